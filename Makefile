@@ -36,6 +36,9 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/transforms.py
 	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/ridge.py
+	$(BIN)/python benchmarks/distances.py $(if $(DATA),"$(DATA)")
+	$(BIN)/python benchmarks/hashing.py $(if $(DATA),"$(DATA)")
+	$(BIN)/python benchmarks/evolution.py
 
 bench-accuracy: .venv/.orthogon
 	$(if $(DATA),,$(error Name the folder that docs/accuracy.md describes: make $@ DATA=folder))

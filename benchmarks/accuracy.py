@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sklearn.kernel_approximation
 from datasets import load_all
+from intervals import gain
 from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from sklearn.gaussian_process.kernels import Matern
@@ -54,17 +55,6 @@ def kernel_errors(make: Callable[..., Any], X: NDArray[Any], exact: NDArray[Any]
 def errors(make: Callable[..., Any], X: NDArray[Any], gamma: float, n: int) -> NDArray[Any]:
     sample, sampler = sample_of(X), partial(make, gamma=gamma, n_components=n)
     return kernel_errors(sampler, sample, rbf_kernel(sample, gamma=gamma))
-
-
-def gain(peer: NDArray[Any], ours: NDArray[Any]) -> str:
-    """The ratio of mean errors, with a 95% bootstrap interval over seeds."""
-    draws = np.random.RandomState(0).randint(len(SEEDS), size=(2, 10_000, len(SEEDS)))
-    low, high = np.percentile(peer[draws[0]].mean(1) / ours[draws[1]].mean(1), [2.5, 97.5])
-    return f"{_figure(peer.mean() / ours.mean())} ({_figure(low)}–{_figure(high)})"
-
-
-def _figure(value: float) -> str:
-    return f"{float(f'{value:.3g}'):g}"
 
 
 def main(folder: Path) -> None:

@@ -1,10 +1,17 @@
 """The public data that the benchmarks read. docs/accuracy.md says where each file comes from."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.datasets import load_digits
 from sklearn.preprocessing import scale
+
+
+def load_available() -> dict[str, NDArray[np.float64]]:
+    """scikit-learn's digits, and the rest if the command line names their folder."""
+    return {"digits": load_digits().data} | (load_all(Path(sys.argv[1])) if sys.argv[1:] else {})
 
 
 def load_all(folder: Path) -> dict[str, NDArray[np.float64]]:

@@ -1,8 +1,5 @@
 """Time and peak memory of fitting, from arrays and from files. Needs Linux, and about 6 GB."""
 
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,7 +8,7 @@ import numpy as np
 import sklearn.kernel_approximation
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from timing import describe_machine, header, normal, race, row, times
+from timing import describe_machine, header, measure, normal, race, row, times
 
 from orthogon import RandomFeatureRidge, RBFSampler
 
@@ -30,15 +27,6 @@ def models() -> dict[str, Any]:
 def examples(rows: int, columns: int) -> tuple[Any, Any]:
     X = normal(rows, columns)
     return X, np.sin(X[:, 0]) + X[:, 1] * X[:, 2]
-
-
-def measure(code: str) -> tuple[float, float]:
-    """Seconds and peak MiB of a new process that runs this."""
-    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
-    start = time.perf_counter()
-    command = [sys.executable, "-c", f"{report}; {code}"]
-    printed = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
-    return time.perf_counter() - start, int(printed.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def in_memory() -> None:

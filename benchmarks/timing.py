@@ -2,6 +2,8 @@
 
 import platform
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
@@ -39,6 +41,15 @@ def _burst(call: Call) -> float:
         call()
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds)
+
+
+def measure(code: str) -> tuple[float, float]:
+    """Seconds and peak MiB of a new process that runs this."""
+    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
+    start = time.perf_counter()
+    command = [sys.executable, "-c", f"{report}; {code}"]
+    printed = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    return time.perf_counter() - start, int(printed.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def normal(rows: int, columns: int) -> NDArray[np.float32]:

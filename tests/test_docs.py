@@ -5,9 +5,12 @@ import importlib
 import pkgutil
 import re
 import runpy
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 import orthogon
 
@@ -44,3 +47,16 @@ def test_folding_a_rotation_lowers_the_quantisation_error(capsys):
     assert "same product: True" in printed
     assert len(errors) == 2
     assert all(float(before) > 3 * float(after) for before, after in errors)
+
+
+@pytest.mark.parametrize("name", ["vectors.txt", "vectors.npz"])
+def test_the_search_finds_true_neighbours(name, tmp_path, monkeypatch, capsys):
+    digits = load_digits()
+    words = [f"{digit}#{row}" for row, digit in enumerate(digits.target)]
+    np.savez(tmp_path / "vectors.npz", words=words, vectors=digits.data)
+    np.savetxt(tmp_path / "vectors.txt", np.c_[words, digits.data], "%s")
+    monkeypatch.setattr(sys, "argv", ["search", str(tmp_path / name), "6#6"])
+    runpy.run_path(str(ROOT / "examples" / "search_vectors.py"), run_name="__main__")
+    neighbours, recall = capsys.readouterr().out.splitlines()
+    assert [word[0] for word in neighbours.split()] == ["6"] * 11
+    assert float(recall.split()[1].strip("%")) > 95

@@ -16,12 +16,14 @@ from sklearn.utils import estimator_checks
 
 import orthogon
 from orthogon import (
+    CrossPolytopeHasher,
     MaternSampler,
     OrthogonalRandomProjection,
     PointwiseSampler,
     RandomFeatureClassifier,
     RandomFeatureRidge,
     RBFSampler,
+    SignHasher,
     SoftmaxSampler,
 )
 
@@ -40,6 +42,7 @@ SAMPLERS = [
     PointwiseSampler(),
     OrthogonalRandomProjection(3),
 ]
+HASHERS = [SignHasher(), SignHasher(n_bits=13, center=True), CrossPolytopeHasher(center=True)]
 MODELS = [
     RandomFeatureRidge(),
     RandomFeatureClassifier(),
@@ -52,16 +55,16 @@ X = (X - X.mean(axis=0)) / 3
 def test_every_public_estimator_is_listed():
     public = [getattr(orthogon, name) for name in orthogon.__all__]
     classes = {c for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
-    assert classes == {type(estimator) for estimator in SAMPLERS + MODELS}
+    assert classes == {type(estimator) for estimator in SAMPLERS + HASHERS + MODELS}
 
 
-@estimator_checks.parametrize_with_checks(SAMPLERS + MODELS)
+@estimator_checks.parametrize_with_checks(SAMPLERS + HASHERS + MODELS)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
 @pytest.mark.filterwarnings("ignore:X (does not have valid|has) feature names")
-@pytest.mark.parametrize("estimator", SAMPLERS + MODELS, ids=repr)
+@pytest.mark.parametrize("estimator", SAMPLERS + HASHERS + MODELS, ids=repr)
 def test_scikit_learn_checks_of_names_and_pandas(estimator):
     checks = [estimator_checks.check_dataframe_column_names_consistency]
     if hasattr(estimator, "transform"):
@@ -96,7 +99,7 @@ def test_a_grid_search_reaches_the_features_even_of_the_default(kind, features):
     assert search.best_score_ > 0.9
 
 
-@pytest.mark.parametrize("estimator", SAMPLERS + MODELS, ids=repr)
+@pytest.mark.parametrize("estimator", SAMPLERS + HASHERS + MODELS, ids=repr)
 def test_copies_give_the_same_bytes(estimator, tmp_path):
     frame = pd.DataFrame(X).add_prefix("x")
     y = pd.Series(np.array(["a", "b", "c"], object)[Y]) if is_classifier(estimator) else Y

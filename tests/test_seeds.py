@@ -23,6 +23,7 @@ def fingerprint(name, arguments, keywords, dtype=np.float64):
         y = kind(*arguments, **keywords).project(x)
     else:
         y = kind(**keywords).fit_transform(x[None] / (3 if name == "SoftmaxSampler" else 1))[0]
+    y = y.astype(float)
     return np.cos(np.outer([1, 2, 3, 4], np.arange(len(y)))) @ y / np.linalg.norm(y)
 
 
@@ -31,6 +32,23 @@ def fingerprint(name, arguments, keywords, dtype=np.float64):
 def test_golden_vectors(case, dtype, tolerance):
     *call, expected = case
     assert_allclose(fingerprint(*call, dtype), expected, atol=tolerance, rtol=0)
+
+
+def test_distances_and_strategies_keep_their_draws():
+    X, Y = np.sin(np.arange(2100.0) ** 2).reshape(2, 15, 70)
+    seeded = {"random_state": 7}
+    values = [
+        orthogon.sliced_wasserstein(X, Y, method="hadamard", **seeded),
+        orthogon.sliced_wasserstein(X, Y, method="haar", **seeded),
+        orthogon.sliced_wasserstein(X, Y, method="iid", **seeded),
+        orthogon.mmd_test(X, Y, n_components=None, **seeded).null_distribution[5],
+        orthogon.EvolutionStrategy(X[0], method="hadamard", **seeded).ask()[3, 4],
+    ]
+    assert_allclose(
+        values,
+        [0.38078871285, 0.37972115305, 0.37660940605, 0.00038541885256, -0.36893707037],
+        rtol=1e-9,
+    )
 
 
 def test_an_int_leaves_the_global_state_alone(method):

@@ -36,16 +36,45 @@ std::pair<bool, double> checked_project(const Directions& directions, const Inpu
   require(lengths.size() == count && ceil_div(feature.outputs, per_direction) == count,
           "the lengths or outputs do not match the directions");
   std::vector<T> squares(feature.kind == FeatureKind::kSoftmax ? input.rows : 0);
-  const Output<T> output{view(out, input.rows, feature.outputs), lengths.data(), feature,
-                         squares.empty() ? nullptr : squares.data()};
+  const Output<T> output{view(out, input.rows, feature.outputs),
+                         lengths.data(),
+                         feature,
+                         squares.empty() ? nullptr : squares.data(),
+                         {}};
   require(input.rows == 0 || output.rows.column_stride == 1, "the output must be contiguous");
   nb::gil_scoped_release released;
   const bool finite = project(directions, input, output);
   return {finite, squares.empty() ? 0 : *std::max_element(squares.begin(), squares.end())};
 }
 
+// Whether all was finite.
+template <class T, class Directions>
+bool checked_hash(const Directions& directions, const Input<T>& input, const Array1<T>& offsets,
+                  size_t group, const Bytes& out) {
+  const size_t count = checked_directions(directions, input);
+  const size_t row_bytes =
+      group ? sizeof(std::int32_t) * ceil_div(count, group) : ceil_div(count, 8);
+  require(offsets.size() == count && group <= count && count < INT32_MAX / 2 &&
+              out.shape(0) == input.rows && out.shape(1) == row_bytes,
+          "the offsets or codes do not match the directions");
+  std::vector<T> leaders(group ? input.rows : 0);
+  const Codes<T> codes{out.data(), row_bytes, offsets.data(), group, leaders.data()};
+  const Output<T> output{{}, nullptr, {FeatureKind::kSign, count, 1, 1, 0}, nullptr, codes};
+  nb::gil_scoped_release released;
+  return project(directions, input, output);
+}
+
 template <class T, class Index, class Directions>
 void bind_project_sparse(nb::class_<Directions>& type) {
+  type.def(
+      "hash_sparse",
+      [](const Directions& self, Array1<T> values, Array1<Index> columns, Array1<Index> starts,
+         size_t n_columns, Array1<T> offsets, size_t group, Bytes out) {
+        return checked_hash(self, sparse_input<T, Index>(values, columns, starts, n_columns),
+                            offsets, group, out);
+      },
+      "values"_a, "columns"_a, "starts"_a, "n_columns"_a, "offsets"_a, "group"_a,
+      "out"_a.noconvert());
   type.def(
       "project_sparse",
       [](const Directions& self, Array1<T> values, Array1<Index> columns, Array1<Index> starts,
@@ -64,6 +93,12 @@ void bind_project(nb::class_<Directions>& type) {
       [](const Directions& self, Array2<const T> x, Array1<T> lengths, const Feature& feature,
          Array2<T> out) { return checked_project(self, dense_input(x), lengths, feature, out); },
       "x"_a.noconvert(), "lengths"_a, "feature"_a, "out"_a.noconvert());
+  type.def(
+      "hash",
+      [](const Directions& self, Array2<const T> x, Array1<T> offsets, size_t group, Bytes out) {
+        return checked_hash(self, dense_input(x), offsets, group, out);
+      },
+      "x"_a.noconvert(), "offsets"_a, "group"_a, "out"_a.noconvert());
   bind_project_sparse<T, std::int64_t>(type);
   bind_project_sparse<T, std::int32_t>(type);
 }

@@ -116,12 +116,25 @@ struct Feature {
   double phase;
 };
 
+// Hashes of the projections less `offsets`, stored in place of features. If `group` is 0, bit i of
+// a row, counted from the low bit of its first byte, says that value i is not negative. Otherwise
+// each `group` values give an int32: the place of the largest, plus `group` if it is negative.
+template <class T>
+struct Codes {
+  std::uint8_t* data;
+  size_t row_bytes;
+  const T* offsets;
+  size_t group;
+  T* leaders;  // working memory for groups: a value for each row
+};
+
 template <class T>
 struct Output {
   View<T> rows;  // with contiguous columns
   const T* lengths;
   Feature feature;
-  T* squares;  // for kSoftmax, and otherwise null: receives |x|² for each row
+  T* squares;      // for kSoftmax, and otherwise null: receives |x|² for each row
+  Codes<T> codes;  // if it has data, nothing above is used but feature.outputs
 };
 
 // One thread's working memory: up to three aligned areas, of `group` rows `stride` apart.

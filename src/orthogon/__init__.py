@@ -16,6 +16,8 @@ from orthogon.transforms._multi_rademacher import MultiRademacher
 
 __all__ = [
     "Butterfly",
+    "CrossPolytopeHasher",
+    "EvolutionStrategy",
     "GaussianEnsemble",
     "Givens",
     "Haar",
@@ -28,16 +30,22 @@ __all__ = [
     "RBFSampler",
     "RandomFeatureClassifier",
     "RandomFeatureRidge",
+    "SignHasher",
     "SoftmaxSampler",
     "Transform",
     "fwht",
     "get_num_threads",
     "load",
+    "minimize",
+    "mmd",
+    "mmd_test",
     "orthogonal_gain",
     "pointwise_kernel",
+    "projected_wasserstein",
     "save",
     "set_num_threads",
     "show_config",
+    "sliced_wasserstein",
 ]
 
 # These need SciPy or scikit-learn, which take far longer to import than the rest.
@@ -52,10 +60,20 @@ _LAZY = {
     "SoftmaxSampler": "orthogon.features._softmax",
     "orthogonal_gain": "orthogon.features._theory",
     "pointwise_kernel": "orthogon.features._theory",
+    "SignHasher": "orthogon.hashing._sign",
+    "CrossPolytopeHasher": "orthogon.hashing._cross_polytope",
+    "mmd": "orthogon.distances._mmd",
+    "mmd_test": "orthogon.distances._mmd",
+    "sliced_wasserstein": "orthogon.distances._wasserstein",
+    "projected_wasserstein": "orthogon.distances._wasserstein",
+    "EvolutionStrategy": "orthogon.optimize._evolution",
+    "minimize": "orthogon.optimize._minimize",
     "TableModel": "orthogon.linear._table_model",  # reached only through `load`
 }
 
 if TYPE_CHECKING:
+    from orthogon.distances._mmd import mmd, mmd_test
+    from orthogon.distances._wasserstein import projected_wasserstein, sliced_wasserstein
     from orthogon.ensembles._gaussian import GaussianEnsemble
     from orthogon.features._matern import MaternSampler
     from orthogon.features._pointwise import PointwiseSampler
@@ -63,8 +81,12 @@ if TYPE_CHECKING:
     from orthogon.features._rbf import RBFSampler
     from orthogon.features._softmax import SoftmaxSampler
     from orthogon.features._theory import orthogonal_gain, pointwise_kernel
+    from orthogon.hashing._cross_polytope import CrossPolytopeHasher
+    from orthogon.hashing._sign import SignHasher
     from orthogon.linear._classifier import RandomFeatureClassifier
     from orthogon.linear._ridge import RandomFeatureRidge
+    from orthogon.optimize._evolution import EvolutionStrategy
+    from orthogon.optimize._minimize import minimize
 else:
 
     def __getattr__(name: str) -> object:

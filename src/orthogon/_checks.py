@@ -13,6 +13,7 @@ MAX_ROUNDS = 64
 MAX_ROTATIONS = 2**27
 MAX_DIRECTIONS = 2**24
 MAX_MATRIX_ENTRIES = 2**30
+MAX_PERMUTATIONS = 2**20
 
 
 def check_count(name: str, value: object, most: int, least: int = 1) -> int:
@@ -30,6 +31,18 @@ def check_number(name: str, value: object, *, positive: bool = False) -> float:
         bound = "above 0" if positive else "from 0 up"
         raise ValueError(f"{name} must be a finite number {bound}, got {value!r}.")
     return float(value)
+
+
+def check_exponent(p: object) -> float:
+    if not isinstance(p, Real) or not 1 <= float(p) < math.inf:
+        raise ValueError(f"p must be a finite number from 1 up, got {p!r}.")
+    return float(p)
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
 
 
 def check_matrix_size(rows: int, columns: int, remedy: str) -> None:

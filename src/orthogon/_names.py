@@ -8,14 +8,14 @@ def match_names(wanted: Sequence[str], names: Sequence[str], owner: str) -> list
     """Where each wanted name is: exactly, or else but for spaces and letter case."""
     places = defaultdict(list)
     for place, name in enumerate(names):
-        places[_fold(name)].append(place)
-    if missing := [name for name in wanted if _fold(name) not in places]:
+        places[fold_name(name)].append(place)
+    if missing := [name for name in wanted if fold_name(name) not in places]:
         raise ValueError(
             f"{owner} has no column {abbreviate(missing)}. It has {abbreviate(names)}."
         )
     found = []
     for name in wanted:
-        alike = places[_fold(name)]
+        alike = places[fold_name(name)]
         if len(matches := [place for place in alike if names[place] == name] or alike) > 1:
             raise ValueError(f"{owner} has {len(matches)} columns named {name!r}. Rename them.")
         found += matches
@@ -27,5 +27,5 @@ def abbreviate(names: Sequence[str], most: int = 20) -> str:
     return ", ".join(map(repr, names[:most])) + rest
 
 
-def _fold(name: str) -> str:
+def fold_name(name: str) -> str:
     return " ".join(name.casefold().split())

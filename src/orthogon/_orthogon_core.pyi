@@ -62,6 +62,19 @@ class _Directions:
         feature: Feature,
         out: NDArray[Any],
     ) -> tuple[bool, float]: ...
+    def hash(
+        self, x: NDArray[Any], offsets: NDArray[Any], group: int, out: NDArray[np.uint8]
+    ) -> bool: ...
+    def hash_sparse(
+        self,
+        values: NDArray[Any],
+        columns: NDArray[Any],
+        starts: NDArray[Any],
+        n_columns: int,
+        offsets: NDArray[Any],
+        group: int,
+        out: NDArray[np.uint8],
+    ) -> bool: ...
 
 class _Stack(_Directions):
     def add(self, program: _Program, count: int, /) -> None: ...

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/kernels/exponential.h"
+#include "core/kernels/hashes.h"
 #include "core/kernels/sincos.h"
 
 namespace orthogon::ORTHOGON_TARGET {
@@ -105,6 +106,7 @@ bool emit_fourier(Arguments<T> arguments, const Feature& feature, size_t first, 
 template <class T>
 bool emit(const T* projections, size_t first, size_t count, const Output<T>& output, size_t row) {
   using V = Vector<T>;
+  if (output.codes.data) return emit_codes(projections, first, count, output.codes, row);
   const Feature& feature = output.feature;
   const Arguments<T> arguments{projections, output.lengths + first, T(feature.scale), count};
   const T amplitude = T(feature.amplitude);

@@ -7,6 +7,7 @@ from orthogon.cli._compare import compare
 from orthogon.cli._features import features
 from orthogon.cli._fit import fit
 from orthogon.cli._predict import predict
+from orthogon.cli._two_sample import two_sample_test
 
 app = typer.Typer(
     help="Fast orthogonal transforms, and the machine-learning methods built on them.",
@@ -16,6 +17,7 @@ app = typer.Typer(
 )
 for command in (compare, features, fit, predict):
     app.command()(command)
+app.command("test")(two_sample_test)
 
 
 @app.command()

@@ -11,7 +11,14 @@ from rich.table import Table as Grid
 
 from orthogon._files import replacing
 from orthogon._runtime import core, get_num_threads
-from orthogon.cli._options import Exclude, parse_gamma, reads_tables
+from orthogon.cli._options import (
+    Exclude,
+    PlotOutput,
+    Standardize,
+    check_plot,
+    parse_gamma,
+    reads_tables,
+)
 from orthogon.cli._reading import choose_columns, console, progress, report_skipped, stream
 from orthogon.cli.tables import ArrayTable, Kind, ReadOptions, Reservoir, open_table
 
@@ -19,7 +26,6 @@ if TYPE_CHECKING:
     from orthogon.cli._kernel_error import Result
 
 _FEWEST_ROWS = 4
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 @reads_tables
@@ -29,9 +35,7 @@ def compare(
         typer.Argument(help="CSV, TSV, Parquet, .npy or .npz. By default, scikit-learn's digits."),
     ] = None,
     *,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The plot: .png, .svg or .pdf.")
-    ] = Path("compare.png"),
+    output: PlotOutput = Path("compare.png"),
     n_components: Annotated[
         int, typer.Option(min=1, max=2**14, help="Outputs; the plot adds four halvings.")
     ] = 1024,
@@ -40,10 +44,7 @@ def compare(
     rows: Annotated[
         int, typer.Option(min=_FEWEST_ROWS, help="The most rows to sample from the file.")
     ] = 5000,
-    standardize: Annotated[
-        bool | None,
-        typer.Option(help="Scale columns to unit variance; by default, unless NumPy's."),
-    ] = None,
+    standardize: Standardize = None,
     exclude: Exclude = None,
     reading: ReadOptions,
 ) -> None:
@@ -56,8 +57,7 @@ def compare(
     from orthogon.cli._plot import plot_comparison
     from orthogon.features._rbf import RBFSampler
 
-    if output.suffix.lower() not in _PLOT_SUFFIXES:
-        raise ValueError(f"--output must end in {' or '.join(_PLOT_SUFFIXES)}, got {output}.")
+    check_plot(output)
     with replacing(output) as temporary:
         digits = "scikit-learn's digits"
         with (

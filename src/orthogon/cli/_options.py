@@ -22,6 +22,10 @@ File = Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, .npy or .npz.")]
 TableOutput = Annotated[
     Path, typer.Option("--output", "-o", help="A .csv, .tsv, .parquet, .npy or .npz file.")
 ]
+PlotOutput = Annotated[Path, typer.Option("--output", "-o", help="The plot: .png, .svg or .pdf.")]
+Standardize = Annotated[
+    bool | None, typer.Option(help="Scale columns to unit variance; by default, unless NumPy's.")
+]
 Keep = Annotated[
     list[str] | None, typer.Option(help="A column to copy to the output, as text; repeatable.")
 ]
@@ -78,6 +82,11 @@ def parse_gamma(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text  # the name of a rule, which the sampler checks
+
+
+def check_plot(output: Path) -> None:
+    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"--output must end in .png or .svg or .pdf, got {output}.")
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:

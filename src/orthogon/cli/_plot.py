@@ -1,13 +1,15 @@
-"""The picture that `orthogon compare` writes."""
+"""The pictures that the commands write."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from orthogon.cli._kernel_error import BASELINE, CONTENDERS, NYSTROEM, Result
+from orthogon.distances._mmd import MMDTestResult
 
 _PEER_STYLES: dict[str, dict[str, Any]] = {
     BASELINE: {"color": "black", "linewidth": 2.5, "marker": "s"},
@@ -45,4 +47,27 @@ def plot_comparison(results: Sequence[Result], auto: str, title: str, path: Path
         f"Gaussian kernel on {title}: lower and further left is better", parse_math=False
     )
     figure.legend(loc="outside right center", frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def plot_null_distribution(result: MMDTestResult, title: str, path: Path) -> None:
+    null = result.null_distribution
+    # An observed value far beyond the rest gets a panel of its own, or they would be one bar.
+    far = bool(result.statistic - null.max() > 2 * np.ptp(null))
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    panels = figure.subplots(
+        1, 1 + far, squeeze=False, sharey=True, width_ratios=[5, 1][: 1 + far]
+    )[0]
+    # Equal to twelve digits is equal, and would leave the bins no width.
+    shown = np.round(null, 12)
+    panels[0].hist(shown, bins=40, color="grey", label=f"{len(null):,} shuffles of the rows")
+    panels[0].set(xlabel="MMD²", ylabel="shuffles")
+    panels[0].locator_params(axis="x", nbins=6)
+    panels[-1].axvline(result.statistic, color="C3", label=f"observed: p = {result.pvalue:.3g}")
+    if far:
+        panels[1].set_xticks([result.statistic], [f"{result.statistic:.3g}"])
+        panels[1].spines["left"].set_linestyle(":")
+        panels[0].spines["right"].set_linestyle(":")
+    figure.suptitle(title, parse_math=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)

@@ -25,6 +25,16 @@ _MOST_ENTRIES_FOR_SPARSE = 2**27
 _MOST_ENTRIES_FOR_MANY_SPARSE = 2**29
 
 
+def row_chunks(n_rows: int, width: int) -> list[slice]:
+    """A few MiB each, in multiples of 48 rows, which fill the core's tiles and matrix sweeps."""
+    step = 48 * (1 + _CHUNK // (48 * width))
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+
+def _csr(X: Any, dtype: np.dtype[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], int]:
+    return np.require(X.data, dtype, ["C", "A"]), X.indices, X.indptr, X.shape[1]
+
+
 class Features(NamedTuple):
     values: NDArray[Any]
     finite: bool  # whether the input and the projections were
@@ -45,7 +55,7 @@ class Directions(Storable, ABC):
         return len(self.lengths)
 
     @abstractmethod
-    def _row_chunks(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    def _matrix_rows(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
         """The matrix's rows in pieces, each with the index of its first."""
 
     def _path(self, dtype: np.dtype[Any], X: Any, sparse: bool) -> core._Directions:
@@ -53,7 +63,7 @@ class Directions(Storable, ABC):
         key = ("sparse" if sparse else "dense", dtype)
         if (matrix := self._native.get(key)) is None:
             matrix = PRECISIONS[dtype].Matrix(self.n_features, len(self), sparse)
-            for first, rows in self._row_chunks():
+            for first, rows in self._matrix_rows():
                 matrix.set_columns(first, rows)
             self._native[key] = matrix
         return matrix
@@ -61,7 +71,7 @@ class Directions(Storable, ABC):
     def matrix(self) -> NDArray[np.float64]:
         check_matrix_size(len(self), self.n_features, "Projecting needs no matrix.")
         matrix = np.empty((len(self), self.n_features))
-        for first, rows in self._row_chunks():
+        for first, rows in self._matrix_rows():
             matrix[first : first + len(rows)] = rows
         matrix *= self.lengths[:, None]
         return matrix
@@ -82,15 +92,12 @@ class Directions(Storable, ABC):
             if feature.kind is core.FeatureKind.softmax and not X.has_canonical_format:
                 X = X.astype(working)
                 X.sum_duplicates()  # the core would square each of them apart
-            arrays = np.require(X.data, working, ["C", "A"]), X.indices, X.indptr, self.n_features
-            return Features(out, *path.project_sparse(*arrays, lengths, feature, out))
+            return Features(out, *path.project_sparse(*_csr(X, working), lengths, feature, out))
         if X.dtype == working and X.flags.aligned:
             return Features(out, *path.project(X, lengths, feature, out))
         reports = []
-        # A multiple of 48 rows fills both the core's tiles and its matrix sweeps.
-        step = 48 * (1 + _CHUNK // (48 * max(self.n_features, feature.outputs)))
-        for start in range(0, n_rows, step):
-            rows, part = X[start : start + step].astype(working), out[start : start + step]
+        for chunk in row_chunks(n_rows, max(self.n_features, feature.outputs)):
+            rows, part = X[chunk].astype(working), out[chunk]
             result = part if returned == working else np.empty(part.shape, working)
             finite, square = path.project(rows, lengths, feature, result)
             if result is not part:
@@ -99,6 +106,29 @@ class Directions(Storable, ABC):
                 finite = finite and bool(np.isfinite(part).all())
             reports.append((finite, square))
         return Features(out, all(r[0] for r in reports), max(r[1] for r in reports))
+
+    def project(self, X: Any) -> Features:
+        """`X @ self.matrix().T`, for a 2-D array or CSR matrix."""
+        return self.features(X, core.Feature(core.FeatureKind.linear, len(self)))
+
+    def hash(self, X: Any, offsets: NDArray[Any], group: int, out: NDArray[Any]) -> bool:
+        """Fill `out` with the core's `Codes`, which ignore the lengths. False unless finite."""
+        if X.shape[0] == 0:
+            return True
+        sparse, working = not isinstance(X, np.ndarray), real_dtypes(X.dtype)[0]
+        path, codes = self._path(working, X, sparse), out.view(np.uint8)
+        with np.errstate(over="ignore"):
+            offsets = offsets.astype(working, copy=False)
+        if sparse:
+            return path.hash_sparse(*_csr(X, working), offsets, group, codes)
+        if X.dtype == working and X.flags.aligned:
+            return path.hash(X, offsets, group, codes)
+        chunks = row_chunks(len(X), self.n_features)
+        return all(path.hash(X[c].astype(working), offsets, group, codes[c]) for c in chunks)
+
+    @abstractmethod
+    def split(self, most: int) -> Sequence[Directions]:
+        """Consecutive parts of about `most` directions. A transform's rows stay together."""
 
     def combine(self, weights: NDArray[Any]) -> NDArray[Any]:
         """`weights @ self.matrix()`, in their dtype."""
@@ -118,8 +148,12 @@ class MatrixDirections(Directions):
         self.rows = check_reals("rows", rows, ndim=2)
         super().__init__(self.rows.shape[1], len(self.rows), lengths)
 
-    def _row_chunks(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    def _matrix_rows(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
         yield 0, self.rows
+
+    def split(self, most: int) -> Sequence[Directions]:
+        parts = [slice(start, start + most) for start in range(0, len(self), most)]
+        return [MatrixDirections(self.rows[part], self.lengths[part]) for part in parts]
 
     def _combine_rows(self, weights: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(weights @ self.rows.astype(weights.dtype, copy=False))
@@ -144,7 +178,7 @@ class StackedDirections(Directions):
             check_count("A block's width", transform.dim, MAX_DIM, least=n_features)
             check_count("A block's number of rows", count, transform.dim)
 
-    def _row_chunks(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    def _matrix_rows(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
         first = 0
         for transform, count in zip(self.transforms, self.counts, strict=True):
             # Row i of M is the inverse's image of the i-th axis.
@@ -153,6 +187,17 @@ class StackedDirections(Directions):
                 axes = np.eye(min(step, count - start), transform.dim, start)
                 yield first + start, transform.T.apply(axes, out=axes)[:, : self.n_features]
             first += count
+
+    def split(self, most: int) -> Sequence[Directions]:
+        step, parts, first = max(1, most // max(self.counts)), [], 0
+        for start in range(0, len(self.counts), step):
+            blocks = slice(start, start + step)
+            counts = self.counts[blocks]
+            lengths = self.lengths[first : (first := first + sum(counts))]
+            parts.append(
+                StackedDirections(self.n_features, self.transforms[blocks], counts, lengths)
+            )
+        return parts
 
     def _combine_rows(self, weights: NDArray[Any]) -> NDArray[Any]:
         total = np.zeros((len(weights), self.n_features), weights.dtype)

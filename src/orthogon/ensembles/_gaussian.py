@@ -7,7 +7,6 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from orthogon._checks import MAX_DIM, MAX_DIRECTIONS, check_count
-from orthogon._orthogon_core import Feature, FeatureKind
 from orthogon._random import Seed, make_stream
 from orthogon._storage import Storable
 from orthogon.ensembles._directions import Directions
@@ -65,8 +64,7 @@ class GaussianEnsemble(Storable):
                 f"X must have {self.n_features} columns, as the ensemble does; got shape {X.shape}."
             )
         rows = X if X.ndim == 2 else X.reshape(-1, self.n_features)
-        feature = Feature(FeatureKind.linear, self.n_directions)
-        projections = self._directions.features(rows.tocsr() if sparse else rows, feature).values
+        projections = self._directions.project(rows.tocsr() if sparse else rows).values
         return projections.reshape(*X.shape[:-1], self.n_directions)
 
     def matrix(self) -> NDArray[np.float64]:

@@ -5,17 +5,19 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from orthogon._checks import check_matrix_size
 from orthogon._random import Stream, draw_frames, orthonormalize
 from orthogon.ensembles._directions import Directions, MatrixDirections, StackedDirections
 from orthogon.ensembles._kerdock import draw_kerdock
-from orthogon.ensembles._radii import GAUSSIAN, Radii
+from orthogon.ensembles._radii import FIXED, GAUSSIAN, Radii
 from orthogon.ensembles._tiling import (
     NARROWEST_NETWORK,
     Run,
     tile_by_powers_of_two,
     tile_evenly,
+    tile_exactly,
 )
 from orthogon.transforms._base import Transform
 from orthogon.transforms._butterfly import Butterfly
@@ -54,6 +56,24 @@ def draw_directions(
     return construct(stream, d, m, radii)
 
 
+def resolve_unit_method(method: object, n_features: int) -> Method:
+    """As `resolve_method`, but a transform that would have to be padded gives way to Haar."""
+    resolved = resolve_method(method, n_features, 1)
+    return "haar" if n_features < narrowest_block(resolved) else resolved
+
+
+def draw_unit_directions(method: Method, stream: Stream, d: int, m: int) -> Directions:
+    """m unit vectors, by a resolved unit method. Orthogonal blocks are exactly d wide."""
+    runs = tile_exactly(m, d)
+    if not isinstance(method, str) or method in _TRANSFORMS:
+        factory = _TRANSFORMS[method] if isinstance(method, str) else method
+        return StackedDirections(d, *_draw_blocks(factory, stream, runs), np.ones(m))
+    if method == "haar":
+        return MatrixDirections(_haar_rows(stream, d, runs), np.ones(m))
+    rows = draw_directions(method, stream, d, m, FIXED).matrix()
+    return MatrixDirections(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.ones(m))
+
+
 def narrowest_block(method: Method) -> int:
     """The width to which a method pads data of fewer columns."""
     if isinstance(method, str) and method not in _TRANSFORMS:
@@ -68,6 +88,15 @@ def _stacked(factory: Factory, stream: Stream, d: int, m: int, radii: Radii) -> 
     narrowest = narrowest_block(factory)
     tile = tile_by_powers_of_two if narrowest == NARROWEST_NETWORK else tile_evenly
     runs = tile(m, max(d, narrowest))
+    return StackedDirections(
+        d, *_draw_blocks(factory, stream, runs), radii.for_blocks(stream, runs)
+    )
+
+
+def _draw_blocks(
+    factory: Factory, stream: Stream, runs: list[Run]
+) -> tuple[list[Transform], list[int]]:
+    """A transform for each block, and the number of its rows that are used."""
     transforms, counts = [], []
     for run in runs:
         for seed in stream.randint(2**32, size=run.n_blocks, dtype=np.uint32).tolist():
@@ -79,15 +108,19 @@ def _stacked(factory: Factory, stream: Stream, d: int, m: int, radii: Radii) -> 
                 )
             transforms.append(transform)
             counts.append(run.rows)
-    return StackedDirections(d, transforms, counts, radii.for_blocks(stream, runs))
+    return transforms, counts
 
 
 def _haar(stream: Stream, d: int, m: int, radii: Radii) -> Directions:
-    _check_dense(d, m)
     runs = tile_evenly(m, d)
+    return MatrixDirections(_haar_rows(stream, d, runs), radii.for_blocks(stream, runs))
+
+
+def _haar_rows(stream: Stream, d: int, runs: list[Run]) -> NDArray[np.float64]:
+    _check_dense(d, sum(run.n_blocks * run.rows for run in runs))
     # Only the columns that meet the data are drawn; the rest would multiply padding.
     blocks = [draw_frames(stream, run.n_blocks, run.rows, d).reshape(-1, d) for run in runs]
-    return MatrixDirections(np.concatenate(blocks), radii.for_blocks(stream, runs))
+    return np.concatenate(blocks)
 
 
 def _simplex(stream: Stream, d: int, m: int, radii: Radii) -> Directions:

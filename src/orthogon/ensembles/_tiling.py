@@ -39,3 +39,10 @@ def tile_by_powers_of_two(n_directions: int, narrowest: int) -> list[Run]:
         n_blocks, rest = n_blocks - 1, rest + width
     runs = [Run(n_blocks, width, width), Run(1, rest, rest)]
     return [run for run in runs if run.n_blocks and run.rows]
+
+
+def tile_exactly(n_directions: int, width: int) -> list[Run]:
+    """Blocks of one width, the last cut short: for unit vectors, which padding would shorten."""
+    n_blocks, rest = divmod(n_directions, width)
+    runs = [Run(n_blocks, width, width), Run(1, rest, width)]
+    return [run for run in runs if run.n_blocks and run.rows]

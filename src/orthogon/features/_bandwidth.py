@@ -72,14 +72,16 @@ def _median(X: Any, weights: NDArray[Any]) -> float:
     gram = _centred_gram(X)
     if not np.isfinite(4 * gram).all():
         return math.inf
-    i, j = np.triu_indices(len(gram), 1)
-    norms = gram.diagonal()[i] + gram.diagonal()[j]
-    squares = norms - 2 * gram[i, j]
-    if not (apart := squares > _ZERO_DISTANCE * norms).any():
+    norms = np.add.outer(gram.diagonal(), gram.diagonal())
+    squares = norms - 2 * gram
+    if not (apart := np.triu(squares > _ZERO_DISTANCE * norms, 1)).any():
         return 1.0
     squares = squares[apart]
+    if weights.min() == weights.max():
+        squares.sort()
+        return float(squares[(len(squares) - 1) // 2] + squares[len(squares) // 2])
     order = squares.argsort()
-    mass = np.cumsum((weights[i] * weights[j])[apart][order])
+    mass = np.cumsum(np.outer(weights, weights)[apart][order])
     middle = [np.searchsorted(mass, mass[-1] / 2, side) for side in ("left", "right")]
     return float(squares[order[middle]].sum())
 

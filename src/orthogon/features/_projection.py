@@ -63,6 +63,9 @@ class OrthogonalRandomProjection(Sampler):
         self.method = method
         self.random_state = random_state
 
+    def _reads_rows(self) -> bool:
+        return bool(self.n_components == "auto")
+
     def _count_outputs(self, n_rows: int) -> int:
         d = self.n_features_in_
         if self.n_components != "auto":

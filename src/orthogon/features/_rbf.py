@@ -63,7 +63,7 @@ class RBFSampler(FourierSampler):
         self.method = method
         self.random_state = random_state
 
-    def _reads_values(self) -> bool:
+    def _reads_rows(self) -> bool:
         return isinstance(self.gamma, str)
 
     def _draw(self, X: Any, weights: NDArray[Any] | None, stream: Stream) -> Directions:

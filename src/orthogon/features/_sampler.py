@@ -1,36 +1,21 @@
-"""What every transformer on random directions shares."""
+"""Transformers whose outputs are real features, which the core computes."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, assert_all_finite
+from sklearn.utils import Tags
 
 from orthogon._checks import MAX_DIRECTIONS, check_count
-from orthogon._random import Seed, Stream, make_stream
 from orthogon._runtime import core, real_dtypes
-from orthogon.ensembles._directions import Directions, Features
-from orthogon.ensembles._methods import Method
-from orthogon.features._dask import is_dask, map_rows, take_rows
-from orthogon.features._estimator import Estimator
-
-# A rule for the bandwidth sees at most this many rows of data that is streamed.
-_SETTLING_ROWS = 10_000
+from orthogon.ensembles._directions import Features
+from orthogon.features._transformer import Transformer
 
 
-class Sampler(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
-    """A subclass draws its directions, and says which feature the core computes from them."""
+class Sampler(Transformer):
+    """A subclass says which feature. It comes in the input's floating dtype, or else float64."""
 
     n_components: Any
-    method: Method
-    random_state: Seed
-    method_: Method
-    _directions: Directions
-
-    def _draw(self, X: Any, weights: NDArray[Any] | None, stream: Stream) -> Directions:
-        """Check the parameters, and set `method_` and anything else fitted. The sizes are known."""
-        raise NotImplementedError
 
     def _feature(self) -> core.Feature:
         raise NotImplementedError
@@ -38,75 +23,19 @@ class Sampler(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
     def _finish(self, features: Features) -> NDArray[Any]:
         return features.values
 
-    def _reads_values(self) -> bool:
-        """Whether fitting looks at more than the shape of the data."""
-        return False
-
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Draw the directions for the columns of `X`: an array, a sparse matrix or a frame."""
-        self._forget()
-        X = self._check_first_rows(X)
-        return self._fit_sample(X, None) if is_dask(X) else self._fit(X, None, X.shape[0])
-
-    def transform(self, X: Any) -> Any:
-        """The features of each row, in its floating dtype or else float64. Lazy for Dask input."""
-        X = self._check_rows(X)
-        if is_dask(X):
-            return map_rows(self._transform, X, real_dtypes(X.dtype)[1], self._n_features_out)
-        return self._transform(X)
-
-    def _fit_sample(self, X: Any, weights: Any) -> Self:
-        """Fit on evenly spaced rows, which are the same in a Dask array as in its NumPy twin."""
-        if is_dask(X) and not self._reads_values() and self.n_components != "auto":
-            return self._fit(np.zeros((1, X.shape[1]), X.dtype), None, 1)
-        n_rows, sample, weights = take_rows(X, weights, _SETTLING_ROWS)
-        assert_all_finite(sample, estimator_name=type(self).__name__, input_name="X")
-        return self._fit(sample, weights, n_rows)
-
-    def _fit(self, X: Any, weights: NDArray[Any] | None, n_rows: int) -> Self:
-        """`X` is all or some of `n_rows` rows."""
-        self.n_features_in_ = X.shape[1]
-        self._fit_dtype = real_dtypes(X.dtype)[0].name
-        self._n_features_out = self._count_outputs(n_rows)
-        self._directions = self._draw(X, weights, make_stream(self.random_state))
-        self._fitted = True
-        return self
-
     def _count_outputs(self, n_rows: int) -> int:
         return check_count("n_components", self.n_components, MAX_DIRECTIONS)
 
+    def _output_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        return real_dtypes(dtype)[1]
+
     def _transform(self, X: Any) -> NDArray[Any]:
-        """For a 2-D array or CSR matrix of the right width."""
         features = self._directions.features(X, self._feature())
         if not features.finite:
-            with np.errstate(all="ignore"):
-                assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
-            raise ValueError(
-                f"The projections of X, which has values from {X.min()} to {X.max()}, overflow "
-                f"{features.values.dtype} in {self!r}. Rescale X."
-            )
+            self._refuse_not_finite(X, features.values.dtype)
         return self._finish(features)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-    def _fitted_state(self) -> dict[str, Any]:
-        return {
-            "directions": self._directions,
-            "n_outputs": self._n_features_out,
-            "method": self.method_,
-            "dtype": self._fit_dtype,
-        }
-
-    def _restore_fitted(self, state: dict[str, Any]) -> None:
-        self.method_, self._directions = state["method"], state["directions"]
-        self._n_features_out = check_count("n_outputs", state["n_outputs"], MAX_DIRECTIONS)
-        self._fit_dtype = real_dtypes(np.dtype(state["dtype"]))[0].name
-        shape = self.n_features_in_, self._count_directions()
-        if (self._directions.n_features, len(self._directions)) != shape:
-            raise ValueError("the directions do not match the features")
-
-    def _count_directions(self) -> int:
-        return self._n_features_out

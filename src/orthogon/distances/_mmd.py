@@ -1,0 +1,124 @@
+"""The maximum mean discrepancy under a Gaussian kernel, and its permutation test."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from orthogon._checks import MAX_PERMUTATIONS, check_count, check_flag
+from orthogon._random import Seed, make_stream
+from orthogon.distances._kernel_sums import dealt_feature_sums, exact_sums, feature_sums
+from orthogon.distances._pooled import Pooled
+from orthogon.ensembles._methods import Method, resolve_method
+from orthogon.features._bandwidth import resolve_gamma
+from orthogon.features._rbf import RBFSampler
+
+# The rounding error of a mean of unit-length features, in units of the dtype's epsilon.
+_ROUNDING = 8
+
+
+@dataclass(frozen=True, eq=False)
+class MMDTestResult:
+    """MMD², its p-value, the γ that was used, and MMD² after each permutation."""
+
+    statistic: float
+    pvalue: float
+    gamma: float
+    null_distribution: NDArray[np.float64] = field(repr=False)
+
+
+def mmd(
+    X: ArrayLike,
+    Y: ArrayLike,
+    *,
+    gamma: float | str = "median",
+    n_components: int | None = 1024,
+    unbiased: bool = True,
+    method: Method = "auto",
+    random_state: Seed = None,
+) -> float:
+    """MMD² between two samples, under the kernel exp(−γ‖x − y‖²) (Gretton et al., 2012).
+
+    Parameters
+    ----------
+    X, Y
+        Samples as rows, in any numbers. A vector is one column. They are read in chunks.
+    gamma
+        A number, or a rule of `RBFSampler`, which is applied to both samples together.
+    n_components
+        The number of `RBFSampler` features, which makes the time linear in the rows. None computes
+        the kernel exactly, in quadratic time.
+    unbiased
+        Leave out each row's pairing with itself. The result may then be negative.
+
+    >>> round(mmd([0, 1], [0, 1], gamma=1, n_components=None), 4)
+    -0.6321
+    """
+    pooled = Pooled(X, Y, fewest=1 + check_flag("unbiased", unbiased))
+    gamma = resolve_gamma(gamma, pooled.sample)
+    if sampler := _fit_sampler(pooled, gamma, n_components, method, random_state):
+        sums = feature_sums(pooled, sampler)
+    else:
+        sums = exact_sums(pooled, gamma, 0, make_stream(0))
+    return _report(sums.discrepancy(pooled.n_first, pooled.n_second, unbiased)[0], unbiased)
+
+
+def mmd_test(
+    X: ArrayLike,
+    Y: ArrayLike,
+    *,
+    n_permutations: int = 999,
+    gamma: float | str = "median",
+    n_components: int | None = 1024,
+    unbiased: bool = True,
+    method: Method = "auto",
+    random_state: Seed = None,
+) -> MMDTestResult:
+    """Test whether the rows of X and Y come from one distribution. The arguments are `mmd`'s.
+
+    The p-value is (1 + k) / (1 + n_permutations), where k permutations of the rows give at least
+    the observed `mmd`, ties included. It is valid for any number of features, and is never 0.
+
+    Returns `statistic`, `pvalue`, the `gamma` that was used, and the `null_distribution`.
+
+    >>> mmd_test(np.arange(20), np.arange(20) + 30, random_state=0).pvalue
+    0.001
+    """
+    n_deals = check_count("n_permutations", n_permutations, MAX_PERMUTATIONS)
+    pooled = Pooled(X, Y, fewest=1 + check_flag("unbiased", unbiased))
+    gamma = resolve_gamma(gamma, pooled.sample)
+    sampler = _fit_sampler(pooled, gamma, n_components, method, random_state)
+    stream = make_stream(make_stream(random_state))  # apart from the sampler's
+    n, m = pooled.n_first, pooled.n_second
+    if sampler:
+        sums = dealt_feature_sums(pooled, sampler, n_deals, stream)
+        # The statistic is about the square of a difference of means, each of which is rounded.
+        error = _ROUNDING * float(np.finfo(pooled.dtype).eps)
+        variance = (sums.first_diagonal[0] + sums.second_diagonal[0]) / (n + m)
+        square = abs(sums.discrepancy(n, m, False)[0]) + variance * (1 / n + 1 / m)
+        tolerance = error * (2 * np.sqrt(square) + error)
+    else:
+        sums = exact_sums(pooled, gamma, n_deals, stream)
+        mean = (sums.first[0] + 2 * sums.between[0] + sums.second[0]) / (n + m) ** 2
+        tolerance = 1e-11 * abs(mean)
+    values = sums.discrepancy(n, m, unbiased)
+    # Permutations that tie with the observed statistic differ from it by rounding alone.
+    pvalue = float(np.mean(values >= values[0] - tolerance))
+    return MMDTestResult(_report(values[0], unbiased), pvalue, gamma, values[1:])
+
+
+def _fit_sampler(
+    pooled: Pooled, gamma: float, n_components: int | None, method: Method, random_state: Seed
+) -> RBFSampler | None:
+    if n_components is None:
+        resolve_method(method, 1, 1)  # a mistyped name is a mistake, though it goes unused
+        return None
+    sampler = RBFSampler(
+        gamma=gamma, n_components=n_components, method=method, random_state=random_state
+    )
+    return sampler._fit(pooled.sample, None, len(pooled))
+
+
+def _report(value: float, unbiased: bool) -> float:
+    """The biased form is a squared norm, whose root users take; only rounding makes it negative."""
+    return float(value if unbiased else max(value, 0))

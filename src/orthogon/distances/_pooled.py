@@ -1,0 +1,89 @@
+"""Two samples as one, and the ways to deal its rows into two again."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from orthogon._random import Stream, make_stream
+from orthogon.distances._samples import check_finite, check_samples, working_dtype
+
+# The subsample that gives the centre and the bandwidth: at most so many rows, and about so many
+# elements, but never fewer rows than the median rule reads.
+_MOST_SAMPLE_ROWS = 10_000
+_SAMPLE_ELEMENTS = 2**20
+_FEWEST_SAMPLE_ROWS = 1000
+
+
+class Pooled:
+    """The rows of the smaller sample and then those of the other, which are never joined whole."""
+
+    def __init__(self, X: ArrayLike, Y: ArrayLike, fewest: int) -> None:
+        x, y = check_samples(X, Y, fewest)
+        check_finite(x, y)
+        # The second group's sums are found by subtraction, which is accurate for the larger one.
+        self._first, self._second = sorted((x, y), key=len)
+        self.n_first, self.n_second = len(self._first), len(self._second)
+        self.width, self.dtype = x.shape[1], working_dtype(x, y)
+        most = np.clip(_SAMPLE_ELEMENTS // self.width, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS)
+        rows = np.arange(len(self))
+        if len(self) > most:
+            rows = np.sort(make_stream(0).choice(len(self), most, replace=False))
+        first, second = np.split(rows, [rows.searchsorted(self.n_first)])
+        parts = self._first[first], self._second[second - self.n_first]
+        self.sample = np.concatenate(parts, dtype=self.dtype)
+        # A Gaussian kernel ignores a shift, and rows far from zero would lose their differences.
+        self._centre = np.partition(self.sample, len(rows) // 2, axis=0)[len(rows) // 2].copy()
+
+    def __len__(self) -> int:
+        return self.n_first + self.n_second
+
+    def chunks(self, step: int) -> list[slice]:
+        """Ranges of rows, each within one sample."""
+        groups = (0, self.n_first), (self.n_first, len(self))
+        return [
+            slice(i, min(i + step, end)) for start, end in groups for i in range(start, end, step)
+        ]
+
+    def is_first(self, chunk: slice) -> bool:
+        return bool(chunk.start < self.n_first)
+
+    def rows(self, chunk: slice, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
+        """One of `chunks`, centred."""
+        source, offset = (self._first, 0) if self.is_first(chunk) else (self._second, self.n_first)
+        return self.centred(source[chunk.start - offset : chunk.stop - offset], dtype)
+
+    def centred(self, rows: NDArray[Any], dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
+        with np.errstate(over="ignore"):  # what reads the rows refuses the infinity
+            return np.asarray(np.subtract(rows, self._centre, dtype=dtype or self.dtype))
+
+    def deal(
+        self, step: int, n_deals: int, stream: Stream
+    ) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
+        """For each chunk, which rows are in the first group: as given, and then in each deal.
+
+        A deal is uniform over all subsets of the first group's size, though it is never held
+        whole: a chunk's share is hypergeometric, and goes to a uniform subset of its rows.
+        """
+        left = np.full(n_deals, self.n_first)
+        for chunk in self.chunks(step):
+            size = chunk.stop - chunk.start
+            members = np.empty((1 + n_deals, size), bool)
+            members[0] = self.is_first(chunk)
+            if n_deals:
+                shares = stream.hypergeometric(left, len(self) - chunk.start - left, size)
+                left -= shares
+                members[1:] = _subsets(shares, size, stream)
+            yield chunk, members
+
+
+def _subsets(counts: NDArray[Any], size: int, stream: Stream) -> NDArray[np.bool_]:
+    """Row i marks `counts[i]` of `size` places: those with the least random keys."""
+    keys = stream.randint(1, 2**32, size=(len(counts), size), dtype=np.uint32)
+    last = np.sort(keys)[np.arange(len(counts)), counts - 1] * (counts > 0)
+    marked: NDArray[np.bool_] = keys <= last[:, None]
+    # Equal keys at the boundary mark too many. Drawing again favours no place.
+    if (again := np.count_nonzero(marked, axis=1) != counts).any():
+        marked[again] = _subsets(counts[again], size, stream)
+    return marked

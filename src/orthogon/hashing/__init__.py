@@ -1,0 +1,1 @@
+"""Locality-sensitive hashes of angles. Import them from `orthogon`."""

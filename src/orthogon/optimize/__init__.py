@@ -1,0 +1,1 @@
+"""Optimisers built on orthogonal samples and factors. Import them from `orthogon`."""

@@ -1,0 +1,190 @@
+"""An evolution strategy whose perturbations are orthogonal (Choromanski et al., 2018)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from orthogon._checks import (
+    MAX_DIM,
+    MAX_DIRECTIONS,
+    check_count,
+    check_flag,
+    check_matrix_size,
+    check_number,
+    check_reals,
+)
+from orthogon._random import Seed, make_stream
+from orthogon.ensembles._methods import Method, draw_directions, resolve_method
+from orthogon.optimize._bounds import check_bounds
+
+# By default there is a pair for each parameter, which makes a complete block, within these limits.
+_FEWEST_PAIRS, _MOST_PAIRS = 4, 100
+
+# Adam's decay rates: shorter than usual, since a run has hundreds of steps and not millions.
+_MOMENTUM, _SMOOTHING = 0.8, 0.99
+
+
+class EvolutionStrategy:
+    """Minimises a function from its values alone: `ask` for points, and `tell` their losses.
+
+    A generation is `mean` ± `sigma`·ε, over the directions ε of a fresh `GaussianEnsemble`. Their
+    losses F give the gradient Σ (F₊ − F₋)·ε / (2·sigma·pairs), and `mean` takes a step of Adam.
+    A strategy can be pickled at any point, and then resumes exactly.
+
+    Parameters
+    ----------
+    x0
+        The starting vector. Points are float32 if it is, and otherwise float64.
+    sigma
+        The standard deviation of each coordinate's perturbation.
+    learning_rate
+        About the most that a coordinate moves in a step. None is half of the current `sigma`.
+    population_size
+        An even number. By default twice the parameters, but from 8 to 200.
+    bounds
+        (low, high) as numbers or vectors, a (low, high) for each parameter, or a
+        `scipy.optimize.Bounds`. None is no limit. Points and the mean are clipped to them.
+    rank_shaping
+        Replace the losses by their ranks, so that their scale and outliers do not matter.
+    method
+        How the directions are drawn; see `GaussianEnsemble`.
+
+    Attributes
+    ----------
+    mean : ndarray
+    best, best_loss
+        The point with the least loss told so far, and that loss; at first `x0` and infinity.
+    gradient : ndarray
+        The latest estimate: of the loss, or with `rank_shaping` of its rank from −½ to ½.
+    sigma, learning_rate
+        May be changed between generations.
+
+    Examples
+    --------
+    >>> strategy = EvolutionStrategy([2.0, -1.0], random_state=0)
+    >>> for _ in range(300):
+    ...     strategy.tell([x @ x for x in strategy.ask()])
+    >>> strategy.best_loss < 1e-3
+    True
+    """
+
+    def __init__(
+        self,
+        x0: ArrayLike,
+        *,
+        sigma: float = 0.1,
+        learning_rate: float | None = None,
+        population_size: int | None = None,
+        bounds: Any = None,
+        rank_shaping: bool = True,
+        method: Method = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        dtype = np.float32 if np.asarray(x0).dtype == np.float32 else np.float64
+        self.mean: NDArray[Any] = check_reals("x0", x0, ndim=1).astype(dtype)
+        d = check_count("The length of x0", len(self.mean), MAX_DIM)
+        if population_size is None:
+            population_size = default_population(d)
+        self._n_pairs, odd = divmod(
+            check_count("population_size", population_size, MAX_DIRECTIONS), 2
+        )
+        if odd:
+            raise ValueError(
+                f"population_size must be even, since points come in mirrored pairs; got "
+                f"{population_size}. Use {population_size + 1}."
+            )
+        check_matrix_size(population_size, d, "Use a smaller population_size.")
+        self.sigma, self.learning_rate = sigma, learning_rate
+        self._step_sizes()
+        self.method_ = resolve_method(method, d, self._n_pairs)
+        self.best, self.best_loss = self.mean.copy(), np.inf
+        self.gradient = np.zeros(d)
+        self._bounds = check_bounds(bounds, self.mean)
+        self._rank_shaping = check_flag("rank_shaping", rank_shaping)
+        self._stream = make_stream(random_state)
+        self._momentum, self._size, self._n_steps = np.zeros(d), np.zeros(d), 0
+        # The mean, sigma and directions of the generation that is waiting for its losses.
+        self._asked: tuple[NDArray[Any], float, NDArray[np.float64]] | None = None
+
+    @property
+    def population_size(self) -> int:
+        return 2 * self._n_pairs
+
+    def ask(self) -> NDArray[Any]:
+        """The points to evaluate, as rows; the second half mirrors the first.
+
+        Until `tell` is called, asking again gives the same points.
+        """
+        if self._asked is None:
+            sigma, _ = self._step_sizes()
+            directions = draw_directions(self.method_, self._stream, len(self.mean), self._n_pairs)
+            self._asked = self.mean.copy(), sigma, directions.matrix()
+        mean, sigma, noise = self._asked
+        points = np.empty((self.population_size, len(mean)), mean.dtype)
+        steps = sigma * noise
+        np.add(mean, steps, out=points[: self._n_pairs])
+        np.subtract(mean, steps, out=points[self._n_pairs :])
+        return points.clip(*self._bounds, out=points)
+
+    def tell(self, losses: ArrayLike) -> None:
+        """Take a step, given the loss of each point of `ask`. NaN counts as the worst loss."""
+        if self._asked is None:
+            raise RuntimeError("No points are waiting for their losses. Call ask before tell.")
+        values = np.asarray(losses)
+        if values.shape != (self.population_size,) or values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"losses must be {self.population_size} real numbers, one for each point; got "
+                f"shape {values.shape} and dtype {values.dtype}. Pass NaN for a point that failed."
+            )
+        _, learning_rate = self._step_sizes()
+        mean, sigma, noise = self._asked
+        values = np.where(np.isnan(values), np.inf, values.astype(np.float64))
+        plus, minus = (_ranks(values) if self._rank_shaping else _clipped(values)).reshape(2, -1)
+        with np.errstate(all="ignore"):
+            gradient = np.einsum("i,ij->j", (plus - minus) / (2 * sigma * self._n_pairs), noise)
+        if not np.isfinite(gradient).all():
+            raise ValueError(
+                f"Losses from {values.min()} to {values.max()} overflow the gradient at "
+                f"sigma={sigma}. Rescale them, or use rank_shaping=True."
+            )
+        self._asked, self.gradient = None, gradient
+        if values[winner := int(values.argmin())] < self.best_loss:
+            mirrored, pair = divmod(winner, self._n_pairs)
+            point = mean + (-sigma if mirrored else sigma) * noise[pair]
+            self.best = point.astype(mean.dtype).clip(*self._bounds)
+            self.best_loss = float(values[winner])
+        if np.isfinite(values).any():
+            # Times sigma, a gradient of ranks keeps its size when sigma is changed.
+            step = self._adam(gradient * sigma if self._rank_shaping else gradient)
+            self.mean = (self.mean - learning_rate * step).astype(mean.dtype).clip(*self._bounds)
+
+    def _step_sizes(self) -> tuple[float, float]:
+        sigma = check_number("sigma", self.sigma, positive=True)
+        rate = sigma / 2 if self.learning_rate is None else self.learning_rate
+        return sigma, check_number("learning_rate", rate)
+
+    def _adam(self, gradient: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Kingma and Ba, 2015. With no ε and no squares, it works at any scale of the losses."""
+        self._n_steps += 1
+        self._momentum = _MOMENTUM * self._momentum + (1 - _MOMENTUM) * gradient
+        self._size = np.hypot(_SMOOTHING**0.5 * self._size, (1 - _SMOOTHING) ** 0.5 * gradient)
+        correction = (1 - _SMOOTHING**self._n_steps) ** 0.5 / (1 - _MOMENTUM**self._n_steps)
+        return np.asarray(correction * self._momentum / np.where(self._size > 0, self._size, 1))
+
+
+def default_population(n_parameters: int) -> int:
+    return 2 * min(max(n_parameters, _FEWEST_PAIRS), _MOST_PAIRS)
+
+
+def _ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From −½ to ½. Equal values share the mean of their ranks."""
+    ordered = np.sort(values)
+    twice = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") - 1
+    return np.asarray(twice / (2 * len(values) - 2) - 0.5)
+
+
+def _clipped(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """With infinities brought in to the range of the rest."""
+    finite = values[np.isfinite(values)]
+    return values.clip(finite.min(), finite.max()) if len(finite) else np.zeros_like(values)
