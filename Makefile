@@ -39,6 +39,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/distances.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/hashing.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/evolution.py
+	$(BIN)/python benchmarks/layers.py
 
 bench-accuracy: .venv/.orthogon
 	$(if $(DATA),,$(error Name the folder that docs/accuracy.md describes: make $@ DATA=folder))
@@ -56,11 +57,17 @@ clean:
 	$(PIP) --editable '.[cli]' --config-settings cmake.define.ORTHOGON_EMULATE_AVX512=ON
 	@touch $@
 
-.venv/.test: .venv/.orthogon
+# Before anything that depends on it, which would bring the newest release.
+.venv/.torch: .venv/.pip
+	$(PIP) torch==2.13.0
+	@touch $@
+
+.venv/.test: .venv/.orthogon .venv/.torch
 	$(PIP) --group test 'orthogon[dask]'
 	@touch $@
 
-.venv/.bench: .venv/.orthogon
+.venv/.bench: .venv/.orthogon .venv/.torch
 	$(PIP) --group bench
 	$(PIP) xGPR || echo "xGPR did not install, and is left out."
+	$(PIP) pogo-torch || echo "pogo-torch did not install, and is left out."
 	@touch $@

@@ -14,6 +14,8 @@ from sklearn.datasets import load_digits
 
 import orthogon
 
+pytestmark = pytest.mark.any_isa
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -60,3 +62,11 @@ def test_the_search_finds_true_neighbours(name, tmp_path, monkeypatch, capsys):
     neighbours, recall = capsys.readouterr().out.splitlines()
     assert [word[0] for word in neighbours.split()] == ["6"] * 11
     assert float(recall.split()[1].strip("%")) > 95
+
+
+def test_a_few_rotations_keep_the_leading_components(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["compress", str(tmp_path / "plot.png")])
+    runpy.run_path(str(ROOT / "examples" / "compress_rotation.py"), run_name="__main__")
+    kept = [float(share) for share in re.findall(r"keep ([\d.]+)%", capsys.readouterr().out)]
+    assert kept[0] < kept[1] < 95 < kept[2]
+    assert (tmp_path / "plot.png").exists()

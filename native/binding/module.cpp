@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "binding/arrays.h"
+#include "binding/layers.h"
 #include "core/pool.h"
 #include "core/run.h"
 
@@ -146,6 +147,7 @@ void bind_program(nb::module_& module) {
 template <class T>
 void bind_precision(nb::module_ module) {
   bind_program<T>(module);
+  bind_layers<T>(module);
 
   nb::class_<Stack<T>> stack(module, "Stack");
   stack.def(nb::init<>())
@@ -177,6 +179,7 @@ NB_MODULE(_orthogon_core, module) {
   module.attr("compiler") = ORTHOGON_COMPILER;
   module.def("thread_limit", &thread_limit);
   module.def("set_thread_limit", &set_thread_limit);
+  module.def("swap_own_limit", &swap_own_limit);
 
   nb::enum_<FeatureKind>(module, "FeatureKind")
       .value("linear", FeatureKind::kLinear)
@@ -192,7 +195,10 @@ NB_MODULE(_orthogon_core, module) {
       .def(nb::init<FeatureKind, size_t, double, double, double>(), "kind"_a, "outputs"_a,
            "scale"_a = 1.0, "amplitude"_a = 1.0, "phase"_a = 0.0)
       .def_ro("kind", &Feature::kind)
-      .def_ro("outputs", &Feature::outputs);
+      .def_ro("outputs", &Feature::outputs)
+      .def_ro("scale", &Feature::scale)
+      .def_ro("amplitude", &Feature::amplitude)
+      .def_ro("phase", &Feature::phase);
 
   bind_precision<float>(module.def_submodule("single"));
   bind_precision<double>(module.def_submodule("double"));

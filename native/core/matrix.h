@@ -25,13 +25,14 @@ class Matrix {
   }
 
   // Column first + j becomes row j of `source`, for j below `count`.
-  void set_columns(size_t first, View<const double> source, size_t count) {
+  template <class Source>
+  void set_columns(size_t first, View<const Source> source, size_t count) {
     require(first <= columns_ && count <= columns_ - first, "columns lie outside the matrix");
     for (size_t j = 0; j < count;) {
       const size_t within = (first + j) % panel_;
       const size_t run = std::min(count - j, panel_ - within);
       T* to = buffer_.data() + (first + j - within) * rows_ + within;
-      const double* from = source.data + ptrdiff_t(j) * source.row_stride;
+      const Source* from = source.data + ptrdiff_t(j) * source.row_stride;
       for (size_t i = 0; i < rows_; ++i, to += panel_, from += source.column_stride) {
         for (size_t k = 0; k < run; ++k) to[k] = T(from[ptrdiff_t(k) * source.row_stride]);
       }

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #ifndef _WIN32
@@ -95,10 +96,13 @@ Pool* pool = [] {
 }();
 
 std::atomic<size_t> limit{1};
+thread_local size_t own_limit = 0;
 
 }  // namespace
 
-size_t thread_limit() { return limit; }
+size_t thread_limit() { return own_limit ? own_limit : limit.load(); }
+
+size_t swap_own_limit(size_t count) { return std::exchange(own_limit, count); }
 
 void set_thread_limit(size_t count) { limit = std::max<size_t>(count, 1); }
 

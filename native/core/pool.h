@@ -11,6 +11,9 @@ namespace orthogon {
 std::size_t thread_limit();
 void set_thread_limit(std::size_t count);
 
+// Sets a limit that holds for the calling thread alone, and returns the last one. Zero is none.
+std::size_t swap_own_limit(std::size_t count);
+
 // One thread's way to claim tasks. It starts with a contiguous share, so that threads do not fault
 // on the same pages of a fresh output, and then helps with the shares of the others.
 class Tasks {

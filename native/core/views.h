@@ -147,6 +147,40 @@ struct Scratch {
   size_t lookahead;  // bytes between prefetches; see kernels/lookahead.h
 };
 
+// Pads a row of `inputs` to `width`, rotates it, crops it to `outputs`, then scales and shifts it.
+template <class T>
+struct GivensLayer {
+  size_t inputs, outputs, width;
+  const Rotation<T>* rotations;
+  size_t n_rotations;
+  const T* scale;
+  const T* bias;  // for order 0
+};
+
+// Order 0 writes y. Order 1 takes the gradient for y, and gives those for x and the parameters.
+// Order 2 gives the rates at which all of these change, as x and the parameters move along `_dot`.
+template <class T>
+struct GivensPass {
+  size_t order;
+  View<const T> x, gradient, x_dot;
+  const T *angles_dot, *scale_dot, *bias_dot;
+  View<T> y, x_gradient;
+};
+
+// `values` is steps × batch × width. At each step, the step before (or `first`) times the matrix is
+// added to it. Forward, modReLU follows. Backward, which is when `states` holds the forward values,
+// time is reversed, modReLU's slope follows, and each sequence adds to its row of `bias_gradients`.
+template <class T>
+struct Recurrence {
+  MatrixView<T> matrix;
+  size_t steps, batch;
+  const T* first;
+  T* values;
+  const T* bias;
+  const T* states;
+  T* bias_gradients;
+};
+
 // One instruction set's kernels. Each takes rows [begin, end) of its input. The two projections
 // return false if they met a value that is not finite.
 template <class T>
@@ -157,6 +191,9 @@ struct Kernels {
                          const Scratch<T>&, size_t begin, size_t end);
   bool (*project_matrix)(const MatrixView<T>&, const Input<T>&, const Output<T>&, const Scratch<T>&,
                          size_t begin, size_t end);
+  void (*givens_layer)(const GivensLayer<T>&, const GivensPass<T>&, T* tiles, T* sums, size_t begin,
+                       size_t end);
+  void (*recur)(const Recurrence<T>&, T* scratch, size_t stride, size_t begin, size_t end);
 };
 
 struct Target {

@@ -35,6 +35,7 @@ __all__ = [
     "Transform",
     "fwht",
     "get_num_threads",
+    "givens_descent",
     "load",
     "minimize",
     "mmd",
@@ -68,6 +69,7 @@ _LAZY = {
     "projected_wasserstein": "orthogon.distances._wasserstein",
     "EvolutionStrategy": "orthogon.optimize._evolution",
     "minimize": "orthogon.optimize._minimize",
+    "givens_descent": "orthogon.optimize._descent",
     "TableModel": "orthogon.linear._table_model",  # reached only through `load`
 }
 
@@ -85,11 +87,14 @@ if TYPE_CHECKING:
     from orthogon.hashing._sign import SignHasher
     from orthogon.linear._classifier import RandomFeatureClassifier
     from orthogon.linear._ridge import RandomFeatureRidge
+    from orthogon.optimize._descent import givens_descent
     from orthogon.optimize._evolution import EvolutionStrategy
     from orthogon.optimize._minimize import minimize
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "nn":
+            return _import_module("orthogon.nn")
         if name not in __all__:
             raise AttributeError(f"module 'orthogon' has no attribute {name!r}")
         globals()[name] = getattr(_import_module(_LAZY[name]), name)

@@ -3,6 +3,7 @@
 docs/formats.md describes it. Class and field names in a manifest are part of the format.
 """
 
+import io
 import json
 import os
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,26 +56,43 @@ def save(obj: object, path: str | os.PathLike[str]) -> None:
             f"got {type(obj).__name__}. Use pickle or joblib for anything else."
         )
     obj._check_worth_saving()
-    arrays: dict[str, NDArray[Any]] = {}
-    manifest = json.dumps(_encode(obj, arrays)).encode()
     with replacing(path) as temporary, temporary.open("wb") as file:
-        members: dict[str, Any] = {"manifest": np.frombuffer(manifest, np.uint8), **arrays}
-        np.savez(file, format_version=FORMAT_VERSION, **members)
+        _write(obj, file)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read what `save` wrote. Nothing in the file is executed or unpickled."""
     with Path(path).open("rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                return _read(archive)
-        except _NewerFormatError as error:
-            raise ValueError(f"{path} {error}") from None
-        except _DAMAGE as error:
-            raise ValueError(
-                f"{path} is damaged, or was not written by orthogon.save ({error}). "
-                "Restore it from a copy, or save the object again."
-            ) from error
+        return _open(file, str(path))
+
+
+def to_bytes(obj: Storable) -> bytes:
+    _write(obj, file := io.BytesIO())
+    return file.getvalue()
+
+
+def from_bytes(data: bytes, name: str) -> Storable:
+    return _open(io.BytesIO(data), name)
+
+
+def _write(obj: Storable, file: IO[bytes]) -> None:
+    arrays: dict[str, NDArray[Any]] = {}
+    manifest = json.dumps(_encode(obj, arrays)).encode()
+    members: dict[str, Any] = {"manifest": np.frombuffer(manifest, np.uint8), **arrays}
+    np.savez(file, format_version=FORMAT_VERSION, **members)
+
+
+def _open(file: IO[bytes], name: str) -> Storable:
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return _read(archive)
+    except _NewerFormatError as error:
+        raise ValueError(f"{name} {error}") from None
+    except _DAMAGE as error:
+        raise ValueError(
+            f"{name} is damaged, or was not written by orthogon.save ({error}). "
+            "Restore it from a copy, or save the object again."
+        ) from error
 
 
 class _NewerFormatError(Exception):
@@ -128,11 +146,11 @@ def _encode(value: object, arrays: dict[str, NDArray[Any]]) -> Any:
             name = f"array_{len(arrays)}"
             arrays[name] = value
             return {"array": name}
-        case Storable() if _is_ours(type(value)):
+        case Storable() if is_ours(type(value)):
             return {"object": type(value).__name__, "state": _encode(value._state(), arrays)}
-        case type() if _is_ours(value):
+        case type() if is_ours(value):
             return {"class": value.__name__}
-        case partial() if _is_ours(value.func) and not value.args:
+        case partial() if is_ours(value.func) and not value.args:
             return {"class": value.func.__name__, "keywords": _encode(value.keywords, arrays)}
     raise TypeError(
         f"Cannot save {value!r}: a file holds no code, and names only orthogon's own classes. "
@@ -159,7 +177,7 @@ def _decode(node: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
     return node
 
 
-def _is_ours(cls: object) -> bool:
+def is_ours(cls: object) -> bool:
     return _CLASSES.get(getattr(cls, "__name__", "")) is cls
 
 

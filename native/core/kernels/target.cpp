@@ -1,10 +1,13 @@
 // Compiled once per instruction set, with ORTHOGON_TARGET and ORTHOGON_VECTOR_BYTES set.
+#include "core/kernels/givens_layer.h"
 #include "core/kernels/project.h"
+#include "core/kernels/recurrence.h"
 
 namespace orthogon::ORTHOGON_TARGET {
 
 template <class T>
-constexpr Kernels<T> kKernels{transform<T>, project_blocks<T>, project_matrix<T>};
+constexpr Kernels<T> kKernels{transform<T>, project_blocks<T>, project_matrix<T>, givens_layer<T>,
+                              recur<T>};
 
 extern const Target kTarget{kVectorBytes, kKernels<float>, kKernels<double>};
 

@@ -130,6 +130,10 @@ class Directions(Storable, ABC):
     def split(self, most: int) -> Sequence[Directions]:
         """Consecutive parts of about `most` directions. A transform's rows stay together."""
 
+    def storable(self) -> Directions:
+        """The same directions, in classes that a file can name."""
+        return self
+
     def combine(self, weights: NDArray[Any]) -> NDArray[Any]:
         """`weights @ self.matrix()`, in their dtype."""
         return self._combine_rows(weights * self.lengths.astype(weights.dtype))
@@ -206,6 +210,10 @@ class StackedDirections(Directions):
             padded = np.pad(part, [(0, 0), (0, transform.dim - part.shape[1])])
             total += transform.T.apply(padded, out=padded)[:, : self.n_features]
         return total
+
+    def storable(self) -> Directions:
+        transforms = [transform._storable() for transform in self.transforms]
+        return StackedDirections(self.n_features, transforms, self.counts, self.lengths)
 
     def _path(self, dtype: np.dtype[Any], X: Any, sparse: bool) -> core._Directions:
         if (stack := self._native.get(("stack", dtype))) is None:

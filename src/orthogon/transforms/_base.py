@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from orthogon._checks import MAX_DIM, check_count, check_matrix_size
 from orthogon._runtime import PRECISIONS
-from orthogon._storage import Storable
+from orthogon._storage import Storable, is_ours
 from orthogon.transforms._arrays import apply_along, as_array
 from orthogon.transforms._stages import Stage
 
@@ -120,6 +120,10 @@ class Transform(Storable):
                 stage.add_to(program)
             self._programs[dtype] = program
         return program
+
+    def _storable(self) -> Transform:
+        """Itself; or its stages alone, if it is of a user's class, which a file cannot name."""
+        return self if is_ours(type(self)) else Transform(self._dim, self._stages)
 
     def _state(self) -> dict[str, Any]:
         return {"dim": self._dim, "stages": self._stages}

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from orthogon._orthogon_core import _Program
 
 # The result is divided by the length to this power.
-_NORM_POWERS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
+NORM_POWERS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
 _ORDERS = ("natural", "sequency", "dyadic")
 
 
@@ -60,8 +60,8 @@ def fwht(
 def _programs(n: int, norm: str, order: str) -> Callable[[np.dtype[Any]], _Program]:
     if n > MAX_FWHT_LENGTH:
         raise ValueError(f"fwht takes lengths up to {MAX_FWHT_LENGTH:,}, got {n:,}.")
-    if norm not in _NORM_POWERS:
-        raise ValueError(f"norm must be one of {tuple(_NORM_POWERS)}, got {norm!r}.")
+    if norm not in NORM_POWERS:
+        raise ValueError(f"norm must be one of {tuple(NORM_POWERS)}, got {norm!r}.")
     if order not in _ORDERS:
         raise ValueError(f"order must be one of {_ORDERS}, got {order!r}.")
     return cache(partial(_program, n, norm, order))
@@ -69,7 +69,7 @@ def _programs(n: int, norm: str, order: str) -> Callable[[np.dtype[Any]], _Progr
 
 def _program(n: int, norm: str, order: str, dtype: np.dtype[Any]) -> _Program:
     program = PRECISIONS[dtype].Program(n)
-    program.add_hadamard(0, n, n ** -_NORM_POWERS[norm])
+    program.add_hadamard(0, n, n ** -NORM_POWERS[norm])
     if order != "natural":
         # Both orders are built by doubling: bit reversal, and bit reversal of the Gray code.
         sources = np.zeros(1, np.uint32)

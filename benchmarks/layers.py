@@ -1,0 +1,248 @@
+"""The PyTorch layers against torch's own, geotorch and POGO: a forward and backward pass each."""
+
+import copy
+import math
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import geotorch
+import torch
+from timing import Call, describe_machine, duration, header, race, row, times
+from torch import Tensor, nn
+from torch.nn.utils import parametrizations
+
+import orthogon
+import orthogon.nn as onn
+
+BATCH = 128
+
+
+def step(module: nn.Module, x: Tensor, after: Callable[[], Any] = lambda: None) -> Call:
+    """Gradients for the input and the parameters, from a dense gradient of the output."""
+
+    def output() -> Any:
+        y = module(x)
+        return y[0] if isinstance(y, tuple) else y
+
+    x, gradient = x.clone().requires_grad_(), torch.randn(output().shape)
+    leaves = [x, *module.parameters()]
+
+    def call() -> None:
+        for leaf in leaves:
+            leaf.grad = None
+        output().backward(gradient)
+        after()
+
+    return call
+
+
+def far_from_the_start(layer: Any) -> Any:
+    """With a dense skew matrix of norm π, from which each library's parameter is set."""
+    (parameter,) = (p for p in layer.parameters() if p.ndim == 2)
+    A = torch.randn(parameter.shape).tril(-1)
+    A = A - A.T
+    parameter.data = A * math.pi / torch.linalg.matrix_norm(A, 2)
+    return layer
+
+
+def peers(d: int, x: Tensor) -> dict[str, Call]:
+    calls = {}
+    for name in ("matrix_exp", "cayley", "householder"):
+        layer = parametrizations.orthogonal(nn.Linear(d, d), orthogonal_map=name)
+        calls[f"torch `{name}`"] = step(
+            layer if name == "householder" else far_from_the_start(layer), x
+        )
+    geotorch.orthogonal(layer := nn.Linear(d, d))
+    calls["geotorch"] = step(far_from_the_start(layer), x)
+    if find_spec("pogo"):
+        import pogo.base
+
+        nn.init.orthogonal_((layer := nn.Linear(d, d)).weight)
+        optimizer = pogo.POGO([layer.weight], pogo.base.SGD(), 1e-6, flatten_fn=lambda W: W[None])
+        calls["`nn.Linear` and POGO's step"] = step(layer, x, optimizer.step)
+    return calls
+
+
+def orthogonal_layers() -> None:
+    shapes = [(d, batch) for batch in (BATCH, 4096) for d in (512, 1024)]
+    results = []
+    for d, batch in shapes:
+        x, ours = torch.randn(batch, d), far_from_the_start(onn.OrthogonalLinear(d, d))
+        calls = {
+            "ours": step(ours, x),
+            'ours, `map="cayley"`': step(
+                far_from_the_start(onn.OrthogonalLinear(d, d, map="cayley")), x
+            ),
+            **peers(d, x),
+            "`nn.Linear`": step(nn.Linear(d, d), x),
+            "ours, baked": step(onn.bake(copy.deepcopy(ours)), x),
+        }
+        results.append(race(calls, rounds=5))
+    header("Time over `OrthogonalLinear`'s", "layer", *(f"d = {d}, batch {n}" for d, n in shapes))
+    row("`OrthogonalLinear`", *(duration(t["ours"]) for t in results))
+    for name in list(results[0])[1:]:
+        row(name, *(times(t[name] / t["ours"]) for t in results))
+
+
+def drift() -> None:
+    header(
+        "After 10,000 steps of Adam at 0.001, d = 512", "map", "‖A‖₂", "‖WᵀW − I‖, largest entry"
+    )
+    for name in ("exp", "cayley"):
+        layer, target = (
+            onn.OrthogonalLinear(512, 512, False, map=name),
+            torch.randn(512, 512) / 512**0.5,
+        )
+        optimizer = torch.optim.Adam(layer.parameters(), 1e-3, fused=True)
+        for _ in range(10_000):
+            optimizer.zero_grad()
+            x = torch.randn(16, 512)
+            (layer(x) - x @ target).square().mean().backward()
+            optimizer.step()
+        (X,), W = layer.parameters(), layer.weight.detach().double()
+        norm = torch.linalg.matrix_norm((X - X.T).detach() / 2, 2)
+        row(f'`"{name}"`', f"{norm:.3g}", f"{(W.T @ W - torch.eye(512)).abs().max():.1e}")
+
+
+def bare_products(x: Tensor, size: int) -> Call:
+    """What a recurrent layer cannot do without, into memory that is already there."""
+    W, T = torch.eye(size), torch.randn(x.shape[2], size)
+    states, pulled = torch.randn(2, *x.shape[:2], size)
+    flat, rows = states.flatten(0, 1), x.flatten(0, 1)
+    steps = list(zip(states, pulled, strict=True))
+
+    def call() -> object:
+        torch.mm(rows, T, out=flat)
+        for state, gradient in steps:
+            torch.mm(state, W, out=gradient)
+        for state, gradient in steps:
+            torch.mm(gradient, W, out=state)
+        return flat.T @ pulled.flatten(0, 1), flat.T @ rows, flat @ T.T
+
+    return call
+
+
+def recurrent() -> None:
+    x = torch.randn(1020, BATCH, 10)
+    maps = ("exp", "cayley", "givens", "riemannian")
+    calls = {name: step(onn.OrthogonalRNN(10, 190, map=name), x) for name in maps}
+    # With its default start, nn.RNN's gradients would fade into denormal numbers, which are slow.
+    nn.init.orthogonal_((peer := nn.RNN(10, 190, nonlinearity="relu")).weight_hh_l0)  # type: ignore[arg-type]
+    t = race({**calls, "peer": step(peer, x), "bare": bare_products(x, 190)})
+    header(
+        "`OrthogonalRNN`, 190 units, 1,020 steps",
+        "map",
+        "time",
+        "speed over `nn.RNN`",
+        "time over the bare products",
+    )
+    for name in maps:
+        row(
+            f'`"{name}"`', duration(t[name]), times(t["peer"] / t[name]), times(t[name] / t["bare"])
+        )
+
+
+class PlainGivens(nn.Module):
+    """The same layer in plain torch, a whole layer of disjoint rotations at a time."""
+
+    def __init__(self, layer: onn.GivensLinear) -> None:
+        super().__init__()
+        self.layer, d = copy.deepcopy(layer), layer.in_features
+        busy = [0] * d
+        # For each layer and coordinate: its partner, its angle, and the sign of that angle.
+        rounds: list[list[tuple[int, int, int]]] = []
+        for k, (i, j) in enumerate(layer.pairs.tolist()):
+            if (depth := max(busy[i], busy[j])) == len(rounds):
+                rounds.append([(c, 0, 0) for c in range(d)])
+            rounds[depth][i], rounds[depth][j] = (j, k, -1), (i, k, 1)
+            busy[i] = busy[j] = depth + 1
+        self.partners, self.places, self.signs = torch.tensor(rounds).unbind(2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        angles = (self.layer.angles[self.places] * self.signs)[..., None]
+        x = x.T.contiguous()
+        for partners, cos, sin in zip(self.partners, angles.cos(), angles.sin(), strict=True):
+            x = torch.addcmul(x * cos, x.index_select(0, partners), sin)
+        return x.T * self.layer.scale + self.layer.bias  # type: ignore[operator]
+
+
+class OneByOne(PlainGivens):
+    """The same layer in plain torch, a rotation at a time."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        columns, angles = list(x.T.contiguous()), self.layer.angles
+        for (i, j), cos, sin in zip(
+            self.layer.pairs.tolist(), angles.cos(), angles.sin(), strict=True
+        ):
+            a, b = columns[i], columns[j]
+            columns[i], columns[j] = a * cos - b * sin, a * sin + b * cos
+        return torch.stack(columns, 1) * self.layer.scale + self.layer.bias  # type: ignore[operator]
+
+
+def givens() -> None:
+    header(
+        "Speed of `GivensLinear`",
+        "width",
+        "rotations",
+        "time",
+        "over `nn.Linear`",
+        "over plain torch, by layers",
+        "by rotations",
+    )
+    for d, count in ((64, 200), (512, 512 * 9), (4096, 4096 * 12)):
+        x, layer = torch.randn(BATCH, d), onn.GivensLinear(d, d, count)
+        modules = {"dense": nn.Linear(d, d), "layers": PlainGivens(layer)}
+        if count < 1000:
+            modules["rotations"] = OneByOne(layer)
+        for module in list(modules.values())[1:]:
+            torch.testing.assert_close(module(x), layer(x))
+        t = race({name: step(module, x) for name, module in {"ours": layer, **modules}.items()}, 15)
+        cells = [times(t[name] / t["ours"]) for name in modules]
+        row(f"{d:,}", f"{count:,}", duration(t["ours"]), *[*cells, "not run"][:3])
+
+
+class Wrapped(nn.Module):
+    def __init__(self, function: Callable[[Tensor], Any]) -> None:
+        super().__init__()
+        self.forward = function
+
+
+def operators() -> None:
+    import ot
+
+    header("Operators", "operator", "time", "speed over", "peer")
+    x, y = torch.randn(2, BATCH, 1024)
+    chain = orthogon.HadamardChain(1024)
+    sampler = orthogon.RBFSampler(gamma=1e-3, n_components=4096).fit(x)
+    M = torch.tensor(chain.matrix()).float()
+    W = torch.tensor(sampler.random_weights_[:, :2048]).float().contiguous()
+    cases: dict[str, tuple[nn.Module, str, Callable[[Tensor], Any]]] = {
+        "`fwht`": (Wrapped(onn.fwht), "a dense product", lambda x: x @ M),
+        "`Rotation`": (onn.Rotation(chain), "a dense product", lambda x: x @ M),
+        "`RandomFeatures`, 4,096 outputs": (
+            onn.RandomFeatures(sampler),
+            "a dense product, cos and sin",
+            lambda x: torch.cat([(a := x @ W).cos(), a.sin()], 1),
+        ),
+        "`sliced_wasserstein_loss`": (
+            Wrapped(lambda x: onn.sliced_wasserstein_loss(x, y)),
+            "POT on tensors",
+            lambda x: ot.sliced_wasserstein_distance(x, y, n_projections=256),
+        ),
+        "`mmd_loss`, γ given": (
+            Wrapped(lambda x: onn.mmd_loss(x, y, gamma=1e-3)),
+            "its own exact mode",
+            lambda x: onn.mmd_loss(x, y, gamma=1e-3, n_components=None),
+        ),
+    }
+    for name, (module, label, peer) in cases.items():
+        t = race({"ours": step(module, x), "peer": step(Wrapped(peer), x)})
+        row(name, duration(t["ours"]), times(t["peer"] / t["ours"]), label)
+
+
+if __name__ == "__main__":
+    describe_machine(["torch", "geotorch", "pot", *["pogo-torch"] * bool(find_spec("pogo"))])
+    for part in (operators, givens, recurrent, orthogonal_layers, drift):
+        torch.manual_seed(0)
+        part()

@@ -1,0 +1,67 @@
+"""A fitted sampler as a layer."""
+
+import copy
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from orthogon.features._sampler import Sampler
+from orthogon.nn._keys import Holder
+from orthogon.nn._mapping import features
+from orthogon.nn._maps import SamplerMap
+from orthogon.nn._tensors import cast, check_tensor, real_dtypes
+
+
+class RandomFeatures(Holder):
+    """`fitted_sampler.transform` along the last axis of a tensor, differentiable in its input.
+
+    It has no parameters. The state dict holds the sampler's draw, so loading one replaces that.
+
+    >>> import torch
+    >>> from orthogon import RBFSampler
+    >>> x = torch.ones(5, 3)
+    >>> RandomFeatures(RBFSampler(n_components=64).fit(x))(x).shape
+    torch.Size([5, 64])
+    """
+
+    in_features: int
+    out_features: int
+
+    def __init__(self, fitted_sampler: Sampler) -> None:
+        super().__init__()
+        self._adopt(fitted_sampler)
+
+    def forward(self, x: Tensor) -> Tensor:
+        check_tensor("The input", x, self.in_features)
+        working, returned = real_dtypes(x)
+        return cast(features(cast(x, working), self._key, self._feature), returned)
+
+    def extra_repr(self) -> str:
+        return repr(self._map.sampler)
+
+    def _stored(self) -> Sampler:
+        sampler: Sampler = copy.copy(self._map.sampler)
+        if callable(sampler.method_):  # a file holds no code, and what it drew is enough
+            sampler.method = sampler.method_ = "auto"
+            sampler._directions = sampler._directions.storable()
+        return sampler
+
+    def _adopt(self, stored: Any) -> None:
+        if not isinstance(stored, Sampler):
+            raise TypeError(f"RandomFeatures takes one of orthogon's samplers, got {stored!r}.")
+        check_is_fitted(stored)
+        if callable(activation := getattr(stored, "_activation", None)):
+            raise ValueError(
+                f"The activation {activation!r} has no derivative that torch knows. Name one, or "
+                'use "linear" and apply a torch function to the result.'
+            )
+        shape = stored.n_features_in_, stored._n_features_out
+        if hasattr(self, "_map") and shape != (self.in_features, self.out_features):
+            raise ValueError(
+                f"This layer takes {self.in_features} columns to {self.out_features}, and cannot "
+                f"load a sampler that takes {shape[0]} to {shape[1]}."
+            )
+        self.in_features, self.out_features = shape
+        self._hold(SamplerMap(copy.copy(stored)))  # a copy, which a later fit leaves alone
+        self._feature = self._map.feature

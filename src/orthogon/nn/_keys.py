@@ -1,0 +1,99 @@
+"""Naming a map by what an operator can take: a string, and an integer in a tensor.
+
+The integer is a tensor so that compiled code is not specialised to it. With an empty string it is
+the address of a map that is held somewhere. Otherwise the string is a recipe, and it is the seed.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orthogon._random import Seed, make_stream
+from orthogon._storage import Storable, from_bytes, to_bytes
+from orthogon.ensembles._methods import Method, draw_unit_directions, resolve_unit_method
+from orthogon.features._rbf import RBFSampler
+from orthogon.nn._maps import DirectionsMap, Map, SamplerMap
+
+_HELD: WeakValueDictionary[int, Map] = WeakValueDictionary()
+
+
+class Key(NamedTuple):
+    recipe: str
+    number: Tensor
+
+
+def hold(target: Map) -> Key:
+    """The key keeps its map alive, so a backward pass can outlive the module."""
+    _HELD[id(target)] = target
+    with torch.inference_mode(False):
+        number = torch.tensor(id(target), device="cpu")
+    number._held = target  # type: ignore[attr-defined]
+    return Key("", number)
+
+
+def drawn(kind: str, d: int, count: int, method: Method, random_state: Seed) -> Key:
+    """For `count` "unit" directions, or "fourier" features at a frequency of 1, in d dimensions."""
+    if random_state is None:
+        seed = torch.randint(2**62, (), device="cpu")
+    elif isinstance(random_state, int) and 0 <= random_state < 2**63:
+        seed = torch.tensor(random_state, device="cpu")
+    else:
+        return hold(_draw(kind, d, count, method, random_state))
+    if not isinstance(method, str):
+        return hold(_draw(kind, d, count, method, int(seed)))
+    return Key(f"{kind} {count} {method}", seed)
+
+
+def find(key: Key, d: int) -> Any:
+    """The map, which takes rows of d columns."""
+    return _follow(key.recipe, d, int(key.number)) if key.recipe else _HELD[int(key.number)]
+
+
+@lru_cache(maxsize=4)  # which spares the backward pass a second draw
+def _follow(recipe: str, d: int, seed: int) -> Map:
+    kind, count, method = recipe.split(" ", 2)
+    return _draw(kind, d, int(count), method, seed)
+
+
+def _draw(kind: str, d: int, count: int, method: Method, seed: Seed) -> Map:
+    if kind == "unit":
+        resolved = resolve_unit_method(method, d)
+        return DirectionsMap(draw_unit_directions(resolved, make_stream(seed), d, count))
+    sampler = RBFSampler(gamma=0.5, n_components=count, method=method, random_state=seed)
+    return SamplerMap(sampler._fit(np.zeros((1, d)), None, 1))
+
+
+class Holder(torch.nn.Module):
+    """A module around a fixed object. Its state dict has that object's file, as bytes."""
+
+    _map: Any
+
+    def _stored(self) -> Storable:
+        raise NotImplementedError
+
+    def _adopt(self, stored: Any) -> None:
+        """Check the object, against any present one, and pass its map to `_hold`."""
+        raise NotImplementedError
+
+    def _hold(self, target: Map) -> None:
+        self._map, self._key = target, hold(target)
+
+    def get_extra_state(self) -> Tensor:
+        return torch.frombuffer(bytearray(to_bytes(self._stored())), dtype=torch.uint8)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        # Code that casts or averages whole state dicts leaves the bytes as floats.
+        self._adopt(
+            from_bytes(state.cpu().round().byte().numpy().tobytes(), "The state dict's entry")
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_key": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._hold(self._map)

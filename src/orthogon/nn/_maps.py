@@ -1,0 +1,124 @@
+"""The fixed maps that tensors can pass through, on any device. None of this is differentiable."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orthogon._runtime import core
+from orthogon.ensembles._directions import Directions, MatrixDirections, StackedDirections
+from orthogon.features._sampler import Sampler
+from orthogon.nn import _operators, _plain
+from orthogon.nn._nonlinear import Feature
+from orthogon.transforms._base import Transform
+from orthogon.transforms._fwht import NORM_POWERS, fwht
+
+# Off the CPU, one product beats the many small launches of transforms, up to this many entries.
+_MOST_ENTRIES = 2**24
+
+
+class Map(ABC):
+    """A matrix M. Its methods take rows in float32 or float64."""
+
+    def __init__(self) -> None:
+        self._constants: dict[tuple[Any, ...], Any] = {}
+
+    @abstractmethod
+    def multiply(self, x: Tensor, adjoint: bool) -> Tensor:
+        """`x @ M.T`, or `x @ M`."""
+
+    def _constant(self, name: object, like: Tensor, make: Callable[[], Any]) -> Any:
+        key = name, like.device, like.dtype
+        if key not in self._constants:
+            self._constants[key] = make()
+        return self._constants[key]
+
+    def _transform(self, transform: Transform, x: Tensor) -> Tensor:
+        if _operators.is_native(x):
+            return torch.from_numpy(transform.apply(x.numpy()))
+        step: _plain.Step = self._constant(
+            transform, x, lambda: _plain.compile_transform(transform, x)
+        )
+        return step(x)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_constants": {}}
+
+
+class HadamardMap(Map):
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.norm = norm
+
+    def multiply(self, x: Tensor, adjoint: bool) -> Tensor:
+        if _operators.is_native(x):
+            return torch.from_numpy(fwht(x.numpy(), norm=self.norm))
+        return _plain.hadamard(x, x.shape[-1] ** -NORM_POWERS[self.norm])
+
+
+class TransformMap(Map):
+    def __init__(self, transform: Transform) -> None:
+        super().__init__()
+        self.transform = transform
+
+    def multiply(self, x: Tensor, adjoint: bool) -> Tensor:
+        return self._transform(self.transform.T if adjoint else self.transform, x)
+
+
+class DirectionsMap(Map):
+    def __init__(self, directions: Directions) -> None:
+        super().__init__()
+        self.directions = directions
+
+    def multiply(self, x: Tensor, adjoint: bool) -> Tensor:
+        directions = self.directions
+        if _operators.is_native(x):
+            if not adjoint:
+                return torch.from_numpy(directions.project(x.numpy()).values)
+            # A matrix is left to torch: NumPy's BLAS would bring threads of its own.
+            if not isinstance(directions, MatrixDirections):
+                return torch.from_numpy(directions.combine(x.numpy()))
+        large = directions.n_features * len(directions) > _MOST_ENTRIES
+        if large and isinstance(directions, StackedDirections):
+            return self._through_blocks(directions, x, adjoint)
+        matrix: Tensor = self._constant("matrix", x, lambda: x.new_tensor(directions.matrix()))
+        return x @ (matrix if adjoint else matrix.T)
+
+    def _through_blocks(self, directions: StackedDirections, x: Tensor, adjoint: bool) -> Tensor:
+        def block(transform: Transform, rows: Tensor, kept: int) -> Tensor:
+            padded = torch.nn.functional.pad(rows, (0, transform.dim - rows.shape[1]))
+            return self._transform(transform, padded)[:, :kept]
+
+        lengths: Tensor = self._constant("lengths", x, lambda: x.new_tensor(directions.lengths))
+        if adjoint:
+            parts = zip(
+                directions.transforms, (x * lengths).split(directions.counts, 1), strict=True
+            )
+            return torch.stack([block(t.T, part, directions.n_features) for t, part in parts]).sum(
+                0
+            )
+        blocks = zip(directions.transforms, directions.counts, strict=True)
+        return torch.cat([block(t, x, count) for t, count in blocks], 1) * lengths
+
+
+class SamplerMap(DirectionsMap):
+    def __init__(self, sampler: Sampler) -> None:
+        super().__init__(sampler._directions)
+        self.sampler = sampler
+        f = sampler._feature()
+        self.feature = Feature(f.kind.name, f.outputs, f.scale, f.amplitude, f.phase)
+
+    def features(self, x: Tensor) -> Tensor:
+        if not _operators.is_native(x):
+            return self.feature.values(x, self.multiply(x, adjoint=False))
+        rows, fused = (
+            x.numpy(),
+            core.Feature(core.FeatureKind[self.feature.kind], *self.feature[1:]),
+        )
+        values, finite, _ = self.directions.features(rows, fused)
+        if not finite:  # a sign or a ReLU would hide it
+            values[~np.isfinite(self.directions.project(rows).values).all(axis=1)] = np.nan
+        return torch.from_numpy(values)

@@ -1,0 +1,84 @@
+"""How code that torch cannot trace joins its transforms.
+
+An operator hides it from `torch.compile` and gives it a rule for `vmap`. Derivatives come from a
+`Function` around the operator, because those of `register_autograd` fail under `torch.func.grad`.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from orthogon._runtime import PRECISIONS, core
+
+# The lower-level way to define operators, whose calls cost a fraction of `custom_op`'s.
+_LIBRARY = torch.library.Library("orthogon", "DEF")
+
+
+def operator(
+    schema: str, shapes: Callable[..., Any], batching: Callable[..., Any] | None = None
+) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function an operator, whose outputs are new and contiguous.
+
+    `shapes` gives empty outputs for the same arguments. `batching` is the rule for `vmap`; by
+    default the operator is called for each entry of the batch.
+    """
+
+    def define(function: Callable[..., Any]) -> Any:
+        def on_torchs_threads(*arguments: Any) -> Any:
+            before = core.swap_own_limit(torch.get_num_threads())
+            try:
+                return function(*arguments)
+            finally:
+                core.swap_own_limit(before)
+
+        name = _LIBRARY.define(schema)
+        _LIBRARY.impl(name, on_torchs_threads, "CompositeExplicitAutograd")
+        defined = getattr(torch.ops.orthogon, name).default
+        rule = batching or (lambda *arguments: one_by_one(defined, *arguments))
+        torch.library.register_fake(defined, shapes, lib=_LIBRARY)
+        torch.library.register_vmap(defined, rule, lib=_LIBRARY)
+        return defined
+
+    return define
+
+
+def one_by_one(call: Any, info: Any, axes: tuple[int | None, ...], *arguments: Any) -> Any:
+    results = [
+        call(
+            *(
+                a if axis is None else a.select(axis, i)
+                for a, axis in zip(arguments, axes, strict=True)
+            )
+        )
+        for i in range(info.batch_size)
+    ]
+    if isinstance(results[0], Tensor):
+        return torch.stack(results), 0
+    return tuple(map(torch.stack, zip(*results, strict=True))), (0,) * len(results[0])
+
+
+class Function(torch.autograd.Function):
+    """One whose methods call only operators, so that its rule for `vmap` follows from theirs."""
+
+    generate_vmap_rule = True
+    apply: Callable[..., Any]
+
+    def __init_subclass__(cls) -> None:
+        # Each call inspects the signature, which otherwise takes longer than a small layer does.
+        cls.forward.__signature__ = inspect.signature(cls.forward)  # type: ignore[attr-defined]
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        """For one that has no derivative."""
+
+
+def is_native(x: Tensor) -> bool:
+    """Whether the core takes it. Other devices take a path in plain torch."""
+    return x.is_cpu
+
+
+def kernels(array: Any) -> Any:
+    return PRECISIONS[array.dtype]

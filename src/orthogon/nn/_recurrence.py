@@ -1,0 +1,101 @@
+"""hₜ = modReLU(W·hₜ₋₁ + T·xₜ) through time, and its backward pass, written by hand.
+
+Only the product with W has to wait for the step before. Every other is one product over all of
+time. Tensors are steps × batch × width.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orthogon.nn import _operators
+from orthogon.nn._operators import Function, kernels, operator
+from orthogon.nn._tensors import full_precision
+
+
+def recur(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
+    """Every state after `first`, for real tensors of one dtype."""
+    result: Tensor = _Recurrence.apply(x, T, first, W, bias)
+    return result
+
+
+def _empty(like: Tensor, *shape: int) -> Tensor:
+    # NumPy asks for huge pages, which are several times faster to touch for the first time.
+    if _operators.is_native(like):
+        return torch.from_numpy(np.empty(shape, like.numpy().dtype))
+    return like.new_empty(shape)
+
+
+@operator(
+    "recur(Tensor x, Tensor T, Tensor first, Tensor W, Tensor bias) -> Tensor",
+    lambda x, T, *_: x.new_empty(*x.shape[:2], T.shape[0]),
+)
+def _forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
+    states = _empty(x, *x.shape[:2], len(W))
+    torch.mm(x.flatten(0, 1), T.T, out=states.flatten(0, 1))
+    if _operators.is_native(x):
+        values = states.numpy()
+        kernels(values).recur_forward(W.numpy(), first.numpy(), bias.numpy(), values)
+        return states
+    for state in states:
+        state.addmm_(first, W.T)
+        first = torch.mul(state.sign(), (state.abs() + bias).relu_(), out=state)
+    return states
+
+
+@operator(
+    "recur_backward(Tensor gradient, Tensor states, Tensor W) -> (Tensor, Tensor)",
+    lambda gradient, states, W: (states.new_empty(states.shape), W.new_empty(W.shape[0])),
+)
+def _backward(gradient: Tensor, states: Tensor, W: Tensor) -> tuple[Tensor, Tensor]:
+    """The gradients for the arguments of modReLU, and for its bias."""
+    pulled = _empty(states, *states.shape).copy_(gradient)
+    later, for_bias = states.new_zeros(2, *states.shape[1:])
+    if _operators.is_native(states):
+        arrays = [tensor.numpy() for tensor in (W.T, later, states, pulled, for_bias)]
+        kernels(arrays[0]).recur_backward(*arrays)
+    else:
+        for step in reversed(range(len(states))):
+            later = pulled[step].addmm_(later, W).mul_(states[step] != 0)
+            for_bias.addcmul_(later, states[step].sign())
+    return pulled, for_bias.sum(0)
+
+
+class _Recurrence(Function):
+    @staticmethod
+    def forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Any:
+        return _forward(x, T, first, W, bias)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.save_for_backward(*inputs[:4], output)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        x, T, first, W, states = ctx.saved_tensors
+        pulled, for_bias = _Backward.apply(gradient, states, W)
+        for_x, for_T, for_first, for_W = ctx.needs_input_grad[:4]
+        with full_precision(x):
+            later = pulled[1:].flatten(0, 1).T
+            return (
+                pulled @ T if for_x else None,
+                pulled.flatten(0, 1).T @ x.flatten(0, 1) if for_T else None,
+                pulled[0] @ W if for_first else None,
+                pulled[0].T @ first + later @ states[:-1].flatten(0, 1) if for_W else None,
+                for_bias,
+            )
+
+
+class _Backward(Function):
+    @staticmethod
+    def forward(gradient: Tensor, states: Tensor, W: Tensor) -> Any:
+        return _backward(gradient, states, W)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        raise RuntimeError(
+            "OrthogonalRNN has only first derivatives, and this needs a second. "
+            "Write the loop in plain torch, with an OrthogonalLinear for the recurrence."
+        )

@@ -1,0 +1,71 @@
+"""The exponential of a whole matrix with imaginary eigenvalues, by scaling and squaring."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+# For each precision's size: the degree of the Taylor polynomial, and the norm that it covers.
+_DEGREES = {4: (12, 1.5), 8: (20, 1.5)}
+
+# Each squaring doubles the distance from the group. So many are left uncorrected.
+_FREE_SQUARINGS = 3
+
+
+def exponential(A: Tensor, skew: bool) -> Tensor:
+    """Differentiable to any order. If A is `skew`, the result stays orthogonal at any norm."""
+    one = torch.eye(len(A), dtype=A.dtype, device=A.device)
+    E, n_squarings = _scaled(A, one, torch.matmul, lambda M: M)
+    for left in reversed(range(n_squarings)):
+        E = E @ E
+        if skew and n_squarings > _FREE_SQUARINGS and left % (2 * _FREE_SQUARINGS) == 0:
+            E = polished(E)
+    return E
+
+
+def derivative(A: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
+    """exp(A), and its rate of change as A moves in this direction, with no use of autograd."""
+
+    def multiply(a: Tensor, b: Tensor) -> Tensor:
+        return torch.stack([a[0] @ b[0], torch.addmm(a[0] @ b[1], a[1], b[0])])
+
+    one = torch.stack([torch.eye(len(A), dtype=A.dtype, device=A.device), torch.zeros_like(A)])
+    pair, n_squarings = _scaled(torch.stack([A, direction]), one, multiply, lambda M: M[0])
+    for _ in range(n_squarings):
+        pair = multiply(pair, pair)
+    return pair[0], pair[1]
+
+
+def polished(W: Tensor) -> Tensor:
+    """A Newton–Schulz step, which squares the error of nearly orthonormal columns."""
+    return torch.addmm(W, W, W.mH @ W, beta=1.5, alpha=-0.5)
+
+
+def _scaled(
+    A: Tensor,
+    one: Tensor,
+    multiply: Callable[[Tensor, Tensor], Tensor],
+    value: Callable[[Tensor], Tensor],
+) -> tuple[Tensor, int]:
+    """exp(A / 2ˢ) and s, in a ring of matrices whose size is that of their `value`."""
+    degree, reach = _DEGREES[A.real.element_size()]
+    if not math.isfinite(size := float(value(A.detach()).norm())):
+        return A * math.nan, 0
+    size = 2.0 ** max(math.frexp(size)[1], 0)  # so that no power overflows
+    first = A / size
+    second = multiply(first, first)
+    third, fourth = multiply(second, first), multiply(second, second)
+    # This bounds the spectral radius, and far more closely than the norm of A itself.
+    radius = size * float(value(fourth.detach()).norm()) ** 0.25
+    n_squarings = max(math.frexp(radius / reach)[1], 0)
+    step = size / 2**n_squarings
+
+    # Paterson and Stockmeyer: Horner's rule in the fourth power, over cubic coefficients.
+    total = fourth * (step**4 / math.factorial(degree))
+    for start in range(degree - 4, -1, -4):
+        for k, power in reversed(list(enumerate((one, first, second, third)))):
+            total = total.add(power, alpha=step**k / math.factorial(start + k))
+        if start:
+            total = multiply(fourth, total) * step**4
+    return total, n_squarings

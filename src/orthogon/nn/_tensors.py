@@ -1,0 +1,44 @@
+"""The rules for the shapes and dtypes of input."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def check_tensor(name: str, x: object, width: int | None = None) -> None:
+    if not isinstance(x, Tensor):
+        raise TypeError(f"{name} must be a tensor, got a {type(x).__name__}. Use torch.as_tensor.")
+    if x.ndim == 0 or (width is not None and x.shape[-1] != width):
+        wanted = "at least one axis" if width is None else f"a last axis of length {width}"
+        raise ValueError(f"{name} must have {wanted}, got shape {tuple(x.shape)}.")
+
+
+def real_dtypes(*tensors: Tensor) -> tuple[torch.dtype, torch.dtype]:
+    """The dtypes in which to compute on them all, and to return a result for the first."""
+    working = torch.float32
+    for x in tensors:
+        if x.is_complex():
+            raise TypeError(f"Expected real numbers, got dtype {x.dtype}. Use torch.view_as_real.")
+        if x.dtype == torch.float64 or not x.is_floating_point():
+            working = torch.float64
+    return working, tensors[0].dtype if tensors[0].is_floating_point() else torch.float64
+
+
+def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """`x.to(dtype)`, without its microseconds when there is nothing to do."""
+    return x if x.dtype == dtype else x.to(dtype)
+
+
+def widened(x: Tensor) -> Tensor:
+    """Half precision as float32, and any other floats as they are."""
+    return cast(x, torch.promote_types(x.dtype, torch.float32))
+
+
+def full_precision(x: Tensor) -> AbstractContextManager[Any]:
+    """Suspends autocast, whose products are too coarse to keep a matrix orthogonal."""
+    kind = x.device.type
+    if kind != "meta" and torch.is_autocast_enabled(kind):
+        return torch.autocast(kind, enabled=False)
+    return nullcontext()
