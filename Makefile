@@ -40,6 +40,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/hashing.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/evolution.py
 	$(BIN)/python benchmarks/layers.py
+	$(BIN)/python benchmarks/actors.py
 
 bench-accuracy: .venv/.orthogon
 	$(if $(DATA),,$(error Name the folder that docs/accuracy.md describes: make $@ DATA=folder))
@@ -63,11 +64,11 @@ clean:
 	@touch $@
 
 .venv/.test: .venv/.orthogon .venv/.torch
-	$(PIP) --group test 'orthogon[dask]'
+	$(PIP) --group test 'orthogon[dask,rl]'
 	@touch $@
 
 .venv/.bench: .venv/.orthogon .venv/.torch
-	$(PIP) --group bench
+	$(PIP) --group bench 'orthogon[rl]'
 	$(PIP) xGPR || echo "xGPR did not install, and is left out."
 	$(PIP) pogo-torch || echo "pogo-torch did not install, and is left out."
 	@touch $@

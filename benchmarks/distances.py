@@ -15,7 +15,7 @@ from orthogon import mmd, mmd_test, projected_wasserstein, sliced_wasserstein
 DIRECTIONS = 256
 SEEDS = range(100)
 TRIALS = range(1000)
-HYPPO_PERMUTATIONS = 2  # each takes it longer than all 999 take the others
+HYPPO_PERMUTATIONS = 10  # each takes it longer than all 999 take the others
 
 
 def halves(n: int, d: int) -> tuple[Any, Any]:
@@ -78,7 +78,7 @@ def mmd_speed() -> None:
         "`mmd_test`": partial(mmd_test, X, Y),
         "`mmd_test`, exact": partial(mmd_test, X, Y, n_components=None),
         f"hyppo, only {HYPPO_PERMUTATIONS} permutations": partial(
-            MMD().test, X, Y, reps=HYPPO_PERMUTATIONS, workers=2, auto=False
+            MMD().test, X, Y, reps=HYPPO_PERMUTATIONS, auto=False
         ),
     }
     t = race(calls, rounds=1)

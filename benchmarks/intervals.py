@@ -26,7 +26,7 @@ def median(values: ArrayLike) -> str:
     array = np.asarray(values)
     draws = np.random.RandomState(0).choice(array, (10_000, len(array)))
     low, high = np.percentile(np.median(draws, axis=1), [2.5, 97.5])
-    return f"{np.median(array):.3g} ({low:.2g}–{high:.2g})"
+    return f"{np.median(array):.3g} ({low:.3g}–{high:.3g})"
 
 
 def rate(hits: ArrayLike) -> str:

@@ -68,5 +68,5 @@ def test_a_few_rotations_keep_the_leading_components(tmp_path, monkeypatch, caps
     monkeypatch.setattr(sys, "argv", ["compress", str(tmp_path / "plot.png")])
     runpy.run_path(str(ROOT / "examples" / "compress_rotation.py"), run_name="__main__")
     kept = [float(share) for share in re.findall(r"keep ([\d.]+)%", capsys.readouterr().out)]
-    assert kept[0] < kept[1] < 95 < kept[2]
+    assert kept[0] < 95 < kept[1] < kept[2]
     assert (tmp_path / "plot.png").exists()

@@ -70,7 +70,9 @@ _LAZY = {
     "EvolutionStrategy": "orthogon.optimize._evolution",
     "minimize": "orthogon.optimize._minimize",
     "givens_descent": "orthogon.optimize._descent",
-    "TableModel": "orthogon.linear._table_model",  # reached only through `load`
+    # These are reached only through `load`.
+    "Actor": "orthogon._actor",
+    "TableModel": "orthogon.linear._table_model",
 }
 
 if TYPE_CHECKING:
@@ -93,8 +95,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "nn":
-            return _import_module("orthogon.nn")
+        if name in ("nn", "rl"):
+            return _import_module(f"orthogon.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'orthogon' has no attribute {name!r}")
         globals()[name] = getattr(_import_module(_LAZY[name]), name)

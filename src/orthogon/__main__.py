@@ -2,20 +2,18 @@
 
 import sys
 import warnings
-from importlib.util import find_spec
 
-_CLI_PACKAGES = ("duckdb", "matplotlib", "pyarrow", "rich", "typer")
+from orthogon._extras import require
 
 
 def main() -> None:
-    if missing := [name for name in _CLI_PACKAGES if find_spec(name) is None]:
-        sys.exit(f'The orthogon command needs {", ".join(missing)}: pip install "orthogon[cli]"')
-    from orthogon.cli._app import app
-
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
+        require("The orthogon command", "cli", "duckdb", "matplotlib", "pyarrow", "rich", "typer")
+        from orthogon.cli._app import app
+
         app(prog_name="orthogon")
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         sys.exit(f"Error: {error}")
 
 

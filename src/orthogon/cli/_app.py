@@ -7,6 +7,7 @@ from orthogon.cli._compare import compare
 from orthogon.cli._features import features
 from orthogon.cli._fit import fit
 from orthogon.cli._predict import predict
+from orthogon.cli._study import study
 from orthogon.cli._two_sample import two_sample_test
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
 for command in (compare, features, fit, predict):
     app.command()(command)
 app.command("test")(two_sample_test)
+app.add_typer(study, name="study")
 
 
 @app.command()

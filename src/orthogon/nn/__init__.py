@@ -1,11 +1,9 @@
 """PyTorch operators, layers and initialisers. They need the `torch` extra."""
 
-from importlib.util import find_spec as _find_spec
+# ruff: noqa: E402
+from orthogon._extras import require as _require
 
-if _find_spec("torch") is None:
-    raise ModuleNotFoundError(
-        'orthogon.nn needs torch: pip install "orthogon[torch]"', name="torch"
-    )
+_require("orthogon.nn", "torch", "torch")
 
 from orthogon.nn._constrain import OrthogonalLinear, SVDLinear, bake, orthogonal
 from orthogon.nn._features import RandomFeatures

@@ -6,8 +6,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import fx, nn
 
+from orthogon.nn._givens_linear import GivensLinear
+from orthogon.nn._keys import Holder
+from orthogon.nn._rnn import OrthogonalRNN
+from orthogon.nn._toeplitz import ToeplitzLinear
+
 LAYERS = (nn.Linear, nn.modules.conv._ConvNd)
 _NORMS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
+
+_OPAQUE = (GivensLinear, Holder, OrthogonalRNN, ToeplitzLinear)
 
 # What may stand between a branch's last layer and its sum: they keep a zero, and pass its gradient.
 _CLEAR_MODULES = (nn.Identity, nn.Flatten, nn.Unflatten, nn.modules.dropout._DropoutNd)
@@ -40,7 +47,7 @@ class Structure(NamedTuple):
 
 class _Tracer(fx.Tracer):
     def is_leaf_module(self, m: nn.Module, name: str) -> bool:
-        return isinstance(m, LAYERS + _NORMS) or super().is_leaf_module(m, name)
+        return isinstance(m, (*LAYERS, *_NORMS, *_OPAQUE)) or super().is_leaf_module(m, name)
 
 
 def trace(model: nn.Module) -> Structure:

@@ -25,8 +25,8 @@ _POWER_STEPS, _MARGIN = 8, 1.1
 # Rounding grows with the number of terms, where squaring a matrix can be corrected as it goes.
 _LARGEST_RADIUS = 32
 
-# What is left out of a series, in units of the dtype's epsilon.
-_VALUE_ERROR, _GRADIENT_ERROR = 2, 16
+# What is left out of a series, in units of the dtype's epsilon: about what its products round.
+_ERROR = 12
 
 # Below this width the calls cost more than the products, and the matrix takes fewer.
 _NARROWEST = 128
@@ -60,17 +60,17 @@ def worthwhile_radius(x: Tensor, A: Tensor) -> float | None:
         return None
     radius = _on_grid(radius)
     # In products with A, forward and backward: of the rows, against those of a whole matrix.
-    series = 2.5 * _count_terms(radius, A.dtype, _VALUE_ERROR) * n_rows
+    series = 2.5 * _count_terms(radius, A.dtype) * n_rows
     matrix = 3 * ((4 + A.element_size() // 2 + math.log2(1 + radius)) * d + n_rows)
     return radius if series < matrix else None
 
 
-def expand(x: Tensor, A: Tensor, radius: float, error: int = _VALUE_ERROR) -> Terms:
+def expand(x: Tensor, A: Tensor, radius: float) -> Terms:
     """Terms that grow show that ρ was too small for these rows, and it is then raised."""
     # Aᵀ = −A, so whichever is contiguous will do.
     M, sign = (A, -1) if A.is_contiguous() else (A.T, 1)
     while True:
-        P = x.new_empty(_count_terms(radius, x.dtype, error), *x.T.shape)
+        P = x.new_empty(_count_terms(radius, x.dtype), *x.T.shape)
         P[0] = x.T
         torch.addmm(P[0], M, P[0], beta=0, alpha=sign / radius, out=P[1])
         for k in range(2, len(P)):
@@ -84,7 +84,7 @@ def pull_back(
     terms: Terms, A: Tensor, gradient: Tensor, for_A: bool
 ) -> tuple[Tensor, Tensor | None]:
     """The gradients for x and for A."""
-    pulled = expand(gradient, A.T, terms.radius, _GRADIENT_ERROR)
+    pulled = expand(gradient, A.T, terms.radius)
     if not for_A:
         return pulled.result(), None
     nodes, weights = _quadrature(pulled.radius, A.dtype)
@@ -103,9 +103,9 @@ def _on_grid(radius: float) -> float:
 
 
 @lru_cache(maxsize=512)
-def _count_terms(radius: float, dtype: torch.dtype, error: int) -> int:
+def _count_terms(radius: float, dtype: torch.dtype) -> int:
     count = 2 + int(radius)
-    while 2 * scipy.special.jv(count, radius) > error * torch.finfo(dtype).eps:
+    while 2 * scipy.special.jv(count, radius) > _ERROR * torch.finfo(dtype).eps:
         count += 1
     return count
 
@@ -120,7 +120,7 @@ def _bessel(radius: float, count: int, times: tuple[float, ...]) -> NDArray[np.f
 def _quadrature(radius: float, dtype: torch.dtype) -> tuple[tuple[float, ...], NDArray[np.float64]]:
     """Enough nodes on [0, 1] for frequencies up to 2ρ."""
     count = 1 + int(radius / 2)
-    while 2 * abs(scipy.special.jv(2 * count, radius)) > _GRADIENT_ERROR * torch.finfo(dtype).eps:
+    while 2 * abs(scipy.special.jv(2 * count, radius)) > _ERROR * torch.finfo(dtype).eps:
         count += 1
     nodes, weights = np.polynomial.legendre.leggauss(count)
     return tuple((nodes + 1) / 2), weights / 2

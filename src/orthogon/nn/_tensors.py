@@ -8,6 +8,8 @@ from torch import Tensor
 
 
 def check_tensor(name: str, x: object, width: int | None = None) -> None:
+    if isinstance(x, torch.fx.Proxy):  # as when `zas_` traces a model
+        return
     if not isinstance(x, Tensor):
         raise TypeError(f"{name} must be a tensor, got a {type(x).__name__}. Use torch.as_tensor.")
     if x.ndim == 0 or (width is not None and x.shape[-1] != width):

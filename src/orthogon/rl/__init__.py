@@ -1,0 +1,10 @@
+"""Compressed policies for Stable-Baselines3. They need the `rl` extra."""
+
+from orthogon._extras import require as _require
+
+_require("orthogon.rl", "rl", "stable_baselines3")
+
+from orthogon.rl._export import export_actor  # noqa: E402
+from orthogon.rl._policies import KamaPolicy, ToeplitzPolicy  # noqa: E402
+
+__all__ = ["KamaPolicy", "ToeplitzPolicy", "export_actor"]

@@ -1,0 +1,1 @@
+"""Reproductions of published claims. `orthogon study` runs them."""

@@ -1,0 +1,145 @@
+"""One run of the policies study."""
+
+import time
+import warnings
+from typing import Any
+
+import gymnasium
+import mujoco
+import numpy as np
+import torch
+from sb3_contrib import TRPO
+from stable_baselines3 import PPO
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+from orthogon import EvolutionStrategy
+from orthogon.rl import KamaPolicy, ToeplitzPolicy
+
+# Environments that step together, which spreads the cost of calling the policy.
+_ENVIRONMENTS = 8
+
+_POLICIES: dict[str, Any] = {"dense": "MlpPolicy", "KAMA": KamaPolicy, "Toeplitz": ToeplitzPolicy}
+_CURVE_POINTS = 20
+
+
+def train(task: str, algorithm: str, steps: int, seed: int, **settings: Any) -> dict[str, Any]:
+    """The mean return of the episodes that end in each twentieth of the steps, and the cost."""
+    trainers: dict[str, Any] = {"random": _random, "ES": _evolve}
+    # MuJoCo would repeat a notice about a model of Gymnasium's, and log it to the working folder.
+    mujoco.set_mju_user_warning(
+        lambda text: "deprecated" in text or warnings.warn(text, stacklevel=1)
+    )
+    torch.optim.SGD([torch.zeros(1)])  # the first optimiser takes seconds to import what it needs
+    start = time.process_time()
+    episodes, n_parameters = trainers.get(algorithm, _learn)(
+        task, algorithm, steps, seed, **settings
+    )
+    seconds = time.process_time() - start
+    ends, returns = np.array(episodes).reshape(-1, 2).T
+    parts = np.minimum((ends - 1) * _CURVE_POINTS // steps, _CURVE_POINTS - 1)
+    curve = [
+        round(returns[parts == k].mean(), 1) if k in parts else None for k in range(_CURVE_POINTS)
+    ]
+    late = returns[ends >= 0.9 * ends.max()]
+    return {
+        "curve": curve,
+        "return": round(late.mean(), 1),
+        "parameters": n_parameters,
+        "seconds": round(seconds, 3),
+    }
+
+
+def _learn(
+    task: str,
+    algorithm: str,
+    steps: int,
+    seed: int,
+    *,
+    policy: str,
+    batch: int,
+    width: int,
+    learning_rate: float,
+    **policy_kwargs: Any,
+) -> tuple[list[tuple[int, float]], int]:
+    monitors = [Monitor(gymnasium.make(task)) for _ in range(_ENVIRONMENTS)]
+    env = VecNormalize(DummyVecEnv([lambda monitor=monitor: monitor for monitor in monitors]))  # type: ignore[misc]
+    model = {"PPO": PPO, "TRPO": TRPO}[algorithm](
+        _POLICIES[policy],
+        env,
+        learning_rate=learning_rate,
+        n_steps=batch // _ENVIRONMENTS,
+        policy_kwargs={
+            "net_arch": [width, width],
+            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+            **policy_kwargs,
+        },
+        seed=seed,
+        device="cpu",
+    )
+    model.set_logger(Logger(None, []))
+    model.learn(steps)
+    env.close()
+    episodes = [
+        (_ENVIRONMENTS * end, total)
+        for monitor in monitors
+        for end, total in zip(
+            np.cumsum(monitor.get_episode_lengths()), monitor.get_episode_rewards(), strict=True
+        )
+    ]
+    return episodes, sum(
+        p.numel() for name, p in model.policy.named_parameters() if "value" not in name
+    )
+
+
+def _episode(env: Any, act: Any, seed: int) -> tuple[int, float]:
+    observation, _ = env.reset(seed=seed)
+    length, total, over = 0, 0.0, False
+    while not over:
+        observation, reward, terminated, truncated, _ = env.step(act(observation))
+        length, total, over = length + 1, total + reward, terminated or truncated
+    return length, total
+
+
+def _random(
+    task: str, algorithm: str, steps: int, seed: int
+) -> tuple[list[tuple[int, float]], int]:
+    with gymnasium.make(task) as env:
+        env.action_space.seed(seed)
+        episodes, taken = [], 0
+        while taken < steps:
+            length, total = _episode(
+                env, lambda _: env.action_space.sample(), 10_000 * seed + taken
+            )
+            episodes.append(
+                (steps, total)
+            )  # nothing is learnt, so every episode counts as the last
+            taken += length
+    return episodes, 0
+
+
+def _evolve(
+    task: str, algorithm: str, steps: int, seed: int, *, method: str, sigma: float
+) -> tuple[list[tuple[int, float]], int]:
+    """A linear policy, with as many mirrored pairs as parameters."""
+    env: Any = gymnasium.make(task)
+    shape = env.action_space.shape + env.observation_space.shape
+    strategy = EvolutionStrategy(
+        np.zeros(shape).ravel(), sigma=sigma, method=method, random_state=seed
+    )
+    episodes, taken = [], 0
+    while taken < steps:
+        start, totals = (
+            10_000 * seed + taken,
+            [],
+        )  # one start for a generation, so that only policies differ
+        for point in strategy.ask():
+            W = point.reshape(shape)
+            length, total = _episode(env, lambda x, W=W: np.clip(W @ x, -1, 1), start)
+            taken += length
+            totals.append(total)
+        episodes += [(taken, total) for total in totals]
+        strategy.tell(-np.array(totals))
+    env.close()
+    return episodes, len(strategy.mean)

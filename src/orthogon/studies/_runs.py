@@ -1,0 +1,65 @@
+"""Independent runs, one per core, kept in a JSON file as each ends so that a study can resume."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from orthogon._files import replacing
+
+Record: TypeAlias = dict[str, Any]
+
+
+class Runs:
+    """The file is a list of {"settings", "result"}. Runs of other settings stay in it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            runs = json.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else []
+            self._runs = {_key(run["settings"]): run["result"] for run in runs}
+        except (ValueError, TypeError, KeyError) as error:
+            raise ValueError(
+                f"{path} is not the record of a study ({error!r}). Move it, or change --output."
+            ) from error
+
+    def __contains__(self, settings: Record) -> bool:
+        return _key(settings) in self._runs
+
+    def __getitem__(self, settings: Record) -> Record:
+        result: Record = self._runs[_key(settings)]
+        return result
+
+    def complete(
+        self, run: Callable[..., Record], wanted: Sequence[Record], jobs: int
+    ) -> Iterator[Record]:
+        """Call `run(**settings)` for each that is missing, and yield its settings once kept."""
+        self._write()  # so that a folder which cannot be written shows before the work
+        missing = [settings for settings in wanted if settings not in self]
+        pool = Parallel(
+            max(1, min(jobs, len(missing))), return_as="generator_unordered", batch_size=1
+        )
+        for settings, result in pool(delayed(_call)(run, settings) for settings in missing):
+            self._runs[_key(settings)] = result
+            self._write()
+            yield settings
+
+    def _write(self) -> None:
+        lines = [
+            f'{{"settings": {key}, "result": {json.dumps(result)}}}'
+            for key, result in sorted(self._runs.items())
+        ]
+        with replacing(self._path) as temporary:
+            temporary.write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
+
+
+def _key(settings: Record) -> str:
+    return json.dumps(settings, sort_keys=True)
+
+
+def _call(run: Callable[..., Record], settings: Record) -> tuple[Record, Record]:
+    with threadpool_limits(1):
+        return settings, run(**settings)
