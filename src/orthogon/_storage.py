@@ -46,7 +46,7 @@ class Storable:
 
 
 def save(obj: object, path: str | os.PathLike[str]) -> None:
-    """Write a transform, an ensemble or a fitted estimator to exactly `path`, as an `.npz`.
+    """Write a transform, an ensemble, a fitted estimator or an actor to exactly `path`, as `.npz`.
 
     A file already there is replaced only once the new one is complete.
     """

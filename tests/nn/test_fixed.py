@@ -112,6 +112,9 @@ def test_large_maps_need_no_matrix_off_the_cpu(leave_the_core, monkeypatch):
     "make",
     [
         lambda d: onn.Rotation(Own(d)),
+        lambda d: onn.RandomFeatures(
+            orthogon.OrthogonalRandomProjection(2, method=Own).fit(np.eye(d))
+        ),
         lambda d: onn.RandomFeatures(orthogon.RBFSampler(method=Own).fit(np.eye(d))),
     ],
 )

@@ -122,9 +122,8 @@ class OrthogonalLinear(_Constrained, nn.Linear):
         self.in_features = check_count("in_features", in_features, MAX_DIM)
         self.out_features = check_count("out_features", out_features, MAX_DIM)
         check_matrix_size(out_features, in_features, "Use GivensLinear, which needs no matrix.")
-        like = torch.empty((), device=device, dtype=dtype, requires_grad=True)
-        source = MappedWeight(like.expand(out_features, in_features).detach().requires_grad_(), map)
-        self.orthogonal = nn.ModuleDict({"weight": source})
+        like = torch.empty(out_features, in_features, device=device, dtype=dtype)
+        self.orthogonal = nn.ModuleDict({"weight": MappedWeight(like.requires_grad_(), map)})
         self.register_parameter(
             "bias", nn.Parameter(like.new_empty(out_features)) if bias else None
         )

@@ -42,7 +42,7 @@ class RandomFeatures(Holder):
 
     def _stored(self) -> Sampler:
         sampler: Sampler = copy.copy(self._map.sampler)
-        if callable(sampler.method_):  # a file holds no code, and what it drew is enough
+        if callable(sampler.method):  # a file holds no code, and what it drew is enough
             sampler.method = sampler.method_ = "auto"
             sampler._directions = sampler._directions.storable()
         return sampler

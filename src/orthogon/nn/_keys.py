@@ -92,7 +92,7 @@ class Holder(torch.nn.Module):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_key": None}
+        return {**super().__getstate__(), "_key": None}  # type: ignore[no-untyped-call]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
