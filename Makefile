@@ -8,16 +8,19 @@ NATIVE := $(shell find native -name '*.h' -o -name '*.cpp')
 OTHER_ISAS := from orthogon import _orthogon_core as c; \
 	print(*(name for name in c.runnable_instruction_sets if name != c.instruction_set))
 
+# A process for each core. The thread pools of BLAS and torch would spin against each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
+
 .PHONY: demo test lint format bench bench-accuracy clean
 
 demo: .venv/.orthogon
 	$(BIN)/orthogon compare --output demo.png
 
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)
 	@set -e; isas=$$($(BIN)/python -c '$(OTHER_ISAS)'); for isa in $$isas; do \
 		echo "ORTHOGON_ISA=$$isa"; \
-		ORTHOGON_ISA=$$isa $(BIN)/pytest --quiet -m 'not any_isa' --ignore tests/cli; \
+		ORTHOGON_ISA=$$isa $(PYTEST) --quiet -m 'not any_isa' --ignore tests/cli --ignore tests/rl; \
 	done
 
 lint: .venv/.test

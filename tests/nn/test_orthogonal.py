@@ -209,6 +209,13 @@ def test_a_finer_dtype_is_orthogonal_to_its_own_precision_and_autocast_is_ignore
     assert error(layer.double().weight) < 1e-13
 
 
+def test_half_precision_takes_no_rough_matrix_for_orthogonal():
+    layer = nn.Linear(50, 2000, dtype=torch.bfloat16)
+    nn.init.normal_(layer.weight, std=2000**-0.5)
+    assert 0.05 < error(layer.weight) < 0.125
+    assert error(onn.orthogonal(layer).weight) < 0.002
+
+
 def test_baking_a_copy_gives_plain_modules_and_leaves_the_original():
     rnn = onn.orthogonal(onn.orthogonal(nn.RNN(4, 4), "weight_hh_l0"), "weight_ih_l0")
     model = nn.ModuleList(

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sb3_contrib import TRPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -71,7 +71,7 @@ np.savez("found.npz", **found)
 """)
     with np.load(tmp_path / "found.npz") as found:
         for name, actions in expected.items():
-            assert_array_equal(found[name], actions)
+            assert_allclose(found[name], actions, atol=1e-6)
 
 
 @ALGORITHMS

@@ -5,7 +5,6 @@ Gradients for the parameters travel as one vector: the angles', the scale's, and
 
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -20,48 +19,48 @@ def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: 
     return result
 
 
-def _rows(array: NDArray[Any]) -> NDArray[Any]:
+def _rows(tensor: Tensor) -> NDArray[Any]:
+    array = tensor.numpy()
     return array if array.ndim == 2 else array.reshape(-1, array.shape[-1])
 
 
-def _output_shape(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Tensor:
-    return x.new_empty(*x.shape[:-1], len(scale))
+def _new_output(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Tensor:
+    return x.new_empty(*x.shape[:-1], scale.shape[0])
 
 
-def _gradient_shapes(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Any:
-    return x.new_empty(x.shape), x.new_empty(len(angles) + 2 * len(scale))
+def _new_gradients(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Any:
+    return x.new_empty(x.shape), x.new_empty(angles.shape[0] + 2 * scale.shape[0])
 
 
 _LAYER = "Tensor x, Tensor pairs, Tensor angles, Tensor scale"
 
 
-@operator(f"givens({_LAYER}, Tensor bias) -> Tensor", _output_shape)
-def _forward(*tensors: Tensor) -> Tensor:
-    x, pairs, angles, scale, bias = [tensor.numpy() for tensor in tensors]
-    y = np.empty((*x.shape[:-1], len(scale)), x.dtype)
-    kernels(x).givens_forward(_rows(x), pairs, angles, scale, bias, _rows(y))
-    return torch.from_numpy(y)
+@operator(f"givens({_LAYER}, Tensor bias) -> Tensor", _new_output)
+def _forward(x: Tensor, *layer: Tensor) -> Tensor:
+    y, rows = _new_output(x, *layer), _rows(x)
+    kernels(rows).givens_forward(rows, *[tensor.numpy() for tensor in layer], _rows(y))
+    return y
 
 
-@operator(f"givens_backward({_LAYER}, Tensor gradient) -> (Tensor, Tensor)", _gradient_shapes)
-def _backward(*tensors: Tensor) -> tuple[Tensor, Tensor]:
-    x, pairs, angles, scale, gradient = [tensor.numpy() for tensor in tensors]
-    for_x, sums = np.empty(x.shape, x.dtype), np.empty(len(angles) + 2 * len(scale), x.dtype)
-    kernels(x).givens_backward(_rows(x), pairs, angles, scale, _rows(gradient), _rows(for_x), sums)
-    return torch.from_numpy(for_x), torch.from_numpy(sums)
+@operator(f"givens_backward({_LAYER}, Tensor gradient) -> (Tensor, Tensor)", _new_gradients)
+def _backward(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient: Tensor) -> Any:
+    (for_x, sums), rows = _new_gradients(x, pairs, angles, scale), _rows(x)
+    layer = pairs.numpy(), angles.numpy(), scale.numpy()
+    kernels(rows).givens_backward(rows, *layer, _rows(gradient), _rows(for_x), sums.numpy())
+    return for_x, sums
 
 
 @operator(
     f"givens_second({_LAYER}, Tensor gradient, Tensor x_dot, Tensor dots)"
     " -> (Tensor, Tensor, Tensor)",
-    lambda *tensors: (*_gradient_shapes(*tensors), _output_shape(*tensors)),
+    lambda *tensors: (*_new_gradients(*tensors), _new_output(*tensors)),
 )
 def _second(*tensors: Tensor) -> tuple[Tensor, ...]:
-    x, pairs, angles, scale, gradient, x_dot, dots = [tensor.numpy() for tensor in tensors]
-    for_x, sums, y = (np.empty(like.shape, x.dtype) for like in (x, dots, gradient))
-    inputs = _rows(x), pairs, angles, scale, _rows(gradient), _rows(x_dot), dots
-    kernels(x).givens_second(*inputs, _rows(for_x), sums, _rows(y))
-    return tuple(map(torch.from_numpy, (for_x, sums, y)))
+    x, *layer, gradient, x_dot, dots = tensors
+    (for_x, sums), y, rows = _new_gradients(*tensors), _new_output(*tensors), _rows(x)
+    inputs = rows, *[t.numpy() for t in layer], _rows(gradient), _rows(x_dot), dots.numpy()
+    kernels(rows).givens_second(*inputs, _rows(for_x), sums.numpy(), _rows(y))
+    return for_x, sums, y
 
 
 def _split(sums: Tensor, angles: Tensor, scale: Tensor) -> tuple[Tensor, ...]:

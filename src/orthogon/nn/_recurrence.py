@@ -4,6 +4,7 @@ Only the product with W has to wait for the step before. Every other is one prod
 time. Tensors are steps × batch × width.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,14 @@ def recur(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tenso
 
 
 def _empty(like: Tensor, *shape: int) -> Tensor:
-    # NumPy asks for huge pages, which are several times faster to touch for the first time.
-    if _operators.is_native(like):
-        return torch.from_numpy(np.empty(shape, like.numpy().dtype))
-    return like.new_empty(shape)
+    if not _operators.is_native(like):
+        return like.new_empty(shape)
+    # NumPy asks for huge pages, which are several times faster to touch for the first time. It
+    # aligns less strictly than torch, and BLAS may round differently at another alignment.
+    size = math.prod(shape) * like.element_size()
+    block = np.empty(size + 64, np.uint8)
+    aligned = block[-block.ctypes.data % 64 :][:size]
+    return torch.from_numpy(aligned.view(like.numpy().dtype).reshape(shape))
 
 
 @operator(

@@ -71,12 +71,12 @@ def distance(W: Tensor) -> float:
 
 def is_orthonormal(W: Tensor) -> bool:
     """To well beyond rounding, and well within what one step of another optimiser does."""
-    return distance(W) <= max(3e-5, 4 * torch.finfo(W.dtype).eps)
+    return distance(W) <= max(3e-5, 2 * torch.finfo(W.dtype).eps)
 
 
 def nearest(W: Tensor) -> Tensor:
     """W if its columns are orthonormal to rounding, and otherwise its polar factor."""
-    if W.is_meta or distance(W) <= 16 * torch.finfo(W.dtype).eps:
+    if W.is_meta or distance(W) <= 16 * torch.finfo(widened(W).dtype).eps:
         return W
     if not W.isfinite().all():
         raise ValueError(f"A weight that holds {W[~W.isfinite()][0]} cannot be made orthogonal.")
