@@ -143,9 +143,21 @@ def test_an_empty_batch_and_autocast(name, x):
     assert not any(g.any() for g in gradients(output(module, empty), module, x))
     with torch.autocast("cpu", torch.bfloat16):
         y = output(module, x)
+        assert all(g.isfinite().all() for g in gradients(y, module, x))
     expected = output(module, x)
     assert (y - expected).norm() < 0.05 * expected.norm()
-    assert all(g.isfinite().all() for g in gradients(y, module, x))
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_wide_orthogonal_layer_under_autocast_and_export(compiled):
+    torch.compiler.reset()
+    model = nn.Sequential(onn.OrthogonalLinear(128, 128), onn.GivensLinear(128, 4, 200))
+    x = torch.randn(3, 128, requires_grad=True)
+    expected = (y := model(x)), gradients(y, model, x)
+    with torch.autocast("cpu", torch.bfloat16):
+        y = (torch.compile(model, backend="aot_eager") if compiled else model)(x)
+        assert_close((y, gradients(y, model, x)), expected, atol=0.03, rtol=0.03)
+    assert_close(torch.export.export(model, (x,)).module()(x), expected[0])
 
 
 def test_the_output_may_be_changed_in_place_and_the_graph_used_twice(name, x):

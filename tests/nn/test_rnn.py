@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 from torch.testing import assert_close
 
-from orthogon.nn import OrthogonalRNN, RiemannianSGD, param_groups
+from orthogon.nn import OrthogonalRNN, RiemannianSGD, bake, param_groups
 
 MAPS = ["exp", "cayley", "givens", "riemannian"]
 
@@ -159,6 +159,8 @@ def test_a_second_derivative_and_bad_input_are_refused():
         rnn(x, torch.zeros(2, 4))
     with pytest.raises(ValueError, match="one or more steps"):
         rnn(x[:0])
+    with pytest.raises(RuntimeError, match="baked"):
+        bake(rnn).reset_parameters()
     for change in ({"map": "qr"}, {"init": "zeros"}):
         with pytest.raises(ValueError, match="must be one of"):
             OrthogonalRNN(3, 4, **change)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from orthogon.nn import _series, _taylor
 from orthogon.nn._operators import Function, operator
+from orthogon.nn._tensors import full_precision
 
 
 def exponential(A: Tensor, skew: bool = True) -> Tensor:
@@ -51,18 +52,20 @@ class _Series(torch.autograd.Function):
         x, A, columns = ctx.saved_tensors
         # The series reads values and writes in place. A second derivative, or a batch of gradients,
         # goes through the matrix.
-        if torch.is_grad_enabled() or not torch._C._has_storage(gradient):
-            _, pull = torch.func.vjp(lambda x, A: x @ exponential(A), x, A)[:2]
-            return *pull(gradient), None
-        terms = _series.Terms(columns, ctx.radius)
-        return *_series.pull_back(terms, A, gradient, ctx.needs_input_grad[1]), None
+        with full_precision(x):
+            if torch.is_grad_enabled() or not torch._C._has_storage(gradient):
+                _, pull = torch.func.vjp(lambda x, A: x @ exponential(A), x, A)[:2]
+                return *pull(gradient), None
+            terms = _series.Terms(columns, ctx.radius)
+            return *_series.pull_back(terms, A, gradient, ctx.needs_input_grad[1]), None
 
 
 @operator("times_exp(Tensor x, Tensor A, bool skew) -> Tensor", lambda x, *_: x.new_empty(x.shape))
 def _forward(x: Tensor, A: Tensor, skew: bool) -> Tensor:
-    if skew and (radius := _series.worthwhile_radius(x, A)):
-        return _series.expand(x, A, radius).result()
-    return x @ _taylor.exponential(A, skew)
+    with full_precision(x):
+        if skew and (radius := _series.worthwhile_radius(x, A)):
+            return _series.expand(x, A, radius).result()
+        return x @ _taylor.exponential(A, skew)
 
 
 @operator(
@@ -70,10 +73,11 @@ def _forward(x: Tensor, A: Tensor, skew: bool) -> Tensor:
     lambda x, A, *_: (x.new_empty(x.shape), A.new_empty(A.shape)),
 )
 def _backward(x: Tensor, A: Tensor, skew: bool, gradient: Tensor) -> Any:
-    if skew and (radius := _series.worthwhile_radius(x, A)):
-        return _series.pull_back(_series.expand(x, A, radius), A, gradient, True)
-    adjoint, for_A = _taylor.derivative(A.mH, x.mH @ gradient)
-    return gradient @ adjoint, for_A.clone(memory_format=torch.contiguous_format)
+    with full_precision(x):
+        if skew and (radius := _series.worthwhile_radius(x, A)):
+            return _series.pull_back(_series.expand(x, A, radius), A, gradient, True)
+        adjoint, for_A = _taylor.derivative(A.mH, x.mH @ gradient)
+        return gradient @ adjoint, for_A.clone(memory_format=torch.contiguous_format)
 
 
 class _Compiled(Function):

@@ -28,6 +28,9 @@ def operator(
 
     def define(function: Callable[..., Any]) -> Any:
         def on_torchs_threads(*arguments: Any) -> Any:
+            if torch.is_grad_enabled():  # as in an exported program, which has no Function
+                with torch.no_grad():
+                    return on_torchs_threads(*arguments)
             before = core.swap_own_limit(torch.get_num_threads())
             try:
                 return function(*arguments)

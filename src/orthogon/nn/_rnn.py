@@ -11,6 +11,7 @@ from orthogon.nn._recurrence import recur
 from orthogon.nn._recurrent_weights import INITS, RECURRENT_WEIGHTS
 from orthogon.nn._stiefel import check_map
 from orthogon.nn._tensors import cast, check_tensor, full_precision, real_dtypes
+from orthogon.nn._weights import BakedWeight
 
 
 class _Layer(nn.Module):
@@ -89,6 +90,8 @@ class OrthogonalRNN(nn.Module):
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
+        if isinstance(self.layers[0].recurrent, BakedWeight):
+            raise RuntimeError("A baked OrthogonalRNN has no map to start again. Make a new one.")
         for layer in self.layers:
             nn.init.kaiming_normal_(layer.input_weight, nonlinearity="relu")
             layer.bias.uniform_(-0.01, 0.01)
