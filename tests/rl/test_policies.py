@@ -22,6 +22,12 @@ TASKS = ["CartPole-v1", "InvertedPendulum-v5"]
 BOX = spaces.Box(-9, 9, (2, 3))
 
 
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    """MuJoCo writes a log to the working folder."""
+    monkeypatch.chdir(tmp_path)
+
+
 class Noise(gymnasium.Env):
     def __init__(self, actions, observations=BOX):
         self.action_space, self.observation_space = actions, observations
