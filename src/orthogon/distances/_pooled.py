@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from orthogon._random import Stream, make_stream
 from orthogon.distances._samples import check_finite, check_samples, working_dtype
+from orthogon.features._bandwidth import MEDIAN_ROWS
 
 # The subsample that gives the centre and the bandwidth: at most so many rows, and about so many
 # elements, but never fewer rows than the median rule reads.
 _MOST_SAMPLE_ROWS = 10_000
 _SAMPLE_ELEMENTS = 2**20
-_FEWEST_SAMPLE_ROWS = 1000
 
 
 class Pooled:
@@ -26,7 +26,7 @@ class Pooled:
         self._first, self._second = sorted((x, y), key=len)
         self.n_first, self.n_second = len(self._first), len(self._second)
         self.width, self.dtype = x.shape[1], working_dtype(x, y)
-        most = np.clip(_SAMPLE_ELEMENTS // self.width, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS)
+        most = np.clip(_SAMPLE_ELEMENTS // self.width, MEDIAN_ROWS, _MOST_SAMPLE_ROWS)
         rows = np.arange(len(self))
         if len(self) > most:
             rows = np.sort(make_stream(0).choice(len(self), most, replace=False))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from orthogon._random import make_stream
 
 # The median over this many rows is good to a few percent, and takes milliseconds.
-_MEDIAN_ROWS = 1000
+MEDIAN_ROWS = 1000
 
 # A squared distance below this share of the two squared norms is rounding error.
 _ZERO_DISTANCE = 1e-13
@@ -66,8 +66,8 @@ def _scale(X: Any, weights: NDArray[Any]) -> float:
 
 def _median(X: Any, weights: NDArray[Any]) -> float:
     """Twice the median squared distance between rows that differ, in a fixed subsample."""
-    if X.shape[0] > _MEDIAN_ROWS:
-        rows = np.sort(make_stream(0).choice(X.shape[0], _MEDIAN_ROWS, replace=False))
+    if X.shape[0] > MEDIAN_ROWS:
+        rows = np.sort(make_stream(0).choice(X.shape[0], MEDIAN_ROWS, replace=False))
         X, weights = X[rows], weights[rows]
     gram = _centred_gram(X)
     if not np.isfinite(4 * gram).all():

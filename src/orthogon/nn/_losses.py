@@ -11,13 +11,12 @@ from orthogon._checks import MAX_DIRECTIONS, check_count, check_exponent, check_
 from orthogon._random import Seed
 from orthogon.distances._threads import thread_map
 from orthogon.ensembles._methods import Method
+from orthogon.features._bandwidth import MEDIAN_ROWS
 from orthogon.nn import _operators
 from orthogon.nn._keys import drawn
 from orthogon.nn._mapping import features, multiply
 from orthogon.nn._nonlinear import Feature
 from orthogon.nn._tensors import cast, check_tensor, full_precision, real_dtypes
-
-_MEDIAN_ROWS = 1000
 
 # Values in one thread's share of a sort.
 _SORTED = 2**16
@@ -134,7 +133,7 @@ def _bandwidth(gamma: float | str, centred: Tensor, x: Tensor, y: Tensor) -> Any
         entries = torch.cat([x.detach().flatten(), y.detach().flatten()]).to(centred.dtype)
         inverse = centred.shape[1] * (entries - entries[0]).var(correction=0)
     elif gamma == "median":
-        rows = centred[:: 1 + (len(centred) - 1) // _MEDIAN_ROWS]
+        rows = centred[:: 1 + (len(centred) - 1) // MEDIAN_ROWS]
         i, j = torch.triu_indices(len(rows), len(rows), 1, device=rows.device)
         norms, squares = rows.square().sum(1), _squared_distances(rows)[i, j]
         apart = squares > 16 * torch.finfo(rows.dtype).eps * (norms[i] + norms[j])
