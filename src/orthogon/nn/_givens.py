@@ -14,7 +14,12 @@ from orthogon.nn._operators import Function, kernels, operator
 
 def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
     """For CPU tensors of one dtype. Rows are padded or cropped to the length of `scale`."""
-    forward = _Layer.apply if torch.is_grad_enabled() else _forward
+    if not torch.is_grad_enabled():
+        forward = _forward
+    elif torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        forward = _Layer.apply
+    else:
+        forward = _apply_eagerly
     result: Tensor = forward(x, pairs, angles, scale, bias)
     return result
 
@@ -82,6 +87,11 @@ class _Layer(Function):
         backward = _Backward.apply if torch.is_grad_enabled() else _backward
         for_x, sums = backward(x, pairs, angles, scale, gradient)
         return for_x, None, *_split(sums, angles, scale)
+
+
+# What `apply` calls outside torch's transforms, after binding its arguments to a signature. That
+# takes a third of the forward pass of a small layer.
+_apply_eagerly = super(torch.autograd.Function, _Layer).apply
 
 
 class _Backward(Function):
