@@ -14,7 +14,7 @@ QUICK = ("--n-components", 32, "--seeds", 4)
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(_kernel_error, "_SETTLE_SECONDS", 0)
+    monkeypatch.setattr(_kernel_error, "settle", lambda: None)
 
 
 def gains(printed):

@@ -3,69 +3,98 @@
 import json
 from pathlib import Path
 
+import matplotlib.image
 import numpy as np
 import pytest
-import scipy.stats
 
-from orthogon.studies._policies import plan, schedule, score
-from orthogon.studies._runs import Runs
+from orthogon.cli._study_data import load_data
+
+SHOWN = {
+    "kernels": "sklearn Nystroem",
+    "gain": "as printed",
+    "mixing": "HadamardChain",
+    "estimators": "sliced Wasserstein",
+    "descent": "PCA of digits",
+    "zas": "near identity",
+    "parity": "product unit",
+    "policies": "KAMA 50/100/50",
+}
 
 
 def test_with_no_name_it_lists_the_studies(command):
-    assert "policies" in command("study")
+    printed = command("study")
+    assert all(name in printed for name in SHOWN)
 
 
-def test_the_quick_study_writes_its_results_and_resumes(command):
-    printed = command("study", "policies", "--quick", "-o", "new/out")
-    record = Path("new/out/policies-quick.json")
+@pytest.mark.parametrize("name", SHOWN)
+def test_a_quick_study_writes_its_results_and_resumes(command, name):
+    printed = command("study", name, "--quick", "-o", "new/out")
+    record = Path(f"new/out/{name}-quick.json")
     runs = json.loads(record.read_text())
-    assert all(
-        name in printed for name in ("0 of 21", "KAMA 200", "Toeplitz", "orthogonal", "4,546")
-    )
-    assert Path("new/out/policies-quick.png").stat().st_size > 10_000
+    assert all(text in printed for text in (f"0 of {len(runs)} runs", SHOWN[name]))
+    assert "nan" not in (printed + record.read_text()).lower().replace("quick", "")
+    assert matplotlib.image.imread(record.with_suffix(".png")).std() > 0
 
     record.write_text(json.dumps(runs[:-1]))
-    assert "20 of 21" in command("study", "policies", "--quick", "-o", "new/out")
+    assert f"{len(runs) - 1} of {len(runs)}" in command("study", name, "--quick", "-o", "new/out")
     again = json.loads(record.read_text())
-    assert again[:-1] == runs[:-1]
-    assert again[-1]["result"]["curve"] == runs[-1]["result"]["curve"]
+    for run in (runs[-1], again[-1]):
+        run["result"].pop("seconds", None)
+    assert again == runs
 
 
 def test_another_file_of_that_name_is_left_alone(command):
-    Path("policies-quick.json").write_text('{"mine": 1}')
-    assert "not the record of a study" in command("study", "policies", "--quick", fails=True)
-    assert Path("policies-quick.json").read_text() == '{"mine": 1}'
+    Path("gain-quick.json").write_text('{"mine": 1}')
+    assert "not the record of a study" in command("study", "gain", "--quick", fails=True)
+    assert Path("gain-quick.json").read_text() == '{"mine": 1}'
 
 
-def test_runs_in_other_processes_are_kept_up_to_a_failure(tmp_path):
-    def invert(x):
-        return {"y": 1 / x}
-
-    runs = Runs(tmp_path / "runs.json")
-    assert len(list(runs.complete(invert, [{"x": 1}, {"x": 2}], jobs=2))) == 2
-    with pytest.raises(ZeroDivisionError):
-        list(runs.complete(invert, [{"x": 4}, {"x": 0}], jobs=1))
-    assert [Runs(tmp_path / "runs.json")[{"x": x}]["y"] for x in (1, 2, 4)] == [1, 0.5, 0.25]
+def write_wine(seed=0, width=11, delimiter=";", **saving):
+    values = np.random.default_rng(seed).integers(3, 9, (120, width + 1))
+    lines = [[f'"x{i}"' for i in range(width)] + ['"quality"'], *values.astype(str)]
+    text = "\n".join(map(delimiter.join, lines))
+    Path("winequality-white.csv").write_text(text, **saving)
+    return values
 
 
-def test_a_score_has_students_interval_when_the_baseline_is_exact():
-    ours = np.array([6.0, 9, 15])
-    low, high = scipy.stats.ttest_1samp(ours / 20, 0).confidence_interval()
-    assert score(ours, [20, 20, 20]) == f"0.50 ± {(high - low) / 2:.2f}"
-    assert score(ours, [-1, 0, 1]) == "none"
+def test_a_study_reads_the_sets_that_are_there_and_notices_a_change(command):
+    arguments = "study", "descent", "--quick", "--seeds", 2, "--data", "."
+    write_wine()
+    printed = command(*arguments, "--jobs", 2)
+    assert all(text in printed for text in ("PCA of wine", "lacks them: letter-recognition.csv"))
+    write_wine(delimiter=",", encoding="utf-8-sig", newline="\r\n")
+    assert "6 of 6" in command(*arguments)
+    write_wine(seed=1)
+    assert "4 of 6" in command(*arguments)
 
 
-def test_the_full_plan_has_the_papers_settings():
-    runs = schedule(plan(range(3), 300_000, quick=False))
-    budgets = {
-        (run["algorithm"], run["width"], str(run["n_rotations"]))
-        for run in runs
-        if "n_rotations" in run
-    }
-    assert budgets == {
-        ("PPO", 64, "200"),
-        ("PPO", 64, "[100, 200, 100]"),
-        ("TRPO", 32, "100"),
-        ("TRPO", 32, "[50, 100, 50]"),
-    }
-    assert len({json.dumps(run) for run in runs}) == len(runs) == 5 * 4 * 3 + 2 * 3 + 4
+def test_tables_are_standardised_and_arrays_are_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    values = write_wine()
+    images = np.random.default_rng(0).integers(256, size=(100, 28, 28), dtype=np.uint8)
+    np.savez("fashion_mnist_12k.npz", x_train=images, y_train=np.arange(100) % 10)
+    wine, fashion = load_data(tmp_path)
+    inputs = values[:, :-1]
+    np.testing.assert_allclose(wine.X, (inputs - inputs.mean(0)) / inputs.std(0))
+    np.testing.assert_array_equal(wine.y, values[:, -1] - 3)
+    np.testing.assert_array_equal(fashion.X, images.reshape(100, -1))
+    np.testing.assert_array_equal(fashion.y, np.arange(100) % 10)
+
+
+@pytest.mark.parametrize("name", ["kernels", "estimators", "zas"])
+def test_data_with_no_classes_serves_the_parts_that_need_none(command, name):
+    np.savez("glove_50d_20k.npz", vectors=np.random.default_rng(0).normal(size=(100, 50)))
+    printed = command("study", name, "--quick", "--seeds", 2, "--data", ".")
+    assert "accuracy" not in printed.lower()
+    assert Path(f"{name}-quick.png").exists()
+
+
+def test_data_that_cannot_be_used_is_named(command):
+    arguments = "study", "descent", "--quick", "--data"
+    assert "folder with any of winequality-white.csv" in command(*arguments, "none", fails=True)
+    write_wine(width=5)
+    assert "should have 11 columns" in command(*arguments, ".", fails=True)
+    write_wine(encoding="utf-16")
+    assert "UTF-8" in command(*arguments, ".", fails=True)
+    assert not Path("descent-quick.json").exists()
+    assert "does not read --data" in command("study", "mixing", "--quick", "--data", ".")

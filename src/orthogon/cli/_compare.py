@@ -95,7 +95,7 @@ def compare(
 
 
 def _print_results(results: Sequence["Result"], auto: str) -> None:
-    from orthogon.cli._kernel_error import NYSTROEM
+    from orthogon.studies._contenders import NYSTROEM
 
     baseline = results[0]
     grid = Grid(f"{baseline.n_components:,} outputs", box=box.SIMPLE_HEAD, pad_edge=False)

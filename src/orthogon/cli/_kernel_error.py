@@ -4,31 +4,17 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.stats
-import sklearn.kernel_approximation
 from numpy.typing import NDArray
 from sklearn.metrics.pairwise import rbf_kernel
 
-from orthogon.ensembles._kerdock import WIDEST_KERDOCK
-from orthogon.ensembles._methods import CONSTRUCTIONS
-from orthogon.features._rbf import RBFSampler
-
-BASELINE = "sklearn RBFSampler"
-NYSTROEM = "sklearn Nystroem"
-CONTENDERS: dict[str, Callable[..., Any]] = {
-    BASELINE: sklearn.kernel_approximation.RBFSampler,
-    NYSTROEM: sklearn.kernel_approximation.Nystroem,
-    **{method: partial(RBFSampler, method=method) for method in CONSTRUCTIONS},
-}
+from orthogon.studies._contenders import BASELINE, NYSTROEM, methods_for, sampler, settle
 
 _MOST_TEST_ROWS = 300
 _TIMING_ROUNDS = 3
-# BLAS threads spin for up to about this long after a call, on the cores that the next one needs.
-_SETTLE_SECONDS = 0.12
 
 
 @dataclass(frozen=True)
@@ -56,13 +42,12 @@ def measure(
     test, train = np.split(X, [count_test_rows(X)])
     exact = rbf_kernel(test - test.mean(axis=0, dtype=np.float64), gamma=gamma)
     for size in sizes:
-        too_large = {NYSTROEM: size > len(train), "kerdock": X.shape[1] > WIDEST_KERDOCK}
-        names = [name for name in CONTENDERS if not too_large.get(name)]
+        names = [BASELINE, *[NYSTROEM] * (size <= len(train)), *methods_for(X.shape[1])]
         samplers, errors, fits = {}, {}, {}
         for name in names:
             errors[name], fits[name] = np.empty(n_seeds), np.empty(n_seeds)
             for seed in range(n_seeds):
-                samplers[name] = CONTENDERS[name](gamma=gamma, n_components=size, random_state=seed)
+                samplers[name] = sampler(name)(gamma=gamma, n_components=size, random_state=seed)
                 fits[name][seed] = _seconds(samplers[name].fit, train)
                 features = samplers[name].transform(test).astype(np.float64)
                 errors[name][seed] = np.mean((features @ features.T - exact) ** 2)
@@ -84,11 +69,10 @@ def measure(
 def _time_transforms(samplers: dict[str, Any], X: NDArray[Any]) -> dict[str, float]:
     turns: dict[str, list[float]] = {name: [] for name in samplers}
     for _ in range(_TIMING_ROUNDS):
-        for name, sampler in samplers.items():
-            sampler.transform(X)  # wakes its threads
-            turns[name].append(_seconds(sampler.transform, X))
-            if name in (BASELINE, NYSTROEM):
-                time.sleep(_SETTLE_SECONDS)
+        for name, fitted in samplers.items():
+            settle()
+            fitted.transform(X)  # wakes its threads
+            turns[name].append(_seconds(fitted.transform, X))
     return {name: statistics.median(seconds) for name, seconds in turns.items()}
 
 

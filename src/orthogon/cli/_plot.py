@@ -2,33 +2,27 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from orthogon.cli._kernel_error import BASELINE, CONTENDERS, NYSTROEM, Result
+from orthogon.cli._kernel_error import Result
 from orthogon.distances._mmd import MMDTestResult
-
-_PEER_STYLES: dict[str, dict[str, Any]] = {
-    BASELINE: {"color": "black", "linewidth": 2.5, "marker": "s"},
-    NYSTROEM: {"color": "grey", "linewidth": 2.5, "marker": "^", "linestyle": "--"},
-}
+from orthogon.studies._contenders import METHODS, STYLES
 
 
 def plot_comparison(results: Sequence[Result], auto: str, title: str, path: Path) -> None:
     figure = Figure(figsize=(10, 4), layout="constrained")
     by_size, by_time = figure.subplots(1, 2, sharey=True)
-    for index, name in enumerate(CONTENDERS):
+    for name, style in STYLES.items():
         # An error of exactly zero has no place on a logarithmic axis.
         curve = [result for result in results if result.name == name and result.error > 0]
         if not curve:
             continue
-        style = _PEER_STYLES.get(name, {"color": f"C{index - 2}", "linewidth": 1, "marker": "."})
         if name == auto:
             style = style | {"linewidth": 3, "marker": "o", "zorder": 3}
-        label = name if name in _PEER_STYLES else f"orthogon {name}" + " (auto)" * (name == auto)
+        label = f"orthogon {name}" + " (auto)" * (name == auto) if name in METHODS else name
         errors = [result.error for result in curve]
         margins = [result.margin for result in curve]
         by_size.errorbar([r.n_components for r in curve], errors, margins, label=label, **style)

@@ -1,8 +1,11 @@
 """`orthogon study`: reproductions of published claims."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 from rich import box
@@ -13,11 +16,39 @@ from orthogon._files import replacing
 from orthogon._runtime import get_num_threads
 from orthogon.cli._reading import console
 
+if TYPE_CHECKING:
+    from orthogon.studies._report import Report
+    from orthogon.studies._runs import Record
+
 study = typer.Typer(help="Reproduce a published claim.")
 
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the plot and JSON.")]
 Quick = Annotated[bool, typer.Option("--quick", help="A trial that takes seconds.")]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Runs at once; by default, one per core.")]
+Seeds = Annotated[int, typer.Option(min=2, max=1000, help="How many, from 0. A trial takes fewer.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, help="Runs at once; by default, one per core. Timed runs take turns."),
+]
+
+
+class _Study(NamedTuple):
+    """A module of `orthogon.studies`, with `plan`, `run` and `report`."""
+
+    help: str
+    seeds: int
+    reads_data: bool = False
+    needs_torch: bool = False
+
+
+_STUDIES = {
+    "kernels": _Study("Gaussian-kernel error against outputs and time.", 10, reads_data=True),
+    "gain": _Study("What orthogonal and Kac networks gain, against the theory.", 30),
+    "mixing": _Study("Error against Kac steps and Hadamard rounds.", 20),
+    "estimators": _Study("Projections, distances, hashes and gradients.", 100, reads_data=True),
+    "descent": _Study("Givens coordinate descent against its bound.", 5, reads_data=True),
+    "zas": _Study("Deep networks from ZAS and other starts.", 5, reads_data=True, needs_torch=True),
+    "parity": _Study("Kernels against networks, on parities.", 20),
+}
 
 
 @study.callback(invoke_without_command=True)
@@ -26,12 +57,43 @@ def list_studies(context: typer.Context) -> None:
         typer.echo(context.get_help())
 
 
+def _add(name: str, own: _Study) -> None:
+    about_data = "A folder of public data sets." if own.reads_data else "Not used by this study."
+
+    @study.command(name, help=own.help)
+    def command(
+        *,
+        output: Folder = Path(),
+        quick: Quick = False,
+        seeds: Seeds = own.seeds,
+        data: Annotated[Path | None, typer.Option(help=about_data)] = None,
+        jobs: Jobs = None,
+    ) -> None:
+        from orthogon.cli._study_data import load_data
+        from orthogon.studies._data import with_data
+
+        if own.needs_torch:
+            require("This study", "torch", "torch")
+        if data and not own.reads_data:
+            console.print("This study makes its own inputs, and does not read --data.")
+        module, sets = import_module(f"orthogon.studies._{name}"), []
+        if own.reads_data:
+            sets = load_data(data)
+        run = partial(with_data, module.run, {one.name: one for one in sets})
+        wanted = module.plan(min(seeds, 4) if quick else seeds, sets, quick)
+        _conduct(output / name, quick, jobs, wanted, run, module.report)
+
+
+for _name, _own in _STUDIES.items():
+    _add(_name, _own)
+
+
 @study.command()
 def policies(
     *,
     output: Folder = Path(),
     quick: Quick = False,
-    seeds: Annotated[int, typer.Option(min=2, max=1000, help="Runs of each policy.")] = 3,
+    seeds: Seeds = 3,
     steps: Annotated[
         int, typer.Option(min=10_000, help="Of a run; a fifth on the pendulum.")
     ] = 300_000,
@@ -41,30 +103,47 @@ def policies(
     require("This study", "rl", "gymnasium", "mujoco", "sb3_contrib", "stable_baselines3")
     from orthogon.studies import _policies
     from orthogon.studies._policy_training import train
+
+    wanted = _policies.plan(2 if quick else seeds, steps, quick)
+    _conduct(output / "policies", quick, jobs, wanted, train, _policies.report)
+
+
+def _conduct(
+    stem: Path,
+    quick: bool,
+    jobs: int | None,
+    wanted: Sequence["Record"],
+    run: Callable[..., "Record"],
+    report: Callable[[Sequence["Record"]], "Report"],
+) -> None:
+    """Complete the runs, print the tables and write the plot."""
     from orthogon.studies._runs import Runs
 
-    output.mkdir(parents=True, exist_ok=True)
-    stem = output / ("policies-quick" if quick else "policies")
-    panels = _policies.plan(range(2 if quick else seeds), steps, quick)
-    runs, wanted = Runs(stem.with_suffix(".json")), _policies.schedule(panels)
+    start = time.perf_counter()
+    stem = stem.with_name(stem.name + "-quick" * quick)
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    runs = Runs(stem.with_suffix(".json"))
     kept = sum(settings in runs for settings in wanted)
     console.print(f"{kept} of {len(wanted)} runs are already in {stem}.json.")
     # Starting other processes would take longer than a trial does.
-    for settings in runs.complete(train, wanted, jobs or (1 if quick else get_num_threads())):
-        kept += 1
-        names = (settings.get(key) for key in ("task", "algorithm", "policy", "method"))
-        label = " ".join(filter(None, names))
-        console.print(f"{kept}/{len(wanted)} {label}: return {runs[settings]['return']:,.0f}")
+    finished = runs.complete(run, wanted, jobs or (1 if quick else get_num_threads()))
+    for count, settings in enumerate(finished, kept + 1):
+        console.print(f"{count}/{len(wanted)} {_label(settings)}")
 
-    _print(_policies.HEADINGS, _policies.tabulate(panels, runs))
-    console.print(_policies.LEGEND)
+    tables, figure = report([settings | runs[settings] for settings in wanted])
+    for caption, headings, rows in tables:
+        grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for heading in headings:
+            grid.add_column(heading, overflow="fold")
+        for cells in rows:
+            grid.add_row(*map(str, cells))
+        console.print(f"\n{caption}.", grid, sep="\n")
     with replacing(stem.with_suffix(".png")) as temporary:
-        _policies.plot(panels, runs).savefig(temporary, dpi=110)
-    console.print(f"Wrote {stem}.png.")
+        figure.savefig(temporary, dpi=100)
+    console.print(f"Wrote {stem}.png, after {time.perf_counter() - start:,.0f} s.")
 
 
-def _print(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    grid = Grid(*headings, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for cells in rows:
-        grid.add_row(*cells)
-    console.print(grid)
+def _label(settings: dict[str, Any]) -> str:
+    names = [value for key, value in settings.items() if isinstance(value, str) and key != "sha256"]
+    numbers = [key for key in ("d", "depth", "length", "size", "seed") if key in settings]
+    return ", ".join(names + [f"{key} {settings[key]}" for key in numbers])

@@ -4,111 +4,103 @@ The settings are those of part C of the KAMA paper's supplement.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.stats
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike
 
-from orthogon.studies._runs import Record, Runs
+from orthogon.studies._report import Report, Table, group, panels
+from orthogon.studies._runs import Record
 
 # For each algorithm: the hidden width, the rotations, and Adam's rate, for TRPO the critic's.
 _ALGORITHMS = {"PPO": (64, 200, 3e-4), "TRPO": (32, 100, 1e-3)}
 
 _PENDULUM, _HOPPER, _CHEETAH = "InvertedPendulum-v5", "Hopper-v5", "HalfCheetah-v5"
+_SAMPLES = {"iid": "independent", "auto": "orthogonal"}
 
-HEADINGS = ("task", "policy", "parameters", "return", "score", "time")
-LEGEND = (
-    "Return: the mean ± standard deviation over seeds, in the last tenth of training.\n"
-    "Score: (return − random) / (the first policy's − random), with its 95% interval.\n"
-    "Time: processor seconds of a run, and the ratio to the first policy's."
+_CAPTION = (
+    "Return: the mean ± standard deviation over seeds, in the last tenth of training. "
+    "Score: (return − random) / (the first policy's − random), with its 95% interval. "
+    "Time: processor seconds of a run, and the ratio to the first policy's"
 )
 
 
-class Panel(NamedTuple):
-    """Policies that are compared on one task. The first is the baseline."""
+def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
+    """Policies take turns, so that a drift in the machine's speed favours none."""
 
-    title: str
-    policies: dict[str, list[Record]]  # the settings of a run for each seed
-    random: Record
-
-
-def plan(seeds: Sequence[int], steps: int, quick: bool) -> list[Panel]:
-    def panel(algorithm: str, task: str, length: int, variants: dict[str, Record]) -> Panel:
+    def turns(algorithm: str, task: str, length: int, variants: list[Record]) -> list[Record]:
         shared = {"task": task, "algorithm": algorithm, "steps": length}
-        policies = {
-            name: [shared | own | {"seed": s} for s in seeds] for name, own in variants.items()
-        }
-        random = {"task": task, "algorithm": "random", "steps": 200 if quick else 20_000, "seed": 0}
-        return Panel(f"{task.removesuffix('-v5')}, {algorithm}", policies, random)
+        return [shared | own | {"seed": seed} for seed in range(seeds) for own in variants]
 
-    def learning(algorithm: str, task: str) -> Panel:
+    def learning(algorithm: str, task: str) -> list[Record]:
         width, K, rate = _ALGORITHMS[algorithm]
         shared = {"batch": 128 if quick else 2048, "width": width, "learning_rate": rate}
         # The factors are spelt out, so that a kept run is never taken for one at other settings.
         kama = {"policy": "KAMA", "lr_factor": 10}
-        variants: dict[str, Record] = {
-            "dense": {"policy": "dense"},
-            f"KAMA {K}": kama | {"n_rotations": K},
-            f"KAMA {K // 2}/{K}/{K // 2}": kama | {"n_rotations": [K // 2, K, K // 2]},
-            "Toeplitz": {"policy": "Toeplitz", "lr_factor": 1},
-        }
-        length = 256 if quick else -(-steps // 5) if task == _PENDULUM else steps
-        return panel(
-            algorithm, task, length, {name: shared | own for name, own in variants.items()}
-        )
-
-    samples = {"independent": "iid", "orthogonal": "auto"}
-    evolving = {name: {"method": method, "sigma": 0.5} for name, method in samples.items()}
-    if quick:
-        return [
-            *(learning(name, _PENDULUM) for name in _ALGORITHMS),
-            panel("ES", _PENDULUM, 256, evolving),
+        variants: list[Record] = [
+            {"policy": "dense"},
+            kama | {"n_rotations": K},
+            kama | {"n_rotations": [K // 2, K, K // 2]},
+            {"policy": "Toeplitz", "lr_factor": 1},
         ]
-    return [
-        *(learning("PPO", task) for task in (_PENDULUM, _HOPPER, _CHEETAH)),
-        *(learning("TRPO", task) for task in (_PENDULUM, _HOPPER)),
-        panel("ES", "Swimmer-v5", steps, evolving),
-    ]
+        length = 256 if quick else -(-steps // 5) if task == _PENDULUM else steps
+        return turns(algorithm, task, length, [shared | own for own in variants])
+
+    evolving = [{"method": method, "sigma": 0.5} for method in _SAMPLES]
+    if quick:
+        runs = learning("PPO", _PENDULUM) + learning("TRPO", _PENDULUM)
+        runs += turns("ES", _PENDULUM, 256, evolving)
+    else:
+        runs = [run for task in (_PENDULUM, _HOPPER, _CHEETAH) for run in learning("PPO", task)]
+        runs += learning("TRPO", _PENDULUM) + learning("TRPO", _HOPPER)
+        runs += turns("ES", "Swimmer-v5", steps, evolving)
+    random = {"algorithm": "random", "steps": 200 if quick else 20_000, "seed": 0}
+    return [random | {"task": task} for task in group(runs, "task")] + runs
 
 
-def schedule(panels: Sequence[Panel]) -> list[Record]:
-    """Every run once. Policies take turns, so that a drift in the machine's speed favours none."""
-    runs: list[Record] = []
-    for panel in panels:
-        runs += [panel.random] * (panel.random not in runs)
-        runs += [run for turn in zip(*panel.policies.values(), strict=True) for run in turn]
-    return runs
+def report(runs: Sequence[Record]) -> Report:
+    floors = {r["task"]: r["return"] for r in runs if r["algorithm"] == "random"}
+    trained = [r | {"name": _name(r)} for r in runs if r["algorithm"] != "random"]
+    contests, rows = group(trained, "task", "algorithm"), []
+    figure, grid = panels(len(contests) // 3, 3)
+    for ((task, algorithm), own), axes in zip(contests.items(), grid.flat, strict=True):
+        title, policies = f"{task.removesuffix('-v5')}, {algorithm}", group(own, "name")
+        rows += [
+            (title, "random", "", f"{floors[task]:,.0f}", "0", ""),
+            *_rows(policies, floors[task]),
+        ]
+        _plot(axes, policies)
+        axes.axhline(floors[task], color="grey", linestyle=":")
+        axes.set(title=title, xlabel="steps")
+    figure.supylabel("return in training: mean ± standard deviation over seeds", fontsize="medium")
+    headings = "task", "policy", "parameters", "return", "score", "time"
+    return Report([Table(_CAPTION, headings, rows)], figure)
 
 
-def tabulate(panels: Sequence[Panel], runs: Runs) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = []
-    for panel in panels:
-        floor = runs[panel.random]["return"]
-        rows.append((panel.title, "random", "", f"{floor:,.0f}", "0", ""))
-        results = {
-            name: {
-                key: np.array([runs[run][key] for run in seeded])
-                for key in ("parameters", "return", "seconds")
-            }
-            for name, seeded in panel.policies.items()
-        }
-        first = next(iter(results.values()))
-        for name, own in results.items():
-            returns, seconds = own["return"], own["seconds"].mean()
-            ratio = "" if own is first else f" ({seconds / first['seconds'].mean():.2f}×)"
-            rows.append(
-                (
-                    "",
-                    name,
-                    f"{own['parameters'][0]:,}",
-                    f"{returns.mean():,.0f} ± {returns.std(ddof=1):,.0f}",
-                    "1" if own is first else score(returns - floor, first["return"] - floor),
-                    f"{seconds:.0f} s{ratio}",
-                )
-            )
+def _name(run: Record) -> str:
+    if run["algorithm"] == "ES":
+        return _SAMPLES[run["method"]]
+    return f"{run['policy']} {'/'.join(map(str, np.ravel(run.get('n_rotations', []))))}".strip()
+
+
+def _rows(policies: dict[str, list[Record]], floor: float) -> Sequence[tuple[str, ...]]:
+    """The first policy is the baseline."""
+    first, rows = next(iter(policies.values())), []
+    for name, own in policies.items():
+        (returns, seconds), (baseline, usual) = (
+            np.array([[r["return"], r["seconds"]] for r in runs]).T for runs in (own, first)
+        )
+        ratio = "" if own is first else f" ({seconds.mean() / usual.mean():.2f}×)"
+        cells = (
+            f"{own[0]['parameters']:,}",
+            f"{returns.mean():,.0f} ± {returns.std(ddof=1):,.0f}",
+            "1" if own is first else score(returns - floor, baseline - floor),
+            f"{seconds.mean():.0f} s{ratio}",
+        )
+        rows.append(("", name, *cells))
     return rows
 
 
@@ -126,25 +118,15 @@ def score(ours: ArrayLike, baseline: ArrayLike) -> str:
     return f"{ratio:.2f} ± {margin:.2f}"
 
 
-def plot(panels: Sequence[Panel], runs: Runs) -> Figure:
-    n_rows = -(-len(panels) // 3)
-    figure = Figure(figsize=(11, 3.3 * n_rows), layout="constrained")
-    for index, panel in enumerate(panels):
-        axes = figure.add_subplot(n_rows, 3, index + 1, title=panel.title, xlabel="steps")
-        for (name, seeded), colour in zip(
-            panel.policies.items(), ("black", "C0", "C9", "C1"), strict=False
-        ):
-            curves: Any = np.array([runs[run]["curve"] for run in seeded], float)
-            steps = (np.arange(curves.shape[1]) + 1) * seeded[0]["steps"] / curves.shape[1]
-            known = ~np.isnan(curves).any(axis=0)  # an episode ended there, for every seed
-            mean, spread = curves[:, known].mean(axis=0), curves[:, known].std(axis=0, ddof=1)
-            axes.plot(steps[known], mean, color=colour, label=name)
-            axes.fill_between(
-                steps[known], mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0
-            )
-        axes.axhline(runs[panel.random]["return"], color="grey", linestyle=":")
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.grid(alpha=0.3)
-        axes.legend(frameon=False, fontsize="small")
-    figure.supylabel("return in training: mean ± standard deviation over seeds", fontsize="medium")
-    return figure
+def _plot(axes: Axes, policies: dict[str, list[Record]]) -> None:
+    for (name, own), colour in zip(policies.items(), ("black", "C0", "C9", "C1"), strict=False):
+        curves: Any = np.array([r["curve"] for r in own], float)
+        steps = (np.arange(curves.shape[1]) + 1) * own[0]["steps"] / curves.shape[1]
+        known = ~np.isnan(curves).any(axis=0)  # an episode ended there, for every seed
+        mean, spread = curves[:, known].mean(axis=0), curves[:, known].std(axis=0, ddof=1)
+        axes.plot(steps[known], mean, color=colour, label=name)
+        axes.fill_between(
+            steps[known], mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0
+        )
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.legend(frameon=False, fontsize="small")

@@ -36,9 +36,15 @@ class Runs:
     def complete(
         self, run: Callable[..., Record], wanted: Sequence[Record], jobs: int
     ) -> Iterator[Record]:
-        """Call `run(**settings)` for each that is missing, and yield its settings once kept."""
+        """Call `run(**settings)` for each that is missing, and yield its settings once kept.
+
+        A run has one thread, unless it is timed: then the setting "threads", which `run` does not
+        get, says how many, and it has the machine to itself.
+        """
         self._write()  # so that a folder which cannot be written shows before the work
         missing = [settings for settings in wanted if settings not in self]
+        if any("threads" in settings for settings in missing):
+            jobs = 1
         pool = Parallel(
             max(1, min(jobs, len(missing))), return_as="generator_unordered", batch_size=1
         )
@@ -61,5 +67,6 @@ def _key(settings: Record) -> str:
 
 
 def _call(run: Callable[..., Record], settings: Record) -> tuple[Record, Record]:
-    with threadpool_limits(1):
-        return settings, run(**settings)
+    arguments = dict(settings)
+    with threadpool_limits(arguments.pop("threads", 1)):
+        return settings, run(**arguments)

@@ -1,0 +1,50 @@
+"""Full-batch gradient descent on `DeepResidual`, from mZAS and from Xavier's start."""
+
+import math
+
+import numpy as np
+import torch
+from sklearn.preprocessing import maxabs_scale
+from torch import nn
+
+from orthogon.nn import DeepResidual
+from orthogon.studies._data import Data
+from orthogon.studies._report import rounded
+from orthogon.studies._runs import Record
+
+# The rate needs no tuning: it grows after a step that lowers the loss, and a step that does not is
+# tried again at half the rate. It may fall as low as float32 allows.
+_GROWTH, _LEAST_RATE = 1.1, 1e-38
+
+
+def train(
+    start: str, data: Data, rows: int, width: int, depth: int, steps: int, seed: int
+) -> Record:
+    """The cross-entropy before each step and after the last; none if it overflows at the start."""
+    assert data.y is not None
+    X = torch.tensor(maxabs_scale(data.X[:rows]), dtype=torch.float32)
+    y = torch.tensor(data.y[:rows])
+    torch.manual_seed(seed)
+    model = DeepResidual(X.shape[1], width, int(data.y.max()) + 1, depth)
+    weights = list(model.parameters())
+    if start == "Xavier":
+        for weight in weights:
+            nn.init.xavier_normal_(weight)
+
+    loss = nn.functional.cross_entropy(scores := model(X), y)
+    if not math.isfinite(loss.item()):
+        return {"losses": [], "accuracy": None}
+    losses, rate = [loss.item()], 0.1
+    while len(losses) <= steps and rate > _LEAST_RATE:
+        gradient = nn.utils.parameters_to_vector(torch.autograd.grad(loss, weights))
+        point = nn.utils.parameters_to_vector(weights).detach()
+        while rate > _LEAST_RATE:
+            nn.utils.vector_to_parameters(point - rate * gradient, weights)
+            loss = nn.functional.cross_entropy(trial := model(X), y)
+            if loss.item() < losses[-1]:
+                scores, rate = trial, rate * _GROWTH
+                losses.append(loss.item())
+                break
+            rate /= 2
+    accuracy = np.mean(scores.argmax(1).numpy() == y.numpy())
+    return {"losses": rounded(losses), "accuracy": rounded(100 * accuracy)}

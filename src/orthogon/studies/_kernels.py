@@ -1,0 +1,168 @@
+"""What do random features cost, in outputs and in time, for a given error in a Gaussian kernel?"""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics.pairwise import rbf_kernel
+
+from orthogon import RBFSampler, get_num_threads
+from orthogon.studies._contenders import BASELINE, NYSTROEM, STYLES, methods_for, sampler, settle
+from orthogon.studies._data import Data
+from orthogon.studies._report import (
+    Report,
+    Table,
+    add_legend,
+    digits,
+    estimate,
+    group,
+    panels,
+    quotient,
+    rounded,
+    show,
+)
+from orthogon.studies._runs import Record
+
+# γ, as a multiple of the median rule's.
+_BANDWIDTHS = {"wide": 1, "narrow": 16}
+
+_SIZES = [step << shift for shift in range(5, 13) for step in (2, 3)]
+# scikit-learn's error at each of these sizes is a target. The grid goes one size further.
+_TARGETS = (512, 2048, 8192)
+
+_TEST_ROWS, _TIMING_ROUNDS = 300, 3
+# Nystroem's fit is cubic in its outputs.
+_MOST_LANDMARKS = 1024
+_ALPHA = 0.1
+
+
+def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
+    runs = []
+    for own in data[:1] if quick else data:
+        for bandwidth in _BANDWIDTHS:
+            shared = own.settings | {"bandwidth": bandwidth, "seeds": seeds}
+            timed = {"part": "error", "rows": 200 if quick else 5000, "threads": get_num_threads()}
+            runs += [shared | timed | {"size": size} for size in ((64, 512) if quick else _SIZES)]
+            if own.y is not None:
+                fitted = {"part": "accuracy", "rows": 200 if quick else 20_000}
+                sizes = (64,) if quick else (256, _MOST_LANDMARKS)
+                runs += [shared | fitted | {"size": size} for size in sizes]
+    return runs
+
+
+def run(part: str, data: Data, bandwidth: str, size: int, rows: int, seeds: int) -> Record:
+    gamma = _BANDWIDTHS[bandwidth] * RBFSampler(gamma="median").fit(data.X).gamma_
+    names = [BASELINE, NYSTROEM, "auto"]
+    if part == "error":
+        names += methods_for(data.X.shape[1])
+    if size > min(_MOST_LANDMARKS, rows // 2, len(data.X) // 2):
+        names.remove(NYSTROEM)
+    makers = {name: partial(sampler(name), gamma=gamma, n_components=size) for name in names}
+    if part == "accuracy":
+        return {"accuracy": {k: _accuracy(make, data, rows, seeds) for k, make in makers.items()}}
+
+    X = data.sample(rows).astype(np.float32)
+    # Nystroem is exact on the rows that it keeps, so the error is over rows that are not fitted.
+    test, train = np.split(X, [min(_TEST_ROWS, len(X) // 2)])
+    exact = rbf_kernel(test.astype(float), gamma=gamma)
+    seconds: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
+    for seed in range(_TIMING_ROUNDS):
+        for name, make in makers.items():
+            seconds[name].append(_time(make(random_state=seed), train, X))
+
+    def error(make: Callable[..., Any], seed: int) -> Any:
+        Z = make(random_state=seed).fit(train).transform(test)
+        return np.mean((Z @ Z.T - exact) ** 2)
+
+    return {
+        "error": {
+            k: estimate([error(make, s) for s in range(seeds)]) for k, make in makers.items()
+        },
+        "seconds": {name: rounded(np.median(seconds[name], axis=0)) for name in names},
+    }
+
+
+def _time(unfitted: Any, train: Any, X: Any) -> tuple[float, float]:
+    """Seconds to fit and transform, and for the transform alone."""
+    settle()
+    start = time.perf_counter()
+    fitted = unfitted.fit(train)
+    middle = time.perf_counter()
+    fitted.transform(X)
+    end = time.perf_counter()
+    return end - start, end - middle
+
+
+def _accuracy(make: Callable[..., Any], data: Data, rows: int, seeds: int) -> Any:
+    """Of ridge on the features, in percent, on the last fifth of the rows."""
+    assert data.y is not None
+    X, y = data.X[:rows], data.y[:rows]
+    n, scores = len(X) * 4 // 5, []
+    for seed in range(seeds):
+        Z = make(random_state=seed).fit(X[:n]).transform(X)
+        scores.append(100 * RidgeClassifier(_ALPHA).fit(Z[:n], y[:n]).score(Z[n:], y[n:]))
+    return estimate(scores)
+
+
+def report(runs: Sequence[Record]) -> Report:
+    parts = group(runs, "part")
+    curves = group(parts["error"], "data", "bandwidth")
+    tables = [_equal_error(curves)]
+    if "accuracy" in parts:
+        names = (BASELINE, NYSTROEM, "auto")
+        rows = [
+            [r["data"], r["bandwidth"], f"{r['size']:,}"]
+            + [show(r["accuracy"][name]) if name in r["accuracy"] else "–" for name in names]
+            for r in parts["accuracy"]
+        ]
+        caption = "Accuracy of a ridge classifier, in percent, with its 95% interval"
+        tables.append(Table(caption, ["data", "kernel", "outputs", *names], rows))
+    return Report(tables, _plot(curves))
+
+
+def first_to_reach(curve: Sequence[Record], name: str, error: float) -> Record | None:
+    """The run of fewest outputs at which a contender's mean error is as low."""
+    return next((r for r in curve if name in r["error"] and r["error"][name][0] <= error), None)
+
+
+def _equal_error(curves: dict[Any, list[Record]]) -> Table:
+    rows = []
+    for (data, bandwidth), curve in curves.items():
+        for peer in (r for r in curve if r["size"] in _TARGETS):
+            target, cost = peer["error"][BASELINE], np.array(peer["seconds"][BASELINE])
+            row = [data, bandwidth, f"{peer['size']:,}", digits(1e3 * cost[0])]
+            row.append(show(quotient(target, peer["error"]["auto"])))
+            if ours := first_to_reach(curve, "auto", target[0]):
+                speeds = (f"{digits(ratio)}×" for ratio in cost / ours["seconds"]["auto"])
+                row += [f"{ours['size']:,}", *speeds]
+            else:
+                row += ["–"] * 3
+            other = first_to_reach(curve, NYSTROEM, target[0])
+            row.append(f"{digits(cost[0] / other['seconds'][NYSTROEM][0])}×" if other else "–")
+            rows.append(row)
+    caption = (
+        "Reaching the error of scikit-learn's sampler. Gain: its error over ours, at its outputs. "
+        "Speeds: its time over the time, at the first size that is as accurate, of our fit and "
+        "transform, our transform alone, and Nystroem's fit and transform. –: no size was"
+    )
+    headings = "data", "kernel", "its outputs", "its ms", "gain", "our outputs", "speed"
+    return Table(caption, [*headings, "transform", "Nystroem"], rows)
+
+
+def _plot(curves: dict[Any, list[Record]]) -> Figure:
+    figure, grid = panels(len(curves) // 2, 4)
+    for (key, curve), (by_size, by_time) in zip(curves.items(), grid.reshape(-1, 2), strict=True):
+        by_time.sharey(by_size)
+        for name, style in STYLES.items():
+            if own := [r for r in curve if name in r["error"]]:
+                errors, look = [r["error"][name][0] for r in own], style | {"markersize": 4}
+                by_size.loglog([r["size"] for r in own], errors, label=name, **look)
+                by_time.loglog([1e3 * r["seconds"][name][0] for r in own], errors, **look)
+        by_size.set(title=", ".join(key), xlabel="outputs", ylabel="mean squared error")
+        by_time.set(title=", ".join(key), xlabel="ms to fit and transform")
+    add_legend(figure)
+    return figure
