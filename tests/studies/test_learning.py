@@ -55,7 +55,8 @@ def test_the_best_rate_is_chosen_and_a_failure_is_reported(monkeypatch):
     solved = _deep_linear.solve("ZAS", "−I", 25, 6, 1000, 0)
     assert solved == {"loss": 1e-10, "taken": 215, "rate": 0.01}
     stuck = _deep_linear.solve("near identity", "−I", 25, 6, 1000, 0)
-    assert (stuck["taken"], stuck["loss"]) == (1000, pytest.approx(0.5, abs=0.05))
+    assert stuck["taken"] == 1000
+    assert stuck["loss"] > 0.49  # a half for each eigenvalue that stays at zero
 
 
 def test_the_first_step_from_zas_moves_only_the_last_layer():
