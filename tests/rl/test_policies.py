@@ -88,14 +88,20 @@ def test_a_kama_policy_learns_to_balance(algorithm):
 
 
 @pytest.mark.parametrize(
-    ("policy", "kind"), [(KamaPolicy, GivensLinear), (ToeplitzPolicy, ToeplitzLinear)]
+    ("policy", "kind", "gains"),
+    [
+        (KamaPolicy, GivensLinear, [0.7, 0.7, 0.3]),
+        (ToeplitzPolicy, ToeplitzLinear, [2**0.5, 2**0.5, 0.01]),
+    ],
 )
-def test_every_actor_layer_is_structured_with_the_usual_gains(policy, kind):
+def test_every_actor_layer_is_structured_with_its_gains(policy, kind, gains):
     ours, dense = (PPO(p, "HalfCheetah-v5", seed=0).policy for p in (policy, "MlpPolicy"))
-    layers = [[*p.mlp_extractor.policy_net[::2], p.action_net] for p in (ours, dense)]
-    for layer, twin in zip(*layers, strict=True):
+    for layer, gain in zip(
+        [*ours.mlp_extractor.policy_net[::2], ours.action_net], gains, strict=True
+    ):
         assert type(layer) is kind
-        assert layer.weight.norm().item() == pytest.approx(twin.weight.norm().item(), rel=0.25)
+        orthogonal = torch.nn.init.orthogonal_(torch.empty(layer.weight.shape), gain)
+        assert layer.weight.norm().item() == pytest.approx(orthogonal.norm().item(), rel=0.25)
         assert not layer.bias.any()
     trained = [p for group in ours.optimizer.param_groups for p in group["params"]]
     assert sorted(map(id, trained)) == sorted(map(id, ours.parameters()))

@@ -13,13 +13,13 @@ from torch import nn
 from orthogon._checks import check_number
 from orthogon.nn import GivensLinear, ToeplitzLinear
 
-# The gains that Stable-Baselines3 gives its own layers. It never touches ours.
-_HIDDEN_GAIN, _HEAD_GAIN = math.sqrt(2), 0.01
-
 _PAPERS_ROTATIONS = 200
 
 
 class _StructuredPolicy(ActorCriticPolicy):
+    # The gains that Stable-Baselines3 gives its own layers. It never touches ours.
+    _hidden_gain, _head_gain = math.sqrt(2), 0.01
+
     def __init__(self, *args: Any, lr_factor: float, **kwargs: Any) -> None:
         self.lr_factor = check_number("lr_factor", lr_factor, positive=True)
         super().__init__(*args, **kwargs)
@@ -40,7 +40,7 @@ class _StructuredPolicy(ActorCriticPolicy):
         layers = self._layers([(layer.in_features, layer.out_features) for layer in dense])
         if self.ortho_init:
             for layer in layers:
-                self._set_gain(layer, _HEAD_GAIN if layer is layers[-1] else _HIDDEN_GAIN)
+                self._set_gain(layer, self._head_gain if layer is layers[-1] else self._hidden_gain)
         for place, layer in zip(places, layers, strict=False):
             hidden[place] = layer
         self.action_net = layers[-1]
@@ -78,6 +78,10 @@ class KamaPolicy(_StructuredPolicy):
         at the same rate they would move the policy less than a dense matrix does. TRPO sets the
         actor's step itself, and ignores this.
     """
+
+    # An angle moves an output in proportion to its scale, so the usual head of 0.01 would leave
+    # nearly all of the actor idle at first. Smaller hidden gains keep the first actions small.
+    _hidden_gain, _head_gain = 0.7, 0.3
 
     def __init__(
         self,
