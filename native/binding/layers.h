@@ -41,22 +41,50 @@ GivensPass<T> backward_pass(const Array2<const T>& x, size_t n_angles, size_t ou
   return pass;
 }
 
-// Fills in the rest of `run`. The matrix has `weight`'s rows as its columns.
 template <class T>
-void checked_recurrence(const Array2<const T>& weight, const Packed<const T, 2>& first,
-                        const Packed<T, 3>& values, Recurrence<T> run) {
-  const size_t batch = values.shape(1), width = values.shape(2);
-  require(first.shape(0) == batch && first.shape(1) == width,
+Recurrence<T> forward_run(const Packed<const T, 2>& first, const Packed<T, 3>& values) {
+  require(first.shape(0) == values.shape(1) && first.shape(1) == values.shape(2),
           "the first state has the wrong shape");
+  Recurrence<T> run{};
+  run.steps = values.shape(0);
+  run.batch = values.shape(1);
+  run.first = first.data();
+  run.values = values.data();
+  return run;
+}
+
+template <class T>
+Recurrence<T> backward_run(const Packed<const T, 2>& first, const Packed<const T, 3>& states,
+                           const Packed<T, 3>& values, const Packed<T, 2>& bias_gradients) {
+  require(states.size() == values.size() && bias_gradients.size() == first.size(),
+          "the states or bias gradients have the wrong size");
+  Recurrence<T> run = forward_run(first, values);
+  run.states = states.data();
+  run.bias_gradients = bias_gradients.data();
+  return run;
+}
+
+// The matrix has `weight`'s rows as its columns.
+template <class T>
+void recur_by_matrix(Recurrence<T> run, size_t width, const Array2<const T>& weight) {
   Matrix<T> matrix(width, width, false);
   matrix.set_columns(0, view(weight, width, width), width);
   run.matrix = matrix.view();
-  run.steps = values.shape(0);
-  run.batch = batch;
-  run.first = first.data();
-  run.values = values.data();
   nb::gil_scoped_release released;
   run_recurrence(run);
+}
+
+template <class T>
+void recur_by_rotations(const Recurrence<T>& run, size_t width, const WidePairs& pairs,
+                        const Array1<T>& angles, const Packed<T, 2>& carried, T* sums) {
+  require(carried.size() == run.batch * width, "the carried state has the wrong size");
+  const size_t count = pairs.shape(0);
+  const auto rotations = make_rotations(pairs.data(), sized(angles, count), count, width);
+  const std::vector<T> ones(width, T{1}), zeros(width, T{0});
+  const GivensLayer<T> layer{width, width,       width,       rotations.data(),
+                             count, ones.data(), zeros.data()};
+  nb::gil_scoped_release released;
+  run_turning_recurrence<T>({run, layer, carried.data()}, sums);
 }
 
 template <class T>
@@ -95,26 +123,42 @@ void bind_layers(nb::module_& module) {
       },
       input, input, input, input, input, input, input, output, output, output);
 
+  using First = Packed<const T, 2>;
+  using States = Packed<const T, 3>;
   module.def(
       "recur_forward",
-      [](In weight, Packed<const T, 2> first, Array1<T> bias, Packed<T, 3> values) {
-        Recurrence<T> run{};
-        run.bias = sized(bias, values.shape(2));
-        checked_recurrence(weight, first, values, run);
+      [](In weight, First first, Array1<T> bias, Packed<T, 3> values) {
+        Recurrence<T> run = forward_run(first, values);
+        run.bias = sized(bias, first.shape(1));
+        recur_by_matrix(run, first.shape(1), weight);
       },
       input, input, input, output);
   module.def(
       "recur_backward",
-      [](In weight, Packed<const T, 2> first, Packed<const T, 3> states, Packed<T, 3> values,
-         Packed<T, 2> bias_gradients) {
-        require(states.size() == values.size() && bias_gradients.size() == first.size(),
-                "the states or bias gradients have the wrong size");
-        Recurrence<T> run{};
-        run.states = states.data();
-        run.bias_gradients = bias_gradients.data();
-        checked_recurrence(weight, first, values, run);
+      [](In weight, First first, States states, Packed<T, 3> values, Packed<T, 2> bias_gradients) {
+        recur_by_matrix(backward_run(first, states, values, bias_gradients), first.shape(1),
+                        weight);
       },
       input, input, input, output, output);
+  module.def(
+      "turn_forward",
+      [](WidePairs pairs, Array1<T> angles, First first, Array1<T> bias, Packed<T, 3> values,
+         Packed<T, 2> carried) {
+        Recurrence<T> run = forward_run(first, values);
+        run.bias = sized(bias, first.shape(1));
+        recur_by_rotations<T>(run, first.shape(1), pairs, angles, carried, nullptr);
+      },
+      input, input, input, input, output, output);
+  module.def(
+      "turn_backward",
+      [](WidePairs pairs, Array1<T> angles, First first, States states, Packed<T, 3> values,
+         Packed<T, 2> bias_gradients, Packed<T, 2> carried, Packed<T, 1> sums) {
+        require(sums.size() == angles.size() + 2 * first.shape(1),
+                "the sums have the wrong length");
+        const Recurrence<T> run = backward_run(first, states, values, bias_gradients);
+        recur_by_rotations(run, first.shape(1), pairs, angles, carried, sums.data());
+      },
+      input, input, input, input, output, output, output, output);
 }
 
 }  // namespace orthogon

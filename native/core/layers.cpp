@@ -23,6 +23,33 @@ constexpr double kTileCycles[] = {5, 18, 40};
 // cached.
 constexpr size_t kMostSequences = 11 * kProductRows;
 
+// Calls work(tiles, sums, begin, end) on parts of the rows, and adds up their sums. It passes each
+// row through the layer `passes` times.
+template <class T, class Work>
+void in_parts(const GivensLayer<T>& layer, size_t order, size_t rows, size_t passes, T* sums,
+              const Work& work) {
+  const size_t n_sums = order ? layer.n_rotations + 2 * layer.outputs : 0;
+  std::fill_n(sums, n_sums, T{0});
+  if (rows == 0) return;
+  const size_t n_tiles = ceil_div(rows, kTileRows<T>);
+  const size_t part_rows = kTileRows<T> * (order ? ceil_div(n_tiles, kMostPartialSums) : 1);
+  const size_t n_parts = ceil_div(rows, part_rows), stride = round_up(n_sums, kTileRows<T>);
+  const Buffer<T> parts(n_parts * stride);
+  const double cycles =
+      kTileCycles[order] * double(passes * n_tiles) * double(layer.n_rotations + layer.width);
+  parallel(n_parts, cycles, [&](Tasks& tasks) {
+    const Buffer<T> tiles(kTiles[order] * layer.width * kTileRows<T>);
+    for (size_t part; tasks.claim(part);) {
+      T* own = parts.data() + part * stride;
+      std::fill_n(own, n_sums, T{0});
+      work(tiles.data(), own, part * part_rows, std::min((part + 1) * part_rows, rows));
+    }
+  });
+  for (size_t part = 0; part < n_parts; ++part) {
+    for (size_t i = 0; i < n_sums; ++i) sums[i] += parts.data()[part * stride + i];
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -42,27 +69,17 @@ std::vector<Rotation<T>> make_rotations(const std::int64_t* pairs, const T* angl
 template <class T>
 void run_givens_layer(const GivensLayer<T>& layer, const GivensPass<T>& pass, size_t rows,
                       T* sums) {
-  const size_t n_sums = pass.order ? layer.n_rotations + 2 * layer.outputs : 0;
-  std::fill_n(sums, n_sums, T{0});
-  if (rows == 0) return;
-  const size_t n_tiles = ceil_div(rows, kTileRows<T>);
-  const size_t part_rows = kTileRows<T> * (pass.order ? ceil_div(n_tiles, kMostPartialSums) : 1);
-  const size_t n_parts = ceil_div(rows, part_rows), stride = round_up(n_sums, kTileRows<T>);
-  const Buffer<T> parts(n_parts * stride);
-  const double cycles =
-      kTileCycles[pass.order] * double(n_tiles * (layer.n_rotations + layer.width));
-  parallel(n_parts, cycles, [&](Tasks& tasks) {
-    const Buffer<T> tiles(kTiles[pass.order] * layer.width * kTileRows<T>);
-    for (size_t part; tasks.claim(part);) {
-      T* own = parts.data() + part * stride;
-      std::fill_n(own, n_sums, T{0});
-      const size_t begin = part * part_rows, end = std::min(begin + part_rows, rows);
-      kernels<T>().givens_layer(layer, pass, tiles.data(), own, begin, end);
-    }
+  in_parts(layer, pass.order, rows, 1, sums, [&](T* tiles, T* own, size_t begin, size_t end) {
+    kernels<T>().givens_layer(layer, pass, tiles, own, begin, end);
   });
-  for (size_t part = 0; part < n_parts; ++part) {
-    for (size_t i = 0; i < n_sums; ++i) sums[i] += parts.data()[part * stride + i];
-  }
+}
+
+template <class T>
+void run_turning_recurrence(const TurningRecurrence<T>& run, T* sums) {
+  const auto work = [&](T* tiles, T* own, size_t begin, size_t end) {
+    kernels<T>().recur_turning(run, tiles, own, begin, end);
+  };
+  in_parts(run.layer, run.states ? 1 : 0, run.batch, run.steps, sums, work);
 }
 
 // Sequences are independent, so each thread takes its own through all of time, and none waits.
@@ -91,5 +108,7 @@ template void run_givens_layer(const GivensLayer<double>&, const GivensPass<doub
                                double*);
 template void run_recurrence(const Recurrence<float>&);
 template void run_recurrence(const Recurrence<double>&);
+template void run_turning_recurrence(const TurningRecurrence<float>&, float*);
+template void run_turning_recurrence(const TurningRecurrence<double>&, double*);
 
 }  // namespace orthogon

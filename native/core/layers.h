@@ -19,4 +19,8 @@ void run_givens_layer(const GivensLayer<T>& layer, const GivensPass<T>& pass, si
 template <class T>
 void run_recurrence(const Recurrence<T>& run);
 
+// Backward, `sums` is as for `run_givens_layer`.
+template <class T>
+void run_turning_recurrence(const TurningRecurrence<T>& run, T* sums);
+
 }  // namespace orthogon

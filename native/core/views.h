@@ -181,6 +181,15 @@ struct Recurrence {
   T* bias_gradients;
 };
 
+// The same with a layer of rotations, of unit scale and no bias, in place of the matrix. Here
+// `first` is the forward pass's in both directions. `carried` is batch × width: backward, it starts
+// as zero and ends as the gradient for `first`.
+template <class T>
+struct TurningRecurrence : Recurrence<T> {
+  GivensLayer<T> layer;
+  T* carried;
+};
+
 // One instruction set's kernels. Each takes rows [begin, end) of its input. The two projections
 // return false if they met a value that is not finite.
 template <class T>
@@ -194,6 +203,7 @@ struct Kernels {
   void (*givens_layer)(const GivensLayer<T>&, const GivensPass<T>&, T* tiles, T* sums, size_t begin,
                        size_t end);
   void (*recur)(const Recurrence<T>&, T* scratch, size_t stride, size_t begin, size_t end);
+  void (*recur_turning)(const TurningRecurrence<T>&, T* tiles, T* sums, size_t begin, size_t end);
 };
 
 struct Target {

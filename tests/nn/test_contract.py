@@ -40,6 +40,7 @@ MAKERS = {
         f"OrthogonalRNN {name}": lambda name=name: onn.OrthogonalRNN(WIDTH, 5, 2, map=name)
         for name in ("exp", "cayley", "givens", "riemannian")
     },
+    "OrthogonalRNN wide givens": lambda: onn.OrthogonalRNN(WIDTH, 86, map="givens"),
 }
 
 

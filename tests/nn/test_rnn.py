@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 from torch.testing import assert_close
 
-from orthogon.nn import OrthogonalRNN, RiemannianSGD, bake, param_groups
+from orthogon.nn import OrthogonalRNN, RiemannianSGD, _rnn, bake, param_groups
 
 MAPS = ["exp", "cayley", "givens", "riemannian"]
 
@@ -34,6 +34,17 @@ def oracle(rnn, x, hx):
     dtype=st.sampled_from([torch.float32, torch.float64]),
 )
 def test_values_and_gradients_agree_with_a_plain_loop(steps, batch, size, layers, map, dtype):
+    check_against_a_plain_loop(steps, batch, size, layers, map, dtype)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(("steps", "batch", "size"), [(1, 16, 64), (4, 11, 101), (3, 530, 65)])
+def test_wide_rotations_act_with_no_matrix(steps, batch, size, dtype, monkeypatch):
+    monkeypatch.delattr(_rnn, "recur")
+    check_against_a_plain_loop(steps, batch, size, 2, "givens", dtype)
+
+
+def check_against_a_plain_loop(steps, batch, size, layers, map, dtype):
     torch.manual_seed(size)
     rnn = OrthogonalRNN(3, size, layers, map=map, dtype=dtype)
     for layer in rnn.layers:
@@ -104,10 +115,11 @@ def test_the_cayley_map_is_scornns():
     assert_close(layer.recurrent_weight, torch.linalg.solve(one + A, one - A) @ D)
 
 
-def test_threads_change_no_byte():
+@pytest.mark.parametrize("size", [40, 200])
+def test_threads_change_no_byte(size):
     # With one input and this map, no sum is left to BLAS.
     rnn, x, before, results = (
-        OrthogonalRNN(1, 40, map="givens"),
+        OrthogonalRNN(1, size, map="givens"),
         torch.randn(30, 50, 1),
         torch.get_num_threads(),
         [],

@@ -1,6 +1,7 @@
 // A recurrent layer through time, for some sequences of a batch. See Recurrence.
 #pragma once
 
+#include "core/kernels/givens_layer.h"
 #include "core/kernels/product.h"
 
 namespace orthogon::ORTHOGON_TARGET {
@@ -55,6 +56,31 @@ void recur(const Recurrence<T>& run, T* scratch, size_t stride, size_t begin, si
       }
     }
     before = run.values + start;
+  }
+}
+
+template <class T>
+void recur_turning(const TurningRecurrence<T>& run, T* tiles, T* sums, size_t begin, size_t end) {
+  const size_t width = run.layer.width, size = run.batch * width;
+  GivensPass<T> pass{};
+  pass.y = pass.x_gradient = {run.carried, ptrdiff_t(width), 1};
+  for (size_t step = 0; step < run.steps; ++step) {
+    const size_t time = run.states ? run.steps - 1 - step : step;
+    T* values = run.values + time * size;
+    const T* states = (run.states ? run.states : run.values) + time * size;
+    pass.x = {time ? states - size : run.first, ptrdiff_t(width), 1};
+    if (run.states) {
+      for (size_t at = begin * width; at < end * width; at += width) {
+        step_backward(run.carried + at, states + at, values + at, run.bias_gradients + at, width);
+      }
+      pass.gradient = {values, ptrdiff_t(width), 1};
+      givens_backward<T, false>(run.layer, pass, tiles, sums, begin, end);
+    } else {
+      givens_forward(run.layer, pass, tiles, begin, end);
+      for (size_t at = begin * width; at < end * width; at += width) {
+        step_forward(run.carried + at, run.bias, values + at, width);
+      }
+    }
   }
 }
 

@@ -33,13 +33,34 @@ def _empty(like: Tensor, *shape: int) -> Tensor:
     return torch.from_numpy(aligned.view(like.numpy().dtype).reshape(shape))
 
 
-@operator(
-    "recur(Tensor x, Tensor T, Tensor first, Tensor W, Tensor bias) -> Tensor",
-    lambda x, T, *_: x.new_empty(*x.shape[:2], T.shape[0]),
-)
-def _forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
-    states = _empty(x, *x.shape[:2], len(W))
+def new_states(x: Tensor, T: Tensor, *_: Tensor) -> Tensor:
+    return x.new_empty(*x.shape[:2], T.shape[0])
+
+
+def copy_states(states: Tensor) -> Tensor:
+    return _empty(states, *states.shape).copy_(states)
+
+
+def drive(x: Tensor, T: Tensor) -> Tensor:
+    """T·xₜ for every step."""
+    states = _empty(x, *x.shape[:2], len(T))
     torch.mm(x.flatten(0, 1), T.T, out=states.flatten(0, 1))
+    return states
+
+
+def pull_to_input(ctx: Any, pulled: Tensor, x: Tensor, T: Tensor) -> tuple[Tensor | None, ...]:
+    """The gradients for the first two arguments of a recurrence, x and T."""
+    for_x, for_T = ctx.needs_input_grad[:2]
+    with full_precision(x):
+        return (
+            pulled @ T if for_x else None,
+            pulled.flatten(0, 1).T @ x.flatten(0, 1) if for_T else None,
+        )
+
+
+@operator("recur(Tensor x, Tensor T, Tensor first, Tensor W, Tensor bias) -> Tensor", new_states)
+def _forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
+    states = drive(x, T)
     if _operators.is_native(x):
         values = states.numpy()
         kernels(values).recur_forward(W.numpy(), first.numpy(), bias.numpy(), values)
@@ -56,7 +77,7 @@ def _forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Te
 )
 def _backward(gradient: Tensor, states: Tensor, W: Tensor) -> tuple[Tensor, Tensor]:
     """The gradients for the arguments of modReLU, and for its bias."""
-    pulled = _empty(states, *states.shape).copy_(gradient)
+    pulled = copy_states(gradient)
     later, for_bias = states.new_zeros(2, *states.shape[1:])
     if _operators.is_native(states):
         arrays = [tensor.numpy() for tensor in (W.T, later, states, pulled, for_bias)]
@@ -81,22 +102,19 @@ class _Recurrence(Function):
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, T, first, W, states = ctx.saved_tensors
         pulled, for_bias = _Backward.apply(gradient, states, W)
-        for_x, for_T, for_first, for_W = ctx.needs_input_grad[:4]
+        for_first, for_W = ctx.needs_input_grad[2:4]
         with full_precision(x):
             later = pulled[1:].flatten(0, 1).T
             return (
-                pulled @ T if for_x else None,
-                pulled.flatten(0, 1).T @ x.flatten(0, 1) if for_T else None,
+                *pull_to_input(ctx, pulled, x, T),
                 pulled[0] @ W if for_first else None,
                 pulled[0].T @ first + later @ states[:-1].flatten(0, 1) if for_W else None,
                 for_bias,
             )
 
 
-class _Backward(Function):
-    @staticmethod
-    def forward(gradient: Tensor, states: Tensor, W: Tensor) -> Any:
-        return _backward(gradient, states, W)
+class Backward(Function):
+    """The base of a backward pass that has no derivative."""
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
@@ -104,3 +122,9 @@ class _Backward(Function):
             "OrthogonalRNN has only first derivatives, and this needs a second. "
             "Write the loop in plain torch, with an OrthogonalLinear for the recurrence."
         )
+
+
+class _Backward(Backward):
+    @staticmethod
+    def forward(gradient: Tensor, states: Tensor, W: Tensor) -> Any:
+        return _backward(gradient, states, W)

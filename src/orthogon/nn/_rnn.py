@@ -8,9 +8,10 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 
 from orthogon._checks import MAX_DIM, MAX_LAYERS, check_count, check_matrix_size
 from orthogon.nn._recurrence import recur
-from orthogon.nn._recurrent_weights import INITS, RECURRENT_WEIGHTS
+from orthogon.nn._recurrent_weights import INITS, RECURRENT_WEIGHTS, GivensWeight
 from orthogon.nn._stiefel import check_map
 from orthogon.nn._tensors import cast, check_tensor, full_precision, real_dtypes
+from orthogon.nn._turning_recurrence import is_worth_turning, recur_turning
 from orthogon.nn._weights import BakedWeight
 
 
@@ -29,11 +30,11 @@ class _Layer(nn.Module):
             return cast(self.recurrent(), self.bias.dtype)
 
     def forward(self, x: Tensor, first: Tensor) -> Tensor:
+        T, bias, weight = cast(self.input_weight, x.dtype), cast(self.bias, x.dtype), self.recurrent
         with full_precision(x):
-            T, W, bias = (
-                cast(p, x.dtype) for p in (self.input_weight, self.recurrent(), self.bias)
-            )
-            return recur(x, T, first, W, bias)
+            if isinstance(weight, GivensWeight) and is_worth_turning(first):
+                return recur_turning(x, T, first, weight.pairs, cast(weight.angles, x.dtype), bias)
+            return recur(x, T, first, cast(weight(), x.dtype), bias)
 
 
 class OrthogonalRNN(nn.Module):
