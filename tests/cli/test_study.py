@@ -1,6 +1,7 @@
 """`orthogon study`."""
 
 import json
+import re
 from pathlib import Path
 
 import matplotlib.image
@@ -18,6 +19,8 @@ SHOWN = {
     "zas": "near identity",
     "parity": "product unit",
     "policies": "KAMA 50/100/50",
+    "copying": "scoRNN",
+    "speech": "repeat the input",
 }
 
 
@@ -31,16 +34,25 @@ def test_a_quick_study_writes_its_results_and_resumes(command, name):
     printed = command("study", name, "--quick", "-o", "new/out")
     record = Path(f"new/out/{name}-quick.json")
     runs = json.loads(record.read_text())
-    assert all(text in printed for text in (f"0 of {len(runs)} runs", SHOWN[name]))
-    assert "nan" not in (printed + record.read_text()).lower().replace("quick", "")
+    assert SHOWN[name] in printed
+    assert count_kept(printed) == (0, len(runs))
+    assert "nan" not in (printed + record.read_text()).lower()
     assert matplotlib.image.imread(record.with_suffix(".png")).std() > 0
+    assert len(list(record.parent.iterdir())) == 2
 
     record.write_text(json.dumps(runs[:-1]))
-    assert f"{len(runs) - 1} of {len(runs)}" in command("study", name, "--quick", "-o", "new/out")
+    printed = command("study", name, "--quick", "-o", "new/out")
+    assert count_kept(printed) == (len(runs) - 1, len(runs))
     again = json.loads(record.read_text())
     for run in (runs[-1], again[-1]):
-        run["result"].pop("seconds", None)
+        for timing in ("seconds", "step seconds", "share"):
+            run["result"].pop(timing, None)
     assert again == runs
+
+
+def count_kept(printed):
+    counts = re.findall(r"(\d+) of (\d+) (?:further )?runs are already", printed)
+    return tuple(np.array(counts, int).sum(axis=0))
 
 
 def test_another_file_of_that_name_is_left_alone(command):

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from orthogon import RBFSampler
 from orthogon.studies import _estimators, _gain, _kernels, _mixing
-from orthogon.studies._contenders import BASELINE, NYSTROEM
+from orthogon.studies._contenders import BASELINE, NYSTROEM, NYSTROEM_64
 from orthogon.studies._data import Data
 
 pytestmark = pytest.mark.any_isa
@@ -34,24 +34,23 @@ def test_kernel_errors_have_the_variance_of_independent_features(monkeypatch):
 
 
 def test_the_speed_at_equal_error_is_that_of_the_first_size_to_reach_it():
-    def measured(size, errors, seconds):
-        names = BASELINE, "auto", NYSTROEM
-        return {"part": "error", "data": "x", "bandwidth": "wide", "size": size} | {
-            "error": {name: [e, e / 10] for name, e in zip(names, errors, strict=True)},
-            "seconds": {
-                name: [s, s / k] for k, name, s in zip((2, 4, 1), names, seconds, strict=True)
-            },
-        }
-
-    runs = [
-        measured(128, (40, 11, 90), (2, 0.1, 1)),
-        measured(256, (20, 9, 80), (4, 0.2, 1)),
-        measured(512, (10, 2, 70), (8, 0.4, 1)),
-    ]
-    (row,) = _kernels.report(runs + [r | {"bandwidth": "narrow", "size": 1} for r in runs])[0][
-        0
-    ].rows
-    assert row == ["x", "wide", "512", "8,000", "5.00 ± 0.71", "256", "40×", "80×", "–"]
+    names, runs = (BASELINE, "auto", NYSTROEM, NYSTROEM_64), []
+    for size, errors, seconds in [
+        (128, (40, 11, 90, 12), (2, 0.1, 1, 2)),
+        (256, (20, 9, 80, 11), (4, 0.2, 2, 4)),
+        (512, (10, 2, 70, 10), (8, 0.4, 8, 16)),
+    ]:
+        for bandwidth in ("wide", "narrow"):
+            shared = {"data": "x", "bandwidth": bandwidth, "size": size}
+            error = {name: [e, e / 10] for name, e in zip(names, errors, strict=True)}
+            times = {
+                name: [s, s / 2 if name == "auto" else s]
+                for name, s in zip(names, seconds, strict=True)
+            }
+            runs += [shared | {"part": "error", "error": error}]
+            runs += [shared | {"part": "time", "seconds": times}]
+    row = _kernels.report(runs).tables[0].rows[0]
+    assert row == ["x", "wide", "512", "8,000", "5.00 ± 0.71", "256", "40×", "80×", "0.5×"]
 
 
 def test_the_linear_kernels_errors_are_those_of_gaussian_and_of_haar_rows():

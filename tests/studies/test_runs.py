@@ -34,8 +34,11 @@ def test_timed_runs_take_turns_on_the_threads_that_they_name(tmp_path):
         return {"threads": orthogon.get_num_threads(), "process": os.getpid()}
 
     runs, wanted = Runs(tmp_path / "runs.json"), [{"x": 0, "threads": 2}, {"x": 1}]
-    list(runs.complete(look, wanted, jobs=2))
-    assert [runs[s] for s in wanted] == [{"threads": n, "process": os.getpid()} for n in (2, 1)]
+    assert list(runs.complete(look, wanted, jobs=1)) == wanted[::-1]
+    assert [runs[s]["threads"] for s in wanted] == [2, 1]
+    timed = [{"x": x, "threads": 1} for x in (2, 3)]
+    list(runs.complete(look, timed, jobs=2))
+    assert [runs[s]["process"] for s in timed] == [os.getpid()] * 2
 
 
 def test_an_estimate_has_students_interval():
@@ -67,7 +70,7 @@ def test_every_method_is_compared_wherever_it_is_allowed():
 
 def test_studies_use_only_public_names():
     private = {
-        (path.name, node.module)
+        node.module
         for path in Path(orthogon.studies.__file__).parent.glob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom)
@@ -75,4 +78,4 @@ def test_studies_use_only_public_names():
         and not node.module.startswith("orthogon.studies")
         and any(part[0] == "_" for part in node.module.split(".") + [a.name for a in node.names])
     }
-    assert private == {("_runs.py", "orthogon._files")}  # which only writes the record
+    assert private == {"orthogon._files"}  # which only writes files

@@ -108,6 +108,57 @@ def policies(
     _conduct(output / "policies", quick, jobs, wanted, train, _policies.report)
 
 
+@study.command()
+def copying(
+    *,
+    output: Folder = Path(),
+    quick: Quick = False,
+    seeds: Seeds = 3,
+    steps: Annotated[int, typer.Option(min=1, help="Of a run at the short delay.")] = 1000,
+    jobs: Jobs = None,
+) -> None:
+    """Orthogonal RNNs and an LSTM, recalling symbols after 200 and 2,000 steps."""
+    require("This study", "torch", "torch")
+    from orthogon.studies import _copying
+    from orthogon.studies._checkpoints import with_checkpoint
+
+    run = partial(with_checkpoint, _copying.run, output)
+    follow = partial(_copying.follow, seeds=2 if quick else seeds, quick=quick)
+    wanted = _copying.plan(steps, quick)
+    _conduct(output / "copying", quick, jobs, wanted, run, _copying.report, follow)
+
+
+@study.command()
+def speech(
+    *,
+    output: Folder = Path(),
+    quick: Quick = False,
+    seeds: Seeds = 2,
+    data: Annotated[Path | None, typer.Option(help="A folder of WAV files, or fsdd.npz.")] = None,
+    parameters: Annotated[
+        int, typer.Option(min=1000, max=10**7, help="The slide also has 135000 and 200000.")
+    ] = 83_000,
+    epochs: Annotated[int, typer.Option(min=1, help="Of every run.")] = 50,
+    jobs: Jobs = None,
+) -> None:
+    """Orthogonal RNNs and an LSTM, predicting frames of speech."""
+    require("This study", "torch", "torch")
+    require("This study", "cli", "soundfile")
+    if data is None and not quick:
+        raise ValueError("This study needs speech: give --data a folder of WAV files, or fsdd.npz.")
+    from orthogon.cli._recordings import load_speech
+    from orthogon.studies import _speech
+    from orthogon.studies._checkpoints import with_checkpoint
+    from orthogon.studies._data import with_data
+    from orthogon.studies._spectra import Speech, hums
+
+    clips = load_speech(data) if data else Speech("tones", hums())
+    run = partial(with_checkpoint, partial(with_data, _speech.run, {clips.name: clips}), output)
+    follow = partial(_speech.follow, seeds=2 if quick else seeds)
+    wanted = _speech.plan(clips, parameters, epochs, quick)
+    _conduct(output / "speech", quick, jobs, wanted, run, _speech.report, follow)
+
+
 def _conduct(
     stem: Path,
     quick: bool,
@@ -115,22 +166,29 @@ def _conduct(
     wanted: Sequence["Record"],
     run: Callable[..., "Record"],
     report: Callable[[Sequence["Record"]], "Report"],
+    follow: Callable[[Sequence["Record"]], Sequence["Record"]] | None = None,
 ) -> None:
-    """Complete the runs, print the tables and write the plot."""
+    """Complete the runs and those that `follow` from them, print the tables and write the plot."""
     from orthogon.studies._runs import Runs
 
     start = time.perf_counter()
     stem = stem.with_name(stem.name + "-quick" * quick)
     stem.parent.mkdir(parents=True, exist_ok=True)
     runs = Runs(stem.with_suffix(".json"))
-    kept = sum(settings in runs for settings in wanted)
-    console.print(f"{kept} of {len(wanted)} runs are already in {stem}.json.")
-    # Starting other processes would take longer than a trial does.
-    finished = runs.complete(run, wanted, jobs or (1 if quick else get_num_threads()))
-    for count, settings in enumerate(finished, kept + 1):
-        console.print(f"{count}/{len(wanted)} {_label(settings)}")
 
-    tables, figure = report([settings | runs[settings] for settings in wanted])
+    def complete(wanted: Sequence["Record"], kind: str) -> list["Record"]:
+        kept = sum(settings in runs for settings in wanted)
+        console.print(f"{kept} of {len(wanted)} {kind} are already in {stem}.json.")
+        # Starting other processes would take longer than a trial does.
+        finished = runs.complete(run, wanted, jobs or (1 if quick else get_num_threads()))
+        for count, settings in enumerate(finished, kept + 1):
+            console.print(f"{count}/{len(wanted)} {_label(settings)}")
+        return [settings | runs[settings] for settings in wanted]
+
+    results = complete(wanted, "runs")
+    if follow:
+        results += complete(follow(results), "further runs")
+    tables, figure = report(results)
     for caption, headings, rows in tables:
         grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for heading in headings:
@@ -145,5 +203,7 @@ def _conduct(
 
 def _label(settings: dict[str, Any]) -> str:
     names = [value for key, value in settings.items() if isinstance(value, str) and key != "sha256"]
-    numbers = [key for key in ("d", "depth", "length", "size", "seed") if key in settings]
+    numbers = [
+        key for key in ("d", "depth", "length", "size", "delay", "rate", "seed") if key in settings
+    ]
     return ", ".join(names + [f"{key} {settings[key]}" for key in numbers])

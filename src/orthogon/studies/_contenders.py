@@ -11,10 +11,13 @@ from orthogon import RBFSampler
 
 METHODS = ("hadamard", "kac", "multi_rademacher", "butterfly", "haar", "simplex", "kerdock", "iid")
 BASELINE, NYSTROEM = "sklearn RBFSampler", "sklearn Nystroem"
+# In float32, many landmarks on few columns make its matrix too ill-conditioned to invert.
+NYSTROEM_64 = "the same in float64"
 
 STYLES: dict[str, dict[str, Any]] = {
     BASELINE: {"color": "black", "linewidth": 2.5, "marker": "s"},
     NYSTROEM: {"color": "grey", "linewidth": 2.5, "marker": "^", "linestyle": "--"},
+    NYSTROEM_64: {"color": "grey", "linewidth": 1.5, "marker": "v", "linestyle": ":"},
     **{name: {"color": f"C{i}", "linewidth": 1, "marker": "."} for i, name in enumerate(METHODS)},
     "auto": {"color": "gold", "linewidth": 6, "marker": "", "zorder": 1.9},
 }
@@ -35,6 +38,7 @@ def sampler(name: str) -> Callable[..., Any]:
     peers: dict[str, Callable[..., Any]] = {
         BASELINE: sklearn.kernel_approximation.RBFSampler,
         NYSTROEM: sklearn.kernel_approximation.Nystroem,
+        NYSTROEM_64: sklearn.kernel_approximation.Nystroem,
     }
     return peers.get(name, partial(RBFSampler, method=name))
 

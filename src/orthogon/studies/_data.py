@@ -30,7 +30,7 @@ class Data:
         return self.X[np.random.default_rng(0).permutation(len(self.X))[:n_rows]]
 
 
-def with_data(run: Callable[..., Record], sets: Mapping[str, Data], /, **settings: Any) -> Record:
+def with_data(run: Callable[..., Record], sets: Mapping[str, object], /, **settings: Any) -> Record:
     """Call `run` with the data that its settings name."""
     if settings.pop("sha256", None):
         settings["data"] = sets[settings["data"]]

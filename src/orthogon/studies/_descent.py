@@ -117,6 +117,7 @@ def report(runs: Sequence[Record]) -> Report:
             for r in own:
                 axes.loglog(r["at"], r[key], color=colour, alpha=0.6, linewidth=1, label=label)
         axes.set(title=f"{name}, d = {d}", xlabel="steps")
+        axes.tick_params(which="minor", labelbottom=False)
     for axes in grid.flat[len(problems) :]:
         axes.remove()
     figure.supylabel("share of the possible gain, for each seed", fontsize="medium")

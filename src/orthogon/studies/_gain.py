@@ -128,7 +128,7 @@ def _plot(errors: dict[int, Record]) -> Figure:
             draw(axes, shift * np.array(dims), gaps, label=label, linestyle="")
         # The whole error sets the scale, so that no gain looks like none.
         whole = errors[dims[-1]]["iid"][name][0]
-        axes.set(title=name, xlabel="d", ylim=(-0.15 * whole, 1.1 * whole))
+        axes.set(title=name, xlabel="d", ylim=(-0.25 * whole, 1.1 * whole))
         axes.axhline(whole, color="grey", linestyle="--", label="all of independent rows' error")
         log_ticks(axes, dims)
     grid[-1, -1].remove()

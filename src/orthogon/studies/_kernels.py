@@ -6,12 +6,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import sklearn
 from matplotlib.figure import Figure
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 
 from orthogon import RBFSampler, get_num_threads
-from orthogon.studies._contenders import BASELINE, NYSTROEM, STYLES, methods_for, sampler, settle
+from orthogon.studies._contenders import (
+    BASELINE,
+    NYSTROEM,
+    NYSTROEM_64,
+    STYLES,
+    methods_for,
+    sampler,
+    settle,
+)
 from orthogon.studies._data import Data
 from orthogon.studies._report import (
     Report,
@@ -37,18 +46,23 @@ _TARGETS = (512, 2048, 8192)
 _TEST_ROWS, _TIMING_ROUNDS = 300, 3
 # Nystroem's fit is cubic in its outputs.
 _MOST_LANDMARKS = 1024
+_NYSTROEMS = NYSTROEM, NYSTROEM_64
 _ALPHA = 0.1
 
 
 def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
-    runs = []
+    runs, rows = [], 200 if quick else 5000
+    parts: list[Record] = [
+        {"part": "error", "seeds": seeds},
+        {"part": "time", "seeds": 1 if quick else _TIMING_ROUNDS, "threads": get_num_threads()},
+    ]
     for own in data[:1] if quick else data:
         for bandwidth in _BANDWIDTHS:
-            shared = own.settings | {"bandwidth": bandwidth, "seeds": seeds}
-            timed = {"part": "error", "rows": 200 if quick else 5000, "threads": get_num_threads()}
-            runs += [shared | timed | {"size": size} for size in ((64, 512) if quick else _SIZES)]
+            shared = own.settings | {"bandwidth": bandwidth, "rows": rows}
+            for size in (64, 512) if quick else _SIZES:
+                runs += [shared | part | {"size": size} for part in parts]
             if own.y is not None:
-                fitted = {"part": "accuracy", "rows": 200 if quick else 20_000}
+                fitted = {"part": "accuracy", "rows": rows if quick else 20_000, "seeds": seeds}
                 sizes = (64,) if quick else (256, _MOST_LANDMARKS)
                 runs += [shared | fitted | {"size": size} for size in sizes]
     return runs
@@ -57,40 +71,39 @@ def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
 def run(part: str, data: Data, bandwidth: str, size: int, rows: int, seeds: int) -> Record:
     gamma = _BANDWIDTHS[bandwidth] * RBFSampler(gamma="median").fit(data.X).gamma_
     names = [BASELINE, NYSTROEM, "auto"]
-    if part == "error":
-        names += methods_for(data.X.shape[1])
+    if part != "accuracy":
+        names += [NYSTROEM_64, *methods_for(data.X.shape[1])]
     if size > min(_MOST_LANDMARKS, rows // 2, len(data.X) // 2):
-        names.remove(NYSTROEM)
+        names = [name for name in names if name not in _NYSTROEMS]
     makers = {name: partial(sampler(name), gamma=gamma, n_components=size) for name in names}
     if part == "accuracy":
         return {"accuracy": {k: _accuracy(make, data, rows, seeds) for k, make in makers.items()}}
 
-    X = data.sample(rows).astype(np.float32)
-    # Nystroem is exact on the rows that it keeps, so the error is over rows that are not fitted.
-    test, train = np.split(X, [min(_TEST_ROWS, len(X) // 2)])
-    exact = rbf_kernel(test.astype(float), gamma=gamma)
-    seconds: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
-    for seed in range(_TIMING_ROUNDS):
+    double = data.sample(rows)
+    single, n_test = double.astype(np.float32), min(_TEST_ROWS, len(double) // 2)
+    exact = rbf_kernel(double[:n_test], gamma=gamma)
+    found: dict[str, list[Any]] = {name: [] for name in names}
+    for seed in range(seeds):
         for name, make in makers.items():
-            seconds[name].append(_time(make(random_state=seed), train, X))
+            unfitted, X = make(random_state=seed), double if name == NYSTROEM_64 else single
+            if part == "time":
+                # The peers are spared their check for NaN, and ours is not.
+                with sklearn.config_context(assume_finite=name in (BASELINE, *_NYSTROEMS)):
+                    found[name].append(_time(unfitted, X))
+            else:
+                # Nystroem is exact on the rows that it keeps, so the test rows are not fitted.
+                Z = unfitted.fit(X[n_test:]).transform(X[:n_test])
+                found[name].append(np.mean((Z @ Z.T - exact) ** 2))
+    if part == "time":
+        return {"seconds": {name: rounded(np.median(found[name], axis=0)) for name in names}}
+    return {"error": {name: estimate(found[name]) for name in names}}
 
-    def error(make: Callable[..., Any], seed: int) -> Any:
-        Z = make(random_state=seed).fit(train).transform(test)
-        return np.mean((Z @ Z.T - exact) ** 2)
 
-    return {
-        "error": {
-            k: estimate([error(make, s) for s in range(seeds)]) for k, make in makers.items()
-        },
-        "seconds": {name: rounded(np.median(seconds[name], axis=0)) for name in names},
-    }
-
-
-def _time(unfitted: Any, train: Any, X: Any) -> tuple[float, float]:
+def _time(unfitted: Any, X: Any) -> tuple[float, float]:
     """Seconds to fit and transform, and for the transform alone."""
     settle()
     start = time.perf_counter()
-    fitted = unfitted.fit(train)
+    fitted = unfitted.fit(X)
     middle = time.perf_counter()
     fitted.transform(X)
     end = time.perf_counter()
@@ -110,7 +123,8 @@ def _accuracy(make: Callable[..., Any], data: Data, rows: int, seeds: int) -> An
 
 def report(runs: Sequence[Record]) -> Report:
     parts = group(runs, "part")
-    curves = group(parts["error"], "data", "bandwidth")
+    measured = [error | timed for error, timed in zip(parts["error"], parts["time"], strict=True)]
+    curves = group(measured, "data", "bandwidth")
     tables = [_equal_error(curves)]
     if "accuracy" in parts:
         names = (BASELINE, NYSTROEM, "auto")
@@ -124,7 +138,7 @@ def report(runs: Sequence[Record]) -> Report:
     return Report(tables, _plot(curves))
 
 
-def first_to_reach(curve: Sequence[Record], name: str, error: float) -> Record | None:
+def _first_to_reach(curve: Sequence[Record], name: str, error: float) -> Record | None:
     """The run of fewest outputs at which a contender's mean error is as low."""
     return next((r for r in curve if name in r["error"] and r["error"][name][0] <= error), None)
 
@@ -136,18 +150,23 @@ def _equal_error(curves: dict[Any, list[Record]]) -> Table:
             target, cost = peer["error"][BASELINE], np.array(peer["seconds"][BASELINE])
             row = [data, bandwidth, f"{peer['size']:,}", digits(1e3 * cost[0])]
             row.append(show(quotient(target, peer["error"]["auto"])))
-            if ours := first_to_reach(curve, "auto", target[0]):
+            if ours := _first_to_reach(curve, "auto", target[0]):
                 speeds = (f"{digits(ratio)}×" for ratio in cost / ours["seconds"]["auto"])
                 row += [f"{ours['size']:,}", *speeds]
             else:
                 row += ["–"] * 3
-            other = first_to_reach(curve, NYSTROEM, target[0])
-            row.append(f"{digits(cost[0] / other['seconds'][NYSTROEM][0])}×" if other else "–")
+            others = [
+                other["seconds"][name][0]
+                for name in _NYSTROEMS
+                if (other := _first_to_reach(curve, name, target[0]))
+            ]
+            row.append(f"{digits(cost[0] / min(others))}×" if others else "–")
             rows.append(row)
     caption = (
         "Reaching the error of scikit-learn's sampler. Gain: its error over ours, at its outputs. "
         "Speeds: its time over the time, at the first size that is as accurate, of our fit and "
-        "transform, our transform alone, and Nystroem's fit and transform. –: no size was"
+        "transform, our transform alone, and the faster Nystroem's fit and transform. "
+        "–: no size was"
     )
     headings = "data", "kernel", "its outputs", "its ms", "gain", "our outputs", "speed"
     return Table(caption, [*headings, "transform", "Nystroem"], rows)

@@ -80,6 +80,10 @@ def run(transform: str, d: int, length: float, rows: int, seeds: int) -> Record:
     }
 
 
+def _worst(errors: Record) -> str:
+    return show(max(errors[name] for name in _INPUTS[:2]))
+
+
 def report(runs: Sequence[Record]) -> Report:
     curves = group(runs, "transform", "d")
     floors = {d: curves.pop(("Haar", d))[0]["error"] for d in group(runs, "d")}
@@ -87,13 +91,13 @@ def report(runs: Sequence[Record]) -> Report:
     for kinds in (["Kac"], ["HadamardChain", "MultiRademacher"]):
         own = {key: curve for key, curve in curves.items() if key[0] in kinds}
         rows = [
-            [name, d, *(show(r["error"][_INPUTS[0]]) for r in curve), show(floors[d][_INPUTS[0]])]
+            [name, d, *(_worst(r["error"]) for r in curve), _worst(floors[d])]
             for (name, d), curve in own.items()
         ]
         lengths = [f"{r['length']:g}" for r in next(iter(own.values()))]
         caption = (
             f"By {_UNITS[kinds[0]]}: the error over independent directions', where the points "
-            "differ in one coordinate, with its 95% interval"
+            "differ in one coordinate or two, whichever is worse, with its 95% interval"
         )
         tables.append(Table(caption, ["transform", "d", *lengths, "Haar"], rows))
     caption = (

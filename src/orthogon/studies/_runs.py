@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -39,16 +40,17 @@ class Runs:
         """Call `run(**settings)` for each that is missing, and yield its settings once kept.
 
         A run has one thread, unless it is timed: then the setting "threads", which `run` does not
-        get, says how many, and it has the machine to itself.
+        get, says how many, and it waits to have the machine to itself.
         """
         self._write()  # so that a folder which cannot be written shows before the work
         missing = [settings for settings in wanted if settings not in self]
-        if any("threads" in settings for settings in missing):
-            jobs = 1
+        untimed = [settings for settings in missing if "threads" not in settings]
         pool = Parallel(
-            max(1, min(jobs, len(missing))), return_as="generator_unordered", batch_size=1
+            max(1, min(jobs, len(untimed))), return_as="generator_unordered", batch_size=1
         )
-        for settings, result in pool(delayed(_call)(run, settings) for settings in missing):
+        parallel = pool(delayed(_call)(run, settings) for settings in untimed)
+        timed = (_call(run, settings) for settings in missing if "threads" in settings)
+        for settings, result in chain(parallel, timed):
             self._runs[_key(settings)] = result
             self._write()
             yield settings

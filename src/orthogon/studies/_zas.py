@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
 
 from orthogon.studies import _deep_linear, _deep_residual
 from orthogon.studies._data import Data
@@ -85,15 +86,15 @@ def _linear(runs: Sequence[Record], column: Iterable[Axes]) -> Table:
         log_ticks(axes, depths)
     caption = (
         f"By depth: steps to a loss of {SOLVED:g} at the best rate, as the median and range; or "
-        f"how many seeds got there in {budget:,} steps, and the median loss at the end"
+        f"how many seeds got there in {budget:,} steps, and the median loss of the rest"
     )
     return Table(caption, ["Φ", "start", *map(str, depths)], rows)
 
 
 def _outcome(runs: Sequence[Record]) -> str:
-    if (solved := sum(r["loss"] <= SOLVED for r in runs)) == len(runs):
+    if not (left := [r["loss"] for r in runs if r["loss"] > SOLVED]):
         return span([r["taken"] for r in runs])
-    return f"{solved} of {len(runs)}; {np.median([r['loss'] for r in runs]):.2g}"
+    return f"{len(runs) - len(left)} of {len(runs)}; {np.median(left):.2g}"
 
 
 def _proof(runs: Sequence[Record], column: Iterable[Axes]) -> Table:
@@ -106,6 +107,8 @@ def _proof(runs: Sequence[Record], column: Iterable[Axes]) -> Table:
     invariants.axhline(1, color="k", label="their bounds")
     rate.set(title="At the theorem's η", xlabel="steps")
     invariants.set(title="Invariants over their bounds", xlabel="steps")
+    for axes in (rate, invariants):
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     rows = [
         [
             f"{target}, d = {d}, L = {depth}",

@@ -1,0 +1,186 @@
+"""Can a recurrent network repeat ten symbols after a long delay? The expRNN slides' first task."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, one_hot
+
+from orthogon.studies._checkpoints import Progress
+from orthogon.studies._recurrent import (
+    COLOURS,
+    COST_HEADINGS,
+    MODELS,
+    Network,
+    Trainer,
+    at_best_rates,
+    best_rates,
+    choose_units,
+    costs,
+    count_parameters,
+)
+from orthogon.studies._report import Report, Table, add_legend, group, panels, rounded, span
+from orthogon.studies._runs import Record
+
+# Tokens: 0 is the blank, 1 to 8 are symbols, and the marker is never an output.
+_SYMBOLS, _LENGTH = 8, 10
+_MARKER, _INPUTS, _OUTPUTS = _SYMBOLS + 1, _SYMBOLS + 2, _SYMBOLS + 1
+
+_SOLVED = 0.99
+_PAPERS_UNITS, _PAPERS_RATE, _PAPERS_STEPS = 190, 2e-4, 4000
+_RATES = (_PAPERS_RATE, 6e-4, 2e-3)
+
+# Streams of sequences, each apart from the others.
+_TRAINING, _VALIDATION, _TEST = range(3)
+
+
+def memoryless_loss(delay: int) -> float:
+    return _LENGTH * math.log(_SYMBOLS) / (delay + 2 * _LENGTH)
+
+
+def draw_batch(delay: int, batch: int, *seed: int) -> tuple[Tensor, Tensor]:
+    """One-hot inputs and their targets. The first symbol is due on the marker."""
+    symbols = np.random.default_rng(seed).integers(1, _SYMBOLS + 1, (_LENGTH, batch))
+    tokens, targets = torch.zeros(2, delay + 2 * _LENGTH, batch, dtype=torch.long)
+    tokens[:_LENGTH] = targets[-_LENGTH:] = torch.tensor(symbols)
+    tokens[-_LENGTH] = _MARKER
+    return one_hot(tokens, _INPUTS).float(), targets
+
+
+def _settings(model: str, delay: int, steps: int, rate: float, seed: int, quick: bool) -> Record:
+    budget = count_parameters("expRNN", 16 if quick else _PAPERS_UNITS, _INPUTS, _OUTPUTS)
+    return {
+        "model": model,
+        "units": choose_units(model, budget, _INPUTS, _OUTPUTS),
+        "delay": delay,
+        "batch": 8 if quick else 128,
+        "steps": steps,
+        "every": 2 if quick else 25,
+        "stop": delay > _short_delay(quick),
+        "rate": rate,
+        "seed": seed,
+    }
+
+
+def _short_delay(quick: bool) -> int:
+    return 10 if quick else 200
+
+
+def plan(steps: int, quick: bool) -> list[Record]:
+    """expRNN at the long delay, as in the slides; and each model at each rate, on seed 0."""
+    delay = _short_delay(quick)
+    long = _settings("expRNN", 10 * delay, 6 if quick else _PAPERS_STEPS, _PAPERS_RATE, 0, quick)
+    steps = 6 if quick else steps
+    return [long, *(_settings(m, delay, steps, rate, 0, quick) for m in MODELS for rate in _RATES)]
+
+
+def follow(runs: Sequence[Record], seeds: int, quick: bool) -> list[Record]:
+    """LSTM at the long delay for as many steps as expRNN took; and the other seeds."""
+    long, *short = runs
+    best = {r["model"]: r for r in best_rates(short)}
+    return [_settings("LSTM", long["delay"], long["taken"], best["LSTM"]["rate"], 0, quick)] + [
+        _settings(model, r["delay"], r["steps"], r["rate"], seed, quick)
+        for model, r in best.items()
+        for seed in range(1, seeds)
+    ]
+
+
+def run(
+    checkpoint: Path,
+    model: str,
+    units: int,
+    delay: int,
+    batch: int,
+    steps: int,
+    every: int,
+    stop: bool,
+    rate: float,
+    seed: int,
+) -> Record:
+    """`curve` has the steps taken, the loss and the recall on validation sequences."""
+    torch.manual_seed(seed)
+    network = Network(model, units, _INPUTS, _OUTPUTS, init="henaff")
+    trainer = Trainer(network, torch.optim.RMSprop, rate)
+    progress = Progress(checkpoint, network, *trainer.optimizers)
+
+    def loss(step: int) -> Tensor:
+        return _score(network, *draw_batch(delay, batch, _TRAINING, seed, step))[0]
+
+    @torch.no_grad()
+    def evaluate(stream: int, n_batches: int) -> list[float]:
+        batches = (draw_batch(delay, batch, stream, k) for k in range(n_batches))
+        result: list[float] = rounded(np.mean([_score(network, *own) for own in batches], axis=0))
+        return result
+
+    taken, _, recall = progress.history[-1] if progress.history else (0, None, 0)
+    while taken < steps and not (stop and recall > _SOLVED):
+        for step in range(taken, taken := min(taken + every, steps)):
+            trainer.step(loss(step))
+        error, recall = evaluate(_VALIDATION, 2)
+        if not math.isfinite(error):
+            return {"curve": progress.history, "taken": taken, "validation": None}
+        progress.append([taken, error, recall])
+    error, recall = evaluate(_TEST, 8)
+    return {
+        "curve": progress.history,
+        "taken": taken,
+        "validation": progress.history[-1][1],
+        "test": error,
+        "recall": recall,
+    } | trainer.inspect(lambda: loss(taken))
+
+
+def _score(network: Network, x: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """The cross-entropy over all positions, and the accuracy over the last ten."""
+    scores = network(x)
+    right = scores[-_LENGTH:].argmax(2) == targets[-_LENGTH:]
+    return cross_entropy(scores.flatten(0, 1), targets.flatten()), right.float().mean()
+
+
+def report(runs: Sequence[Record]) -> Report:
+    figure, grid = panels(2, 2, sharex="col")
+    figure.set_size_inches(10, 6.5)
+    results, models = [], []
+    for (delay, own), (losses, recalls) in zip(
+        sorted(group(runs, "delay").items()), grid.T, strict=True
+    ):
+        for model, seeded in at_best_rates(own).items():
+            first = seeded[0]
+            count = count_parameters(model, first["units"], _INPUTS, _OUTPUTS)
+            sizes = first["units"], f"{count:,}", f"{first['rate']:g}"
+            models.append([f"{delay:,}", model, *sizes, *costs(seeded)])
+            results.append([f"{delay:,}", model, f"{first['taken']:,}", *_outcome(seeded, delay)])
+            for r in seeded:
+                steps, errors, shares = np.reshape(r["curve"], (-1, 3)).T
+                losses.semilogy(steps, errors, color=COLOURS[model], linewidth=1, label=model)
+                recalls.plot(steps, 100 * shares, color=COLOURS[model], linewidth=1)
+        losses.axhline(memoryless_loss(delay), color="k", linestyle="--", label="no memory")
+        recalls.axhline(100 / _SYMBOLS, color="k", linestyle="--")
+        losses.set(title=f"Delay {delay:,}", ylabel="cross-entropy")
+        recalls.set(xlabel="steps", ylabel="recall (%)")
+    add_legend(figure)
+    caption = (
+        "On test sequences, as the median and range over seeds: the cross-entropy over that of no "
+        "memory, and the recall in percent. Solved: the step at which validation first passed 99%"
+    )
+    headings = "delay", "model", "units", "parameters", "rate", *COST_HEADINGS
+    tables = [
+        Table(caption, ["delay", "model", "steps", "loss", "recall", "solved"], results),
+        Table("The models, with one core's time for a step", headings, models),
+    ]
+    return Report(tables, figure)
+
+
+def _outcome(runs: Sequence[Record], delay: int) -> list[str]:
+    if diverged := sum(r["validation"] is None for r in runs):
+        return [f"{diverged} of {len(runs)} diverged", "–", "–"]
+    firsts = [next((at for at, _, recall in r["curve"] if recall > _SOLVED), None) for r in runs]
+    solved = [at for at in firsts if at]
+    return [
+        span([r["test"] / memoryless_loss(delay) for r in runs]),
+        span([100 * r["recall"] for r in runs]),
+        span(solved) if len(solved) == len(runs) else f"{len(solved)} of {len(runs)}",
+    ]

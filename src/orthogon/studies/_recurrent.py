@@ -1,0 +1,132 @@
+"""The five models of the expRNN slides, at equal parameters and with equal tuning."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from orthogon.nn import OrthogonalRNN, RiemannianSGD, param_groups
+from orthogon.studies._report import group, rounded
+from orthogon.studies._runs import Record
+
+_MAPS = {"expRNN": "exp", "scoRNN": "cayley", "EURNN": "givens", "RGD": "riemannian"}
+MODELS = (*_MAPS, "LSTM")
+COLOURS = {name: f"C{i}" for i, name in enumerate(MODELS)}
+
+# A generator takes a tenth of the learning rate, as in the slides' recipe. So does RGD's matrix,
+# whose gradient is scaled to unit size to that end. EURNN's few angles take the whole rate.
+_ORTHOGONAL_RATES = {"expRNN": 0.1, "scoRNN": 0.1, "EURNN": 1, "RGD": 0.1, "LSTM": 0}
+
+
+def count_parameters(model: str, units: int, inputs: int, outputs: int) -> int:
+    """An orthogonal matrix counts for its degrees of freedom, as on the slide."""
+    head = (units + 1) * outputs
+    if model == "LSTM":
+        return 4 * units * (inputs + units + 2) + head
+    turns = units // 2 * (units - 1).bit_length() if model == "EURNN" else math.comb(units, 2)
+    return turns + units * (inputs + 1) + head
+
+
+def choose_units(model: str, parameters: int, inputs: int, outputs: int) -> int:
+    widths = range(2, 3 + parameters // inputs)
+    return min(widths, key=lambda n: abs(count_parameters(model, n, inputs, outputs) - parameters))
+
+
+class Network(nn.Module):
+    """A recurrent layer and a linear head. Time is the first axis."""
+
+    def __init__(self, model: str, units: int, inputs: int, outputs: int, init: str) -> None:
+        super().__init__()
+        self.model = model
+        self.rnn: Any = (
+            nn.LSTM(inputs, units)
+            if model == "LSTM"
+            else OrthogonalRNN(inputs, units, map=_MAPS[model], init=init)
+        )
+        self.head = nn.Linear(units, outputs)
+
+    def forward(self, x: Tensor) -> Any:
+        return self.head(self.rnn(x)[0])
+
+
+class Trainer:
+    def __init__(self, network: Network, optimizer: Callable[..., Any], rate: float) -> None:
+        self.network, model = network, network.model
+        groups = param_groups(network, rate, own := rate * _ORTHOGONAL_RATES[model])
+        self.riemannian = RiemannianSGD([groups.pop()], own) if model == "RGD" else None
+        self.optimizers = [optimizer(groups), *filter(None, [self.riemannian])]
+
+    def step(self, loss: Tensor) -> float:
+        """Descend, unless the loss is not finite. Return it."""
+        if math.isfinite(value := loss.item()):
+            self.network.zero_grad()
+            loss.backward()
+            if self.riemannian:
+                gradient = self.riemannian.param_groups[0]["params"][0].grad
+                gradient.div_(gradient.square().mean().sqrt()).nan_to_num_(0, 0, 0)
+            for optimizer in self.optimizers:
+                optimizer.step()
+        return value
+
+    def inspect(self, loss: Callable[[], Tensor]) -> Record:
+        """‖WᵀW − I‖, and the map's share of a step. It takes further steps, so it comes last."""
+        step = _seconds(lambda: self.step(loss()))
+        if self.network.model == "LSTM":
+            return {"step seconds": rounded(step), "drift": None, "share": None}
+        layer = self.network.rnn.layers[0]
+        W = layer.recurrent_weight.detach().double()
+        drift = torch.linalg.matrix_norm(W.T @ W - torch.eye(len(W))).item()
+        if self.network.model == "EURNN":  # whose rotations act on the states, with no matrix
+            share = 0.0
+        elif self.riemannian:
+            share = (
+                _seconds(self.riemannian.step) + _seconds(lambda: layer.recurrent_weight)
+            ) / step
+        else:
+            share = _seconds(lambda: layer.recurrent_weight.backward(W.float())) / step
+        return {"step seconds": rounded(step), "drift": rounded(drift), "share": rounded(share)}
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    ends = [time.process_time()]
+    for _ in range(5):
+        call()
+        ends.append(time.process_time())
+    return float(np.median(np.diff(ends)))
+
+
+def best_rates(runs: Sequence[Record], *keys: str) -> list[Record]:
+    """For each model and value of `keys`, the run of seed 0 that ends lowest in validation."""
+    tried = group((r for r in runs if r["seed"] == 0), "model", *keys)
+    return [min(own, key=_validation) for own in tried.values()]
+
+
+def _validation(run: Record) -> float:
+    return math.inf if run["validation"] is None else float(run["validation"])
+
+
+def at_best_rates(runs: Sequence[Record], *keys: str) -> dict[Any, list[Record]]:
+    """Every seed's run at the rate that `best_rates` chooses."""
+    groups = group(runs, "model", *keys)
+    return {
+        key: [r for r in own if r["rate"] == best["rate"]]
+        for (key, own), best in zip(groups.items(), best_rates(runs, *keys), strict=True)
+    }
+
+
+def costs(runs: Sequence[Record]) -> list[str]:
+    """The cells under `COST_HEADINGS`."""
+    if not (done := [r for r in runs if r["validation"] is not None]):
+        return ["–"] * 3
+    step = f"{1e3 * np.median([r['step seconds'] for r in done]):,.0f} ms"
+    if done[0]["drift"] is None:
+        return [step, "–", "–"]
+    share = np.median([r["share"] for r in done])
+    return [step, f"{share:.1%}" if share else "none", f"{max(r['drift'] for r in done):.1g}"]
+
+
+COST_HEADINGS = ("step", "map's share", "‖WᵀW − I‖")
