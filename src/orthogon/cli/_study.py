@@ -1,24 +1,15 @@
 """`orthogon study`: reproductions of published claims."""
 
-import time
-from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
-from rich import box
-from rich.table import Table as Grid
 
 from orthogon._extras import require
-from orthogon._files import replacing
-from orthogon._runtime import get_num_threads
+from orthogon.cli._conduct import conduct
 from orthogon.cli._reading import console
-
-if TYPE_CHECKING:
-    from orthogon.studies._report import Report
-    from orthogon.studies._runs import Record
 
 study = typer.Typer(help="Reproduce a published claim.")
 
@@ -81,7 +72,7 @@ def _add(name: str, own: _Study) -> None:
             sets = load_data(data)
         run = partial(with_data, module.run, {one.name: one for one in sets})
         wanted = module.plan(min(seeds, 4) if quick else seeds, sets, quick)
-        _conduct(output / name, quick, jobs, wanted, run, module.report)
+        conduct(output / name, quick, jobs, wanted, run, module.report)
 
 
 for _name, _own in _STUDIES.items():
@@ -105,7 +96,7 @@ def policies(
     from orthogon.studies._policy_training import train
 
     wanted = _policies.plan(2 if quick else seeds, steps, quick)
-    _conduct(output / "policies", quick, jobs, wanted, train, _policies.report)
+    conduct(output / "policies", quick, jobs, wanted, train, _policies.report)
 
 
 @study.command()
@@ -125,7 +116,7 @@ def copying(
     run = partial(with_checkpoint, _copying.run, output)
     follow = partial(_copying.follow, seeds=2 if quick else seeds, quick=quick)
     wanted = _copying.plan(steps, quick)
-    _conduct(output / "copying", quick, jobs, wanted, run, _copying.report, follow)
+    conduct(output / "copying", quick, jobs, wanted, run, _copying.report, follow)
 
 
 @study.command()
@@ -156,54 +147,4 @@ def speech(
     run = partial(with_checkpoint, partial(with_data, _speech.run, {clips.name: clips}), output)
     follow = partial(_speech.follow, seeds=2 if quick else seeds)
     wanted = _speech.plan(clips, parameters, epochs, quick)
-    _conduct(output / "speech", quick, jobs, wanted, run, _speech.report, follow)
-
-
-def _conduct(
-    stem: Path,
-    quick: bool,
-    jobs: int | None,
-    wanted: Sequence["Record"],
-    run: Callable[..., "Record"],
-    report: Callable[[Sequence["Record"]], "Report"],
-    follow: Callable[[Sequence["Record"]], Sequence["Record"]] | None = None,
-) -> None:
-    """Complete the runs and those that `follow` from them, print the tables and write the plot."""
-    from orthogon.studies._runs import Runs
-
-    start = time.perf_counter()
-    stem = stem.with_name(stem.name + "-quick" * quick)
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    runs = Runs(stem.with_suffix(".json"))
-
-    def complete(wanted: Sequence["Record"], kind: str) -> list["Record"]:
-        kept = sum(settings in runs for settings in wanted)
-        console.print(f"{kept} of {len(wanted)} {kind} are already in {stem}.json.")
-        # Starting other processes would take longer than a trial does.
-        finished = runs.complete(run, wanted, jobs or (1 if quick else get_num_threads()))
-        for count, settings in enumerate(finished, kept + 1):
-            console.print(f"{count}/{len(wanted)} {_label(settings)}")
-        return [settings | runs[settings] for settings in wanted]
-
-    results = complete(wanted, "runs")
-    if follow:
-        results += complete(follow(results), "further runs")
-    tables, figure = report(results)
-    for caption, headings, rows in tables:
-        grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for heading in headings:
-            grid.add_column(heading, overflow="fold")
-        for cells in rows:
-            grid.add_row(*map(str, cells))
-        console.print(f"\n{caption}.", grid, sep="\n")
-    with replacing(stem.with_suffix(".png")) as temporary:
-        figure.savefig(temporary, dpi=100)
-    console.print(f"Wrote {stem}.png, after {time.perf_counter() - start:,.0f} s.")
-
-
-def _label(settings: dict[str, Any]) -> str:
-    names = [value for key, value in settings.items() if isinstance(value, str) and key != "sha256"]
-    numbers = [
-        key for key in ("d", "depth", "length", "size", "delay", "rate", "seed") if key in settings
-    ]
-    return ", ".join(names + [f"{key} {settings[key]}" for key in numbers])
+    conduct(output / "speech", quick, jobs, wanted, run, _speech.report, follow)

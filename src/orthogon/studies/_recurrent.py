@@ -60,9 +60,9 @@ class Trainer:
         self.riemannian = RiemannianSGD([groups.pop()], own) if model == "RGD" else None
         self.optimizers = [optimizer(groups), *filter(None, [self.riemannian])]
 
-    def step(self, loss: Tensor) -> float:
-        """Descend, unless the loss is not finite. Return it."""
-        if math.isfinite(value := loss.item()):
+    def step(self, loss: Tensor) -> None:
+        """Descend, unless the loss is not finite."""
+        if math.isfinite(loss.item()):
             self.network.zero_grad()
             loss.backward()
             if self.riemannian:
@@ -70,7 +70,6 @@ class Trainer:
                 gradient.div_(gradient.square().mean().sqrt()).nan_to_num_(0, 0, 0)
             for optimizer in self.optimizers:
                 optimizer.step()
-        return value
 
     def inspect(self, loss: Callable[[], Tensor]) -> Record:
         """‖WᵀW − I‖, and the map's share of a step. It takes further steps, so it comes last."""
@@ -83,9 +82,8 @@ class Trainer:
         if self.network.model == "EURNN":  # whose rotations act on the states, with no matrix
             share = 0.0
         elif self.riemannian:
-            share = (
-                _seconds(self.riemannian.step) + _seconds(lambda: layer.recurrent_weight)
-            ) / step
+            check = _seconds(lambda: layer.recurrent_weight)
+            share = (check + _seconds(self.riemannian.step)) / step
         else:
             share = _seconds(lambda: layer.recurrent_weight.backward(W.float())) / step
         return {"step seconds": rounded(step), "drift": rounded(drift), "share": rounded(share)}
