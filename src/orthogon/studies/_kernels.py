@@ -52,9 +52,10 @@ _ALPHA = 0.1
 
 def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
     runs, rows = [], 200 if quick else 5000
+    turns, threads = (1, 1) if quick else (_TIMING_ROUNDS, get_num_threads())
     parts: list[Record] = [
         {"part": "error", "seeds": seeds},
-        {"part": "time", "seeds": 1 if quick else _TIMING_ROUNDS, "threads": get_num_threads()},
+        {"part": "time", "seeds": turns, "threads": threads},
     ]
     for own in data[:1] if quick else data:
         for bandwidth in _BANDWIDTHS:

@@ -26,7 +26,7 @@ _COLOURS = {"ZAS": "C0", "mZAS": "C0", "near identity": "C1", "Xavier": "C2"}
 
 
 def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
-    d, steps = (4, 100) if quick else (25, 5000)
+    d, steps, seeds = (4, 40, 2) if quick else (25, 5000, seeds)
     linear: list[Record] = [
         {"part": "linear", "target": target, "start": start, "d": d, "depth": L, "steps": steps}
         for target in ("−I", "Gaussian")
