@@ -41,8 +41,9 @@ class Noise(gymnasium.Env):
 
 def shaken(model):
     """Away from the start, where every action is about the same."""
-    for parameter in model.policy.parameters():
-        parameter.data += 0.3 * torch.randn_like(parameter)
+    for name, parameter in model.policy.named_parameters():
+        # A large bias would decide a discrete action alone, whatever the observation.
+        parameter.data += (0.03 if name.endswith("bias") else 0.3) * torch.randn_like(parameter)
     return model
 
 
