@@ -10,6 +10,7 @@ import scipy.stats
 
 import orthogon
 import orthogon.studies
+from orthogon.ensembles._kerdock import WIDEST_KERDOCK
 from orthogon.ensembles._methods import CONSTRUCTIONS
 from orthogon.studies._contenders import METHODS, methods_for
 from orthogon.studies._report import estimate, quotient, show, span
@@ -64,7 +65,8 @@ def test_figures_are_shown_to_the_digits_that_they_have():
 
 def test_every_method_is_compared_wherever_it_is_allowed():
     assert set(METHODS) == set(CONSTRUCTIONS)
-    assert methods_for(64) == list(METHODS)
+    assert methods_for(64) == methods_for(WIDEST_KERDOCK) == list(METHODS)
+    assert "kerdock" not in methods_for(WIDEST_KERDOCK + 1)
     assert set(METHODS) - set(methods_for(65)) == {"kerdock"}
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.stats
 from numpy.typing import NDArray
 from sklearn.metrics.pairwise import rbf_kernel
 
 from orthogon.studies._contenders import BASELINE, NYSTROEM, methods_for, sampler, settle
+from orthogon.studies._report import estimate
 
 _MOST_TEST_ROWS = 300
 _TIMING_ROUNDS = 3
@@ -52,13 +52,13 @@ def measure(
                 features = samplers[name].transform(test).astype(np.float64)
                 errors[name][seed] = np.mean((features @ features.T - exact) ** 2)
         seconds = _time_transforms(samplers, X)
-        width = scipy.stats.t.ppf(0.975, n_seeds - 1) / np.sqrt(n_seeds)
+        means = {name: estimate(errors[name]) for name in names}
         yield [
             Result(
                 name,
                 size,
-                float(errors[name].mean()),
-                float(width * errors[name].std(ddof=1)),
+                means[name][0],
+                means[name][1],
                 float(np.median(fits[name])),
                 seconds[name],
             )

@@ -19,7 +19,7 @@ Clips: TypeAlias = Iterator[tuple[str, NDArray[Any], int]]
 # A batch is as long as its longest clip, and all the spectra are held in memory.
 _MOST_SECONDS, _MOST_HOURS = 60, 20
 
-_FOLDERS = {"train": "train", "dev": "validation", "valid": "validation", "val": "validation"}
+_FOLDERS = {"dev": "validation", "valid": "validation", "val": "validation"}
 _FOLDERS |= {split: split for split in SPLITS}
 
 

@@ -1,4 +1,4 @@
-"""The public data sets that studies read. docs/reproductions.md says where each comes from."""
+"""The public data sets that studies read. docs/accuracy.md says where each comes from."""
 
 from itertools import takewhile
 from pathlib import Path

@@ -62,18 +62,18 @@ def run(transform: str, d: int, length: float, rows: int, seeds: int) -> Record:
     axes = np.eye(d)
     dense = np.vstack([np.ones(d), np.random.default_rng(0).standard_normal((31, d))])
     inputs = np.vstack([axes, axes[::2] + np.roll(axes, 1, axis=1)[::2], dense])
-    inputs /= np.linalg.norm(inputs, axis=1, keepdims=True)
-    starts = [0, d, len(inputs) - len(dense), len(inputs) - len(dense) + 1]
+    inputs = (inputs / np.linalg.norm(inputs, axis=1, keepdims=True)).astype(np.float32)
+    ends = [d, len(inputs) - len(dense), len(inputs) - len(dense) + 1]
     n_draws = -(-rows // d)
     errors, zeros = np.zeros((seeds, len(inputs))), np.zeros(seeds)
     for seed in range(seeds):
         stream = np.random.default_rng(seed)
         for _ in range(n_draws):
-            turned = _draw(transform, d, length, stream).apply(inputs.astype(np.float32))
+            turned = _draw(transform, d, length, stream).apply(inputs)
             lengths = np.sqrt(stream.chisquare(d, d), dtype=np.float32)
             errors[seed] += (np.cos(turned * lengths).mean(axis=1) - _KERNEL) ** 2
             zeros[seed] += (turned[:d] == 0).any(axis=1).mean()
-    parts = np.split(errors * d / _VARIANCE / n_draws, starts[1:], axis=1)
+    parts = np.split(errors * d / _VARIANCE / n_draws, ends, axis=1)
     return {
         "error": {name: estimate(p.mean(axis=1)) for name, p in zip(_INPUTS, parts, strict=True)},
         "zeros": estimate(zeros / n_draws),
