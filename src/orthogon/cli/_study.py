@@ -105,7 +105,7 @@ def copying(
     output: Folder = Path(),
     quick: Quick = False,
     seeds: Seeds = 3,
-    steps: Annotated[int, typer.Option(min=1, help="Of a run at the short delay.")] = 1000,
+    steps: Annotated[int, typer.Option(min=1, help="Of a run at the short delay.")] = 500,
     jobs: Jobs = None,
 ) -> None:
     """Orthogonal RNNs and an LSTM, recalling symbols after 200 and 2,000 steps."""

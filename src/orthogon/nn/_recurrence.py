@@ -11,9 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orthogon._runtime import core
 from orthogon.nn import _operators
 from orthogon.nn._operators import Function, kernels, operator
 from orthogon.nn._tensors import full_precision
+
+# Up to this many inputs, the core's product fills the states faster than BLAS does.
+_MOST_THIN_INPUTS = 64
 
 
 def recur(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
@@ -44,7 +48,14 @@ def copy_states(states: Tensor) -> Tensor:
 def drive(x: Tensor, T: Tensor) -> Tensor:
     """T·xₜ for every step."""
     states = _empty(x, *x.shape[:2], len(T))
-    torch.mm(x.flatten(0, 1), T.T, out=states.flatten(0, 1))
+    rows, out = x.flatten(0, 1), states.flatten(0, 1)
+    if _operators.is_native(x) and T.shape[1] <= _MOST_THIN_INPUTS and len(rows) > len(T):
+        directions = kernels(values := out.numpy()).Matrix(T.shape[1], len(T), False)
+        directions.set_columns(0, T.double().numpy())
+        linear = core.Feature(core.FeatureKind.linear, len(T))
+        directions.project(rows.numpy(), np.ones(len(T), values.dtype), linear, values)
+    else:
+        torch.mm(rows, T.T, out=out)
     return states
 
 
@@ -54,7 +65,8 @@ def pull_to_input(ctx: Any, pulled: Tensor, x: Tensor, T: Tensor) -> tuple[Tenso
     with full_precision(x):
         return (
             pulled @ T if for_x else None,
-            pulled.flatten(0, 1).T @ x.flatten(0, 1) if for_T else None,
+            # With few inputs, BLAS is several times slower the other way round.
+            (x.flatten(0, 1).T @ pulled.flatten(0, 1)).T if for_T else None,
         )
 
 

@@ -86,6 +86,9 @@ def run(
     """Errors are mean squares in dB². `test` is that of the epoch with the best validation."""
     torch.manual_seed(seed)
     network = Network(model, units, BINS, BINS, init="cayley")
+    # Every model starts by predicting the mean. From a random head, the unbounded states of the
+    # orthogonal ones cost them several epochs.
+    torch.nn.init.zeros_(network.head.weight)
     trainer = Trainer(network, torch.optim.Adam, rate)
     progress = Progress(checkpoint, network, *trainer.optimizers)
     # The network works in standard units, which are fixed by the training frames.
