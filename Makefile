@@ -11,7 +11,7 @@ OTHER_ISAS := from orthogon import _orthogon_core as c; \
 # A process for each core. The thread pools of BLAS and torch would spin against each other.
 PYTEST := OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: demo test lint format bench bench-accuracy clean
+.PHONY: demo test test-gpu lint format bench bench-accuracy bench-gpu clean
 
 demo: .venv/.orthogon
 	$(BIN)/orthogon compare --output demo.png
@@ -22,6 +22,9 @@ test: lint
 		echo "ORTHOGON_ISA=$$isa"; \
 		ORTHOGON_ISA=$$isa $(PYTEST) --quiet -m 'not any_isa' --ignore tests/cli --ignore tests/rl; \
 	done
+
+test-gpu: .venv/.test
+	TRITON_INTERPRET=0 $(BIN)/pytest tests/nn/test_triton.py
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -48,6 +51,12 @@ bench: .venv/.bench
 bench-accuracy: .venv/.orthogon
 	$(if $(DATA),,$(error Name the folder that docs/accuracy.md describes: make $@ DATA=folder))
 	$(BIN)/python benchmarks/accuracy.py "$(DATA)"
+
+bench-gpu: .venv/.orthogon .venv/.torch
+	@$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU.")'
+	$(PIP) setuptools wheel ninja
+	$(PIP) --no-build-isolation fast-hadamard-transform || echo "It is left out of the tables."
+	ORTHOGON_TRITON=1 $(BIN)/python benchmarks/gpu.py
 
 clean:
 	rm -rf .venv build dist

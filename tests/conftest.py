@@ -7,6 +7,9 @@ from hypothesis import settings
 
 import orthogon
 
+# Triton reads this as it is imported. `make test-gpu` sets it to 0.
+os.environ.setdefault("TRITON_INTERPRET", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -1,9 +1,10 @@
-"""The native core's precisions, threads and instruction set."""
+"""The native core's precisions, threads and instruction set, and the switch for GPU kernels."""
 
 from __future__ import annotations
 
 import os
 import platform
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -43,12 +44,25 @@ def set_num_threads(n: int) -> None:
     core.set_thread_limit(check_count("The number of threads", n, MAX_THREADS))
 
 
+def triton_status() -> tuple[bool, str]:
+    """Whether CUDA tensors get Triton's kernels, and what to tell the user of it."""
+    asked = os.environ.get("ORTHOGON_TRITON") or "0"
+    if asked not in ("0", "1"):
+        raise ValueError(f"ORTHOGON_TRITON must be 1 or 0, got {asked!r}.")
+    if asked == "0":
+        return False, "plain torch (ORTHOGON_TRITON=1 turns on the Triton kernels)"
+    if find_spec("triton") is None:
+        return False, "plain torch (ORTHOGON_TRITON is 1, but Triton is not installed)"
+    return True, "Triton kernels"
+
+
 def show_config() -> None:
-    """Print the versions, instruction set and number of threads in use."""
+    """Print the versions, instruction set, number of threads and GPU path in use."""
     print(f"orthogon         {_version()}")
     print(f"instruction set  {core.instruction_set}")
     print(f"can run here     {', '.join(core.runnable_instruction_sets)}")
     print(f"threads          {get_num_threads()}")
+    print(f"CUDA tensors     {triton_status()[1]}")
     print(f"compiler         {core.compiler}")
     print(f"platform         {platform.system()} {platform.machine()}")
     print(f"python           {platform.python_version()}")

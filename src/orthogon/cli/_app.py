@@ -24,5 +24,5 @@ app.add_typer(study, name="study")
 
 @app.command()
 def info() -> None:
-    """Show the instruction set, threads and versions in use."""
+    """Show the instruction set, threads, GPU path and versions in use."""
     show_config()

@@ -34,8 +34,7 @@ class RandomFeatures(Holder):
 
     def forward(self, x: Tensor) -> Tensor:
         check_tensor("The input", x, self.in_features)
-        working, returned = real_dtypes(x)
-        return cast(features(cast(x, working), self._key, self._feature), returned)
+        return features(cast(x, real_dtypes(x)[1]), self._key, self._feature)
 
     def extra_repr(self) -> str:
         return repr(self._map.sampler)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from orthogon._checks import MAX_DIM, MAX_ROTATIONS, check_count, check_matrix_size
 from orthogon.nn import _operators, _plain
 from orthogon.nn._givens import givens_layer
+from orthogon.nn._givens_layers import givens_layers
 from orthogon.nn._pairs import choose_pairs
 from orthogon.nn._tensors import cast, check_tensor, real_dtypes
 from orthogon.transforms._stages import Rotations
@@ -28,7 +29,7 @@ class Turning(nn.Module):
         self.register_buffer("pairs", torch.tensor(self._schedule(pairs, device), device=device))
 
     def _schedule(self, pairs: Any, device: Any) -> Any:
-        """Check the pairs, and sort them into layers for the plain path."""
+        """Check the pairs, and sort them into layers for other devices."""
         stage = Rotations(pairs.cpu() if isinstance(pairs, Tensor) else pairs, np.zeros(len(pairs)))
         if not stage.fits(self._width):
             raise ValueError(
@@ -47,13 +48,12 @@ class Turning(nn.Module):
         """Pad, rotate, crop to the length of `scale`, scale and shift."""
         angles: Tensor = self.angles
         working, returned = real_dtypes(x, angles)
-        x, angles, scale = cast(x, working), cast(angles, working), cast(scale, working)
+        angles, scale = cast(angles, working), cast(scale, working)
         bias = torch.zeros_like(scale) if bias is None else cast(bias, working)
         if _operators.is_native(x):
-            return cast(givens_layer(x, self.pairs, angles, scale, bias), returned)
-        x = nn.functional.pad(x, (0, self._width - x.shape[-1]))
-        x = _plain.rotate(x, self.pairs[self._order], angles[self._order], self._sizes)
-        return cast(x[..., : len(scale)] * scale + bias, returned)
+            return cast(givens_layer(cast(x, working), self.pairs, angles, scale, bias), returned)
+        pairs, angles = self.pairs[self._order], angles.index_select(0, self._order)
+        return givens_layers(cast(x, returned), pairs, angles, scale, bias, self._sizes)
 
 
 class GivensLinear(Turning):

@@ -1,4 +1,4 @@
-"""Passing tensors through a fixed map, differentiably to any order."""
+"""Passing tensors of real floats through a fixed map, differentiably to any order."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from orthogon.nn._keys import Key, find
 from orthogon.nn._nonlinear import Feature
 from orthogon.nn._operators import Function, one_by_one, operator
-from orthogon.nn._tensors import full_precision
+from orthogon.nn._tensors import cast, full_precision, widened
 
 
 def multiply(x: Tensor, key: Key, width: int, adjoint: bool = False) -> Tensor:
@@ -38,13 +38,8 @@ def _batch(info: Any, axes: tuple[int | None, ...], x: Tensor, *rest: Any) -> An
 )
 def _apply(x: Tensor, recipe: str, number: Tensor, width: int, mode: str) -> Tensor:
     target = find(Key(recipe, number), width if mode == "adjoint" else x.shape[-1])
-    rows = x.detach().reshape(-1, x.shape[-1])
     with full_precision(x):
-        y: Tensor = (
-            target.features(rows)
-            if mode == "features"
-            else target.multiply(rows, mode == "adjoint")
-        )
+        y: Tensor = target.apply(x.detach().reshape(-1, x.shape[-1]), mode)
     # Unlike a view, this may later be changed in place.
     y = y.contiguous()
     return y if x.ndim == 2 else torch.ops.aten._unsafe_view(y, (*x.shape[:-1], width))
@@ -89,9 +84,11 @@ class _Features(Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, number, values = ctx.saved_tensors
-        key, feature = Key(ctx.recipe, number), Feature(*ctx.feature)
+        key, feature, dtype = Key(ctx.recipe, number), Feature(*ctx.feature), x.dtype
+        if (x := widened(x)).dtype != dtype:  # slopes would be coarse if taken from rounded values
+            values, gradient = features(x, key, feature), widened(gradient)
         pulled = feature.pull_back(gradient, values, lambda: multiply(x, key, feature.n_directions))
         result = multiply(pulled, key, x.shape[-1], adjoint=True)
         if feature.kind == "softmax":
             result = result - x * (gradient * values).sum(-1, keepdim=True)
-        return result, *[None] * 7
+        return cast(result, dtype), *[None] * 7

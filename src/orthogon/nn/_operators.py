@@ -11,10 +11,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orthogon._runtime import PRECISIONS, core
+from orthogon._runtime import PRECISIONS, core, triton_status
 
 # The lower-level way to define operators, whose calls cost a fraction of `custom_op`'s.
 _LIBRARY = torch.library.Library("orthogon", "DEF")
+
+# The kind of device that gets Triton's kernels. Tests name the CPU, for its interpreter.
+_TRITON_DEVICE = "cuda" if triton_status()[0] else None
+_TRITON_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 
 def operator(
@@ -52,7 +56,7 @@ def one_by_one(call: Any, info: Any, axes: tuple[int | None, ...], *arguments: A
     results = [
         call(
             *(
-                a if axis is None else a.select(axis, i)
+                a.select(axis, i) if isinstance(axis, int) else a
                 for a, axis in zip(arguments, axes, strict=True)
             )
         )
@@ -79,8 +83,14 @@ class Function(torch.autograd.Function):
 
 
 def is_native(x: Tensor) -> bool:
-    """Whether the core takes it. Other devices take a path in plain torch."""
+    """Whether the core takes it. Other devices take Triton's kernels, or a path in plain torch."""
     return x.is_cpu
+
+
+def takes_triton(x: Tensor) -> bool:
+    return (
+        _TRITON_DEVICE is not None and x.device.type == _TRITON_DEVICE and x.dtype in _TRITON_DTYPES
+    )
 
 
 def kernels(array: Any) -> Any:

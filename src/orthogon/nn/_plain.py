@@ -64,7 +64,7 @@ def _steps(stage: _stages.Stage, dim: int, like: Tensor) -> list[Step]:
     match stage:
         case _stages.Signs(signs=signs, offset=offset):
             padded = np.pad(signs, (offset, dim - offset - len(signs)), constant_values=1)
-            return [like.new_tensor(padded).mul]
+            return [partial(torch.mul, like.new_tensor(padded))]
         case _stages.Hadamard(size=size, offset=offset):
             return [partial(_hadamard_within, size=size, offset=offset)]
         case _stages.Rotations(pairs=pairs, angles=angles):

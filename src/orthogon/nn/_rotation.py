@@ -81,5 +81,4 @@ class Rotation(Holder):
 def _square(x: Tensor, key: Key) -> Tensor:
     if x.is_complex():
         return torch.complex(_square(x.real, key), _square(x.imag, key))
-    working, returned = real_dtypes(x)
-    return cast(multiply(cast(x, working), key, x.shape[-1]), returned)
+    return multiply(cast(x, real_dtypes(x)[1]), key, x.shape[-1])
