@@ -33,7 +33,7 @@ from orthogon.studies._runs import Record
 from orthogon.studies._spectra import BINS, Speech
 
 _DIRECTIONS = ("next", "previous")
-_RATES = (3e-4, 1e-3, 3e-3)
+_RATES = (1e-3, 3e-3, 1e-2)
 _SETTINGS = ("data", "sha256", "model", "units", "direction", "batch", "epochs", "rate")
 
 
@@ -45,7 +45,7 @@ def plan(speech: Speech, parameters: int, epochs: int, quick: bool) -> list[Reco
         shared | {"direction": direction, "model": model, "units": units[model], "rate": rate}
         for direction in _DIRECTIONS
         for model in MODELS
-        for rate in (_RATES[1:] if quick else _RATES)
+        for rate in (_RATES[:2] if quick else _RATES)
     ]
 
 
