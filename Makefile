@@ -41,6 +41,7 @@ format: .venv/.test
 bench: .venv/.bench
 	$(BIN)/python benchmarks/transforms.py
 	$(BIN)/python benchmarks/features.py
+	$(BIN)/python benchmarks/shapes.py
 	$(BIN)/python benchmarks/ridge.py
 	$(BIN)/python benchmarks/distances.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/hashing.py $(if $(DATA),"$(DATA)")

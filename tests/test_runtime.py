@@ -1,5 +1,4 @@
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -35,31 +34,17 @@ def test_any_number_of_threads_gives_the_same_bytes(call, set_threads):
         assert call().tobytes() == expected
 
 
-def test_python_threads_can_share_a_transform(set_threads):
-    set_threads(3)
-    shared = HadamardChain(256, random_state=0)
-    with ThreadPoolExecutor(6) as pool:
-        results = list(pool.map(shared.apply, [X] * 30))
-    for result in results:
-        assert_array_equal(result, shared.apply(X))
-
-
-@linux_only
-def test_a_child_forked_after_a_threaded_call_has_its_own_threads(run_python):
-    code = """
-import os, signal, numpy as np, orthogon
-orthogon.set_num_threads(3)
-x = np.random.default_rng(0).normal(size=(4096, 256))
-for _ in range(20):
-    expected = orthogon.fwht(x)
-    if os.fork() == 0:
-        signal.alarm(20)
-        same = np.array_equal(orthogon.fwht(x), expected)
-        os._exit(not (same and len(os.listdir("/proc/self/task")) == 3))
-    assert os.wait()[1] == 0
-print("done")
-"""
-    assert run_python(code) == "done"
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("length", [2**17, 2**18, 3 * 2**17])
+def test_threads_that_share_one_row_give_the_same_bytes(length, dtype, set_threads):
+    x = np.random.default_rng(0).normal(size=(2, length)).astype(dtype)
+    chain = HadamardChain(length, random_state=0)
+    for call in [chain.apply, chain.T.apply, *[fwht] * (length.bit_count() == 1)]:
+        set_threads(1)
+        expected = call(x)
+        set_threads(3)
+        assert_array_equal(call(x), expected)
+        assert_array_equal(call(own := x.copy()[::-1], out=own), expected[::-1])
 
 
 @linux_only

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binding/arrays.h"
+#include "binding/release.h"
 #include "core/layers.h"
 #include "core/matrix.h"
 
@@ -24,7 +25,7 @@ void checked_givens(const Array2<const T>& x, const WidePairs& pairs, const Arra
   const size_t count = pairs.shape(0), width = std::max(inputs, outputs);
   const auto rotations = make_rotations(pairs.data(), sized(angles, count), count, width);
   pass.x = view(x, rows, inputs);
-  nb::gil_scoped_release released;
+  const Released released;
   run_givens_layer<T>({inputs, outputs, width, rotations.data(), count, scale.data(), bias}, pass,
                       rows, sums);
 }
@@ -70,7 +71,7 @@ void recur_by_matrix(Recurrence<T> run, size_t width, const Array2<const T>& wei
   Matrix<T> matrix(width, width, false);
   matrix.set_columns(0, view(weight, width, width), width);
   run.matrix = matrix.view();
-  nb::gil_scoped_release released;
+  const Released released;
   run_recurrence(run);
 }
 
@@ -83,7 +84,7 @@ void recur_by_rotations(const Recurrence<T>& run, size_t width, const WidePairs&
   const std::vector<T> ones(width, T{1}), zeros(width, T{0});
   const GivensLayer<T> layer{width, width,       width,       rotations.data(),
                              count, ones.data(), zeros.data()};
-  nb::gil_scoped_release released;
+  const Released released;
   run_turning_recurrence<T>({run, layer, carried.data()}, sums);
 }
 

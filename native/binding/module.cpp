@@ -6,6 +6,7 @@
 
 #include "binding/arrays.h"
 #include "binding/layers.h"
+#include "binding/release.h"
 #include "core/pool.h"
 #include "core/run.h"
 
@@ -43,7 +44,7 @@ std::pair<bool, double> checked_project(const Directions& directions, const Inpu
                          squares.empty() ? nullptr : squares.data(),
                          {}};
   require(input.rows == 0 || output.rows.column_stride == 1, "the output must be contiguous");
-  nb::gil_scoped_release released;
+  const Released released;
   const bool finite = project(directions, input, output);
   return {finite, squares.empty() ? 0 : *std::max_element(squares.begin(), squares.end())};
 }
@@ -61,7 +62,7 @@ bool checked_hash(const Directions& directions, const Input<T>& input, const Arr
   std::vector<T> leaders(group ? input.rows : 0);
   const Codes<T> codes{out.data(), row_bytes, offsets.data(), group, leaders.data()};
   const Output<T> output{{}, nullptr, {FeatureKind::kSign, count, 1, 1, 0}, nullptr, codes};
-  nb::gil_scoped_release released;
+  const Released released;
   return project(directions, input, output);
 }
 
@@ -133,15 +134,15 @@ void bind_program(nb::module_& module) {
            })
       .def(
           "apply",
-          [](const Self& self, Array2<const T> x, Array2<T> out) {
+          [](const Self& self, Array2<const T> x, Array2<T> out, bool interruptible) {
             const Plan<T> plan = self.plan();
             const size_t rows = x.shape(0);
             const View<const T> from = view(x, rows, plan.dim);
             const View<T> to = view(out, rows, plan.dim);
-            nb::gil_scoped_release released;
+            const Released released(interruptible);
             transform(plan, from, to, rows);
           },
-          "x"_a.noconvert(), "out"_a.noconvert());
+          "x"_a.noconvert(), "out"_a.noconvert(), "interruptible"_a);
 }
 
 template <class T>
@@ -174,6 +175,8 @@ NB_MODULE(_orthogon_core, module) {
   using namespace orthogon;
   // Cached programs may outlive the interpreter's last collection, which is no news to a user.
   nb::set_leak_warnings(false);
+  main_thread = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   module.attr("instruction_set") = target_name();
   module.attr("runnable_instruction_sets") = runnable_targets();
   module.attr("compiler") = ORTHOGON_COMPILER;

@@ -5,7 +5,6 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -26,6 +25,10 @@ constexpr double kCyclesPerThread = 100'000;
 // and too short to rob the next library of a core.
 constexpr std::chrono::microseconds kSpin{100};
 
+// Work shorter than this is never checked for an interruption, and other work this often.
+constexpr double kCyclesUnchecked = 1e8;
+constexpr std::chrono::milliseconds kBetweenChecks{100};
+
 template <class Predicate>
 void spin_until(Predicate ready) {
   const auto deadline = std::chrono::steady_clock::now() + kSpin;
@@ -35,10 +38,10 @@ void spin_until(Predicate ready) {
 class Pool {
  public:
   // Runs job(0) here, and job(1) … job(helpers) on whichever workers arrive before that returns.
-  // While another caller has the pool, only job(0) runs.
+  // While another call has the pool, only job(0) runs. That may be a call of this same thread's,
+  // whose check ran a signal handler. The job must not throw.
   void run(size_t helpers, const std::function<void(size_t)>& job) {
-    std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn) return job(0);
+    if (taken_.exchange(true)) return job(0);
     grow(helpers);
     {
       std::lock_guard lock(mutex_);
@@ -53,13 +56,14 @@ class Pool {
     spin_until([&] { return busy_ == 0; });
     lock.lock();
     finished_.wait(lock, [&] { return busy_ == 0; });
+    taken_ = false;
   }
 
  private:
   void grow(size_t count) {
     try {
       for (; n_workers_ < count; ++n_workers_) std::thread([this] { work(); }).detach();
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       // The system allows no more threads. Those that exist will claim every task.
     }
   }
@@ -79,7 +83,8 @@ class Pool {
     }
   }
 
-  std::mutex turn_, mutex_;
+  std::atomic<bool> taken_{false};
+  std::mutex mutex_;
   std::condition_variable posted_, finished_;
   const std::function<void(size_t)>* job_ = nullptr;
   std::atomic<size_t> vacancies_{0}, busy_{0};
@@ -97,6 +102,7 @@ Pool* pool = [] {
 
 std::atomic<size_t> limit{1};
 thread_local size_t own_limit = 0;
+thread_local Interruptible::Check own_check = nullptr;
 
 }  // namespace
 
@@ -106,7 +112,20 @@ size_t swap_own_limit(size_t count) { return std::exchange(own_limit, count); }
 
 void set_thread_limit(size_t count) { limit = std::max<size_t>(count, 1); }
 
+Interruptible::Interruptible(Check check) : outer_(std::exchange(own_check, check)) {}
+
+Interruptible::~Interruptible() { own_check = outer_; }
+
+Tasks::Tasks(Share* shares, size_t n_shares, size_t own, Interruptible::Check check)
+    : shares_(shares), n_shares_(n_shares), current_(own), unvisited_(n_shares), check_(check) {
+  if (check_) next_check_ = std::chrono::steady_clock::now() + kBetweenChecks;
+}
+
 bool Tasks::claim(size_t& task) {
+  if (check_ && std::chrono::steady_clock::now() >= next_check_) {
+    check_();
+    next_check_ = std::chrono::steady_clock::now() + kBetweenChecks;
+  }
   for (; unvisited_ > 0; --unvisited_, current_ = (current_ + 1) % n_shares_) {
     task = shares_[current_].next.fetch_add(1, std::memory_order_relaxed);
     if (task < shares_[current_].end) return true;
@@ -117,9 +136,10 @@ bool Tasks::claim(size_t& task) {
 void parallel(size_t n_tasks, double cycles, const std::function<void(Tasks&)>& body) {
   const size_t most = std::min(thread_limit(), n_tasks);
   const size_t n_threads = size_t(std::min(double(most), cycles / kCyclesPerThread));
+  const Interruptible::Check check = cycles > kCyclesUnchecked ? own_check : nullptr;
   if (n_threads <= 1) {
     Tasks::Share all{{0}, n_tasks};
-    Tasks tasks(&all, 1, 0);
+    Tasks tasks(&all, 1, 0, check);
     return body(tasks);
   }
   std::vector<Tasks::Share> shares(n_threads);
@@ -130,10 +150,11 @@ void parallel(size_t n_tasks, double cycles, const std::function<void(Tasks&)>& 
   std::vector<std::exception_ptr> errors(n_threads);
   pool->run(n_threads - 1, [&](size_t slot) {
     try {
-      Tasks tasks(shares.data(), n_threads, slot);
+      Tasks tasks(shares.data(), n_threads, slot, slot == 0 ? check : nullptr);
       body(tasks);
     } catch (...) {
       errors[slot] = std::current_exception();
+      for (Tasks::Share& share : shares) share.next = share.end;  // which stops the others
     }
   });
   for (const std::exception_ptr& error : errors) {

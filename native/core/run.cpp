@@ -10,16 +10,21 @@ namespace {
 constexpr size_t kGroupBytes = 4 << 10;
 
 // Rows that share one sweep of a matrix: few if it stays in the cache, so that the output is
-// written in order, and more if it has to be fetched.
+// written in order, more if it has to be fetched, and most if from main memory.
 constexpr size_t kCachedMatrixBytes = 128 << 10;
 constexpr size_t kRowsPerCachedSweep = kProductRows;
 constexpr size_t kRowsPerSweep = 8 * kProductRows;
+constexpr size_t kFarMatrixBytes = 16 << 20;
+constexpr size_t kRowsPerFarSweep = 22 * kProductRows;
 
 // The next group is prefetched only if it can share the second-level cache with this one.
 constexpr size_t kMostLookaheadBytes = 128 << 10;
 
 // Work claimed at a time: small enough to balance threads, and far above the cost of a claim.
 constexpr double kCyclesPerTask = 30'000;
+
+// With fewer rows than threads, a row of signs and Hadamard transforms this long is cut up.
+constexpr size_t kShortestSharedRow = size_t{1} << 17;
 
 // Cycles per vector to read or write memory, and to compute and store a feature.
 constexpr double kMemoryCost = 3;
@@ -35,8 +40,9 @@ struct Layout {
 
 template <class T>
 size_t sweep_rows(const MatrixView<T>& matrix) {
-  const bool cached = matrix.rows * matrix.columns * sizeof(T) <= kCachedMatrixBytes;
-  return cached ? kRowsPerCachedSweep : kRowsPerSweep;
+  const size_t bytes = matrix.rows * matrix.columns * sizeof(T);
+  if (bytes > kFarMatrixBytes) return kRowsPerFarSweep;
+  return bytes <= kCachedMatrixBytes ? kRowsPerCachedSweep : kRowsPerSweep;
 }
 
 // `widest` is one of the plans to be run, `cost` covers them all, and `strided` says that columns
@@ -89,6 +95,43 @@ bool for_rows(size_t rows, const Layout& layout, size_t n_areas, Kernel kernel) 
 }
 
 template <class T>
+bool can_share_a_row(const Plan<T>& plan) {
+  const auto is_whole = [&](const Stage<T>& stage) {
+    return stage.size == plan.dim &&
+           (stage.kind == StageKind::kHadamard || stage.kind == StageKind::kScale);
+  };
+  return plan.dim >= kShortestSharedRow && plan.dim % kShortestSharedRow == 0 &&
+         plan.n_stages > 0 && std::all_of(plan.stages, plan.stages + plan.n_stages, is_whole);
+}
+
+// The levels come in the same order as on one thread, and so give the same bytes.
+template <class T>
+void transform_in_pieces(const Plan<T>& plan, const T* from, T* to) {
+  const size_t piece = plan.dim / kRowPieces;
+  for (const Stage<T>* stage = plan.stages; stage != plan.stages + plan.n_stages; ++stage) {
+    const bool mixes = stage->kind == StageKind::kHadamard;
+    const double cycles = plan_cost(Plan<T>{plan.dim, stage, 1}).rows;
+    parallel(kRowPieces, cycles, [&](Tasks& tasks) {
+      for (size_t k; tasks.claim(k);) {
+        Stage<T> part = *stage;
+        part.size = piece;
+        part.values += !mixes || stage->step ? k * piece : 0;
+        T* own = to + k * piece;
+        kernels<T>().transform({piece, &part, 1}, {from + k * piece, 0, 1}, {own, 0, 1},
+                               {{own}, 1, piece, false, 0}, 0, 1);
+      }
+    });
+    from = to;
+    if (!mixes) continue;
+    parallel(kRowPieces, cycles, [&](Tasks& tasks) {
+      const size_t share = piece / kRowPieces;
+      for (size_t k; tasks.claim(k);)
+        kernels<T>().join_pieces(to, piece, k * share, (k + 1) * share);
+    });
+  }
+}
+
+template <class T>
 double output_cycles(const Output<T>& output) {
   return kFeatureCost * double(ceil_div(output.feature.outputs, lanes<T>()));
 }
@@ -99,6 +142,12 @@ template <class T>
 void transform(const Plan<T>& plan, View<const T> from, View<T> to, size_t rows) {
   if (rows == 0) return;
   const bool strided = from.column_stride != 1 || to.column_stride != 1;
+  if (rows < std::min(thread_limit(), kRowPieces) && !strided && can_share_a_row(plan)) {
+    for (ptrdiff_t r = 0; r < ptrdiff_t(rows); ++r) {
+      transform_in_pieces(plan, from.data + r * from.row_stride, to.data + r * to.row_stride);
+    }
+    return;
+  }
   Layout layout = choose_layout(plan, plan_cost(plan), rows, strided);
   if (!strided) layout.lookahead = lookahead_step(plan, layout);
   layout.row_cycles += kMemoryCost * double(ceil_div(plan.dim, lanes<T>()));

@@ -27,6 +27,9 @@ constexpr size_t kProductColumns = 384;
 
 constexpr size_t kLongestHadamard = size_t{1} << 30;
 
+// Threads share one long row as this many pieces.
+constexpr size_t kRowPieces = 8;
+
 // A two-dimensional array, with strides counted in elements.
 template <class T>
 struct View {
@@ -190,12 +193,14 @@ struct TurningRecurrence : Recurrence<T> {
   T* carried;
 };
 
-// One instruction set's kernels. Each takes rows [begin, end) of its input. The two projections
-// return false if they met a value that is not finite.
+// One instruction set's kernels. Each takes rows [begin, end) of its input, or for `join_pieces`
+// those columns of each piece. The two projections return false if they met a value that is not
+// finite.
 template <class T>
 struct Kernels {
   void (*transform)(const Plan<T>&, View<const T>, View<T>, const Scratch<T>&, size_t begin,
                     size_t end);
+  void (*join_pieces)(T* row, size_t piece, size_t begin, size_t end);
   bool (*project_blocks)(const Block<T>*, size_t n_blocks, const Input<T>&, const Output<T>&,
                          const Scratch<T>&, size_t begin, size_t end);
   bool (*project_matrix)(const MatrixView<T>&, const Input<T>&, const Output<T>&, const Scratch<T>&,

@@ -184,6 +184,39 @@ def test_any_shape_axis_strides_and_dtype(kind, shape, dtype, into, data):
     assert_allclose(result, expected, atol=100 * np.finfo(returned).eps)
 
 
+@given(
+    kind=st.sampled_from(KINDS),
+    rows=st.integers(1, 40),
+    dim=st.sampled_from([1, 2, 7, 16, 33, 64]),
+    dtype=st.sampled_from(["f2", "f4", "f8", "c8", "c16"]),
+    data=st.data(),
+)
+def test_any_alignment_and_overlap_of_out(kind, rows, dim, dtype, data):
+    size = np.dtype(dtype).itemsize
+    memory = np.full((4 * (rows + 2) * (dim + 2) + 64) * size, 7, np.uint8)
+
+    def lay_out():
+        step = data.draw(st.sampled_from([size, size, size + 1, 2 * size]))
+        gap = data.draw(st.sampled_from([0, 1, size]))
+        strides = data.draw(st.sampled_from([(dim * step + gap, step), (step, rows * step + gap)]))
+        offset = data.draw(st.sampled_from([0, 1, size, 3 * size, dim * size, rows * dim * size]))
+        flips = [slice(None, None, data.draw(st.sampled_from([1, 1, -1]))) for _ in strides]
+        return np.ndarray((rows, dim), dtype, memory, offset, strides)[tuple(flips)]
+
+    x = lay_out()
+    out = x[...] if data.draw(st.integers(0, 4)) == 0 else lay_out()
+    values = np.random.default_rng(0).normal(size=(2, rows, dim))
+    x[...] = values[0] + (1j * values[1] if x.dtype.kind == "c" else 0)
+    t, before, old = kind(dim, random_state=0), memory.copy(), out.copy()
+    expected = x @ dense(t).T
+
+    assert t.apply(x, out=out) is out
+
+    assert_allclose(out, expected, atol=100 * np.finfo(dtype).eps)
+    np.copyto(out.view(f"V{size}"), old.view(f"V{size}"))
+    assert_array_equal(memory, before)  # nothing beside `out` was written
+
+
 @pytest.mark.parametrize("kind", KINDS[:5])
 def test_bad_arguments_are_named(kind):
     with pytest.raises(ValueError, match=r"dim must be from 1 .* got 0"):

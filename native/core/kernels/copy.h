@@ -22,7 +22,7 @@ ORTHOGON_INLINE void transpose(Vector<T> (&v)[kLanes<T>], std::index_sequence<La
 // to[j][i] = from[i][j]. Both sizes are at least a vector; the last squares overlap the others.
 template <class T>
 void copy_transposed(Rows<const T> from, Rows<T> to, size_t rows, size_t columns) {
-  constexpr size_t kWidth = kLanes<T>;
+  constexpr size_t kWidth = kLanes<T>, kRowsAhead = 16;
   const auto square = [&](size_t i, size_t j) __attribute__((always_inline)) {
     i = least(i, rows - kWidth);
     j = least(j, columns - kWidth);
@@ -35,6 +35,12 @@ void copy_transposed(Rows<const T> from, Rows<T> to, size_t rows, size_t columns
   };
   // A cache line's worth each way at a time, since far-apart rows soon evict one another.
   for (size_t i = 0; i < rows; i += kTileRows<T>) {
+    // The processor does not foresee rows that are pages apart.
+    for (size_t k = i + kRowsAhead;
+         columns <= kTileRows<T> && k < least(i + kRowsAhead + kTileRows<T>, rows); ++k) {
+      __builtin_prefetch(from[k], 0, 2);
+      __builtin_prefetch(from[k] + columns - 1, 0, 2);
+    }
     for (size_t j = 0; j < columns; j += kTileRows<T>) {
       for (size_t a = i; a < least(i + kTileRows<T>, rows); a += kWidth) {
         for (size_t b = j; b < least(j + kTileRows<T>, columns); b += kWidth) square(a, b);

@@ -107,6 +107,19 @@ void passes(Rows<const T> from, Rows<T> work, Rows<T> to, size_t rows, size_t n,
   pass<T, Depth, Stride, Radix>(from, to, rows, n, factors, ahead);
 }
 
+// The last levels of a row whose pieces have each been transformed.
+template <class T>
+void join_pieces(T* row, size_t piece, size_t begin, size_t end) {
+  for (size_t i = begin; i < end; i += kLanes<T>) {
+    Vector<T> v[kRowPieces];
+    ORTHOGON_UNROLL
+    for (size_t k = 0; k < kRowPieces; ++k) v[k] = load(row + i + k * piece);
+    butterflies_across<T, kRowPieces>(v);
+    ORTHOGON_UNROLL
+    for (size_t k = 0; k < kRowPieces; ++k) store(row + i + k * piece, v[k]);
+  }
+}
+
 template <class T>
 void shorter_than_a_vector(Rows<const T> from, Rows<T> to, size_t rows, size_t n,
                            Factors<T> factors) {

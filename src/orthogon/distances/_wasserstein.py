@@ -161,7 +161,7 @@ def _project(directions: Directions, rows: Array, dtype: np.dtype[Any]) -> Array
         projected = directions.project(rows[chunk].astype(dtype, copy=False))
         if not projected.finite:
             return None
-        copier.apply(projected.values, out[:, chunk].T)
+        copier.apply(projected.values, out[:, chunk].T, True)
     return out
 
 

@@ -37,16 +37,18 @@ def apply_along(
         # The usual call, kept short because on one small row this overhead is the whole cost.
         result = np.empty(x.shape, dtype)
         if axis == 1:
-            program_for(dtype).apply(x, result)
+            program_for(dtype).apply(x, result, True)
         else:
             shape = -1, x.shape[-1]
-            program_for(dtype).apply(x.reshape(shape), result.reshape(shape))
+            program_for(dtype).apply(x.reshape(shape), result.reshape(shape), True)
         return result
 
     is_complex = dtype.kind == "c"
     working, returned = real_dtypes(x.real.dtype)
     if is_complex:
         returned = dtype.newbyteorder("=")
+    # Ctrl-C waits for the end of a call with `out`, which would otherwise be left half changed.
+    interruptible = out is None
     if out is None:
         out = np.empty_like(x, returned)
     else:
@@ -54,24 +56,34 @@ def apply_along(
         if np.may_share_memory(x, out) and not _same_elements(x, out):
             x = x.copy()
     program, target = program_for(working), np.asarray(out)
-    parts = [(x.real, target.real), (x.imag, target.imag)] if is_complex else [(x, target)]
-    for source, part in parts:
-        _apply_real(program, working, source.swapaxes(axis, -1), part.swapaxes(axis, -1))
+    x, target = x.swapaxes(axis, -1), target.swapaxes(axis, -1)
+    if not is_complex:
+        _apply_real(program, working, x, target, interruptible)
+        return out
+    result = target if interruptible else np.empty_like(target)
+    for source, part in ((x.real, result.real), (x.imag, result.imag)):
+        _apply_real(program, working, source, part, True)
+    if result is not target:
+        target[...] = result
     return out
 
 
 def _apply_real(
-    program: _Program, working: np.dtype[Any], x: NDArray[Any], out: NDArray[Any]
+    program: _Program,
+    working: np.dtype[Any],
+    x: NDArray[Any],
+    out: NDArray[Any],
+    interruptible: bool,
 ) -> None:
     """Along the last axis. The core takes any strides in two dimensions, but not more."""
     rows = x.reshape(-1, x.shape[-1])
     if rows.dtype != working or not rows.flags.aligned:
         rows = rows.astype(working)
     if out.dtype == working and out.flags.aligned and (out.ndim <= 2 or out.flags.c_contiguous):
-        program.apply(rows, out.reshape(rows.shape))
+        program.apply(rows, out.reshape(rows.shape), interruptible)
     else:
         result = np.empty(rows.shape, working)
-        program.apply(rows, result)
+        program.apply(rows, result, True)
         out[...] = result.reshape(out.shape)
 
 
