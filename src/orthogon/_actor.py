@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import MAX_DIM, check_count, check_matrix_size, check_number, check_reals
+from orthogon._checks import MAX_ACTOR_WEIGHTS, MAX_DIM, check_count, check_number, check_reals
 from orthogon._storage import Storable
 from orthogon.transforms._givens import Givens
 
@@ -38,9 +38,7 @@ class Actor(Storable):
             "steps": steps,
             "actions": actions,
         }
-        self.observation_shape = tuple(
-            check_count("A length", n, MAX_DIM) for n in observation_shape
-        )
+        self.observation_shape = _shape("observation", observation_shape)
         self._width = width = math.prod(self.observation_shape)
         self._normalisation = None
         if normalisation is not None:
@@ -53,6 +51,12 @@ class Actor(Storable):
                 check_number("limit", min(normalisation["limit"], 1e38)),
             )
         # At a policy's size one product is the fastest way through a layer, however it is stored.
+        widths = [width, *(np.size(step["bias"]) for step in steps if not isinstance(step, str))]
+        if (n_weights := sum(n * m for n, m in pairwise(widths))) > MAX_ACTOR_WEIGHTS:
+            raise ValueError(
+                f"As matrices, these layers have {n_weights:,} weights, past the limit of "
+                f"{MAX_ACTOR_WEIGHTS:,}. Run so large a policy in torch."
+            )
         self._steps: list[Callable[[Array], Array]] = []
         for step in steps:
             if isinstance(step, str):
@@ -62,7 +66,7 @@ class Actor(Storable):
                 matrix = np.ascontiguousarray(_transposed(step, width, len(bias)), np.float32)
                 self._steps.append(partial(_affine, matrix, bias))
                 width = len(bias)
-        self.action_shape = tuple(check_count("A length", n, MAX_DIM) for n in actions["shape"])
+        self.action_shape = _shape("action", actions["shape"])
         self._steps.append(_decision(actions, width, math.prod(self.action_shape)))
 
     def __call__(self, observation: ArrayLike) -> Array:
@@ -91,6 +95,13 @@ class Actor(Storable):
         return self._given
 
 
+def _shape(name: str, lengths: Sequence[int]) -> tuple[int, ...]:
+    check_count(f"An {name}'s number of axes", len(lengths), 32, least=0)
+    shape = tuple(check_count("A length", n, MAX_DIM) for n in lengths)
+    check_count(f"An {name}'s size", math.prod(shape), MAX_ACTOR_WEIGHTS)
+    return shape
+
+
 def _vector(fields: dict[str, Any], name: str, length: int) -> NDArray[np.float64]:
     if len(values := check_reals(name, fields[name], ndim=1)) != length:
         raise ValueError(f"{name} must have {length} entries, got {len(values)}.")
@@ -99,10 +110,10 @@ def _vector(fields: dict[str, Any], name: str, length: int) -> NDArray[np.float6
 
 def _transposed(layer: dict[str, Any], n: int, m: int) -> Array:
     """The n × m matrix that a layer multiplies rows by."""
-    check_matrix_size(n, width := max(n, m), "An actor is for small policies.")
     if "pairs" in layer:
-        rotation = Givens(width, layer["pairs"], layer["angles"])
-        return np.asarray(rotation.apply(np.eye(n, width))[:, :m] * _vector(layer, "scale", m))
+        rotation = Givens(max(n, m), layer["pairs"], layer["angles"])
+        corner = rotation.apply(np.eye(n, m)) if n <= m else rotation.T.apply(np.eye(m, n)).T
+        return np.asarray(corner * _vector(layer, "scale", m))
     if "diagonals" in layer:
         diagonals = _vector(layer, "diagonals", n + m - 1)
         return np.lib.stride_tricks.sliding_window_view(diagonals, m)[::-1]
@@ -114,10 +125,8 @@ def _transposed(layer: dict[str, Any], n: int, m: int) -> Array:
 def _decision(actions: dict[str, Any], width: int, count: int) -> Callable[[Array], Array]:
     """From `width` outputs of the network to `count` numbers of an action."""
     kind = actions["kind"]
-    sizes = [
-        check_count("A size", n, MAX_DIM) for n in actions.get("sizes", [1] * min(count, width + 1))
-    ]
-    if (sum(sizes), len(sizes)) != (width, count):
+    sizes = [check_count("A size", n, MAX_DIM) for n in actions.get("sizes", [])]
+    if (width, count) != ((sum(sizes), len(sizes)) if kind == "discrete" else (count, width)):
         raise ValueError(f"{width} outputs do not make an action of shape {actions['shape']}.")
     if kind == "discrete":
         return partial(_choose, list(pairwise(accumulate(sizes, initial=0))))

@@ -15,6 +15,7 @@ MAX_DIRECTIONS = 2**24
 MAX_MATRIX_ENTRIES = 2**30
 MAX_PERMUTATIONS = 2**20
 MAX_LAYERS = 2**20
+MAX_ACTOR_WEIGHTS = 2**24
 
 
 def check_count(name: str, value: object, most: int, least: int = 1) -> int:

@@ -5,10 +5,10 @@ docs/formats.md describes it. Class and field names in a manifest are part of th
 
 import io
 import json
+import math
 import os
 import sys
 import zipfile
-from collections.abc import Mapping
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._files import replacing
+from orthogon._npy import read_header
 
 FORMAT_VERSION = 1
 
@@ -84,8 +85,9 @@ def _write(obj: Storable, file: IO[bytes]) -> None:
 
 def _open(file: IO[bytes], name: str) -> Storable:
     try:
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return _read(archive)
+        size = file.seek(0, os.SEEK_END)
+        with zipfile.ZipFile(file) as archive:
+            return _read(_Members(archive, size))
     except _NewerFormatError as error:
         raise ValueError(f"{name} {error}") from None
     except _DAMAGE as error:
@@ -114,11 +116,33 @@ _DAMAGE = (
 )
 
 
-def _read(archive: Any) -> Storable:
-    # Without compression, what is read cannot outgrow the file.
-    if any(member.compress_type != zipfile.ZIP_STORED for member in archive.zip.infolist()):
-        raise ValueError("it is compressed")
-    version = archive["format_version"].item()
+class _Members:
+    """The arrays of an archive. All that is taken from it cannot outgrow the file."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        members = archive.infolist()
+        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+            raise ValueError("it is compressed")
+        if sum(member.file_size for member in members) > size:
+            raise ValueError("its members claim more bytes than it has")
+        self._archive, self._unread = archive, {member.filename: member for member in members}
+
+    def take(self, name: str) -> NDArray[Any]:
+        if (member := self._unread.pop(f"{name}.npy", None)) is None:
+            raise ValueError(f"{name} is missing, or is named twice")
+        with self._archive.open(member) as file:
+            header = read_header(file)
+        # The checksum is checked only by reading to the very end. An empty array takes no bytes,
+        # however long its other axes are.
+        extent = math.prod(filter(None, header.shape))
+        if header.end != member.file_size or extent > member.file_size:
+            raise ValueError(f"{name} has {member.file_size} bytes for the shape {header.shape}")
+        with self._archive.open(member) as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _read(members: _Members) -> Storable:
+    version = members.take("format_version").item()
     if version > FORMAT_VERSION:
         raise _NewerFormatError(
             f"has format version {version}, and this orthogon reads up to {FORMAT_VERSION}. "
@@ -126,7 +150,7 @@ def _read(archive: Any) -> Storable:
         )
     if version != FORMAT_VERSION:
         raise ValueError(f"there is no format version {version}")
-    obj = _decode(json.loads(archive["manifest"].tobytes()), archive)
+    obj = _decode(json.loads(members.take("manifest").tobytes()), members)
     if not isinstance(obj, Storable):
         raise ValueError("it holds no object")
     return obj
@@ -158,14 +182,14 @@ def _encode(value: object, arrays: dict[str, NDArray[Any]]) -> Any:
     )
 
 
-def _decode(node: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
+def _decode(node: Any, arrays: _Members) -> Any:
     match node:
         case list():
             return [_decode(item, arrays) for item in node]
         case {"dict": items}:
             return {key: _decode(item, arrays) for key, item in items.items()}
         case {"array": name}:
-            return arrays[name]
+            return arrays.take(name)
         case {"object": name, "state": state}:
             return _find_class(name)._restore(_decode(state, arrays))
         case {"class": name, "keywords": keywords}:

@@ -58,7 +58,7 @@ def _write_array(path: Path, batches: Iterator[Batch]) -> None:
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
         for batch in chain([first], batches):
-            batch.values.tofile(file)
+            file.write(batch.values.tobytes())  # tofile says nothing if its last bytes do not fit
             n_rows += len(batch.values)
         # NumPy pads a header so that the first axis can grow in place.
         file.seek(0)

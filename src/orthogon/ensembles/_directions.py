@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from orthogon._checks import MAX_DIM, check_count, check_matrix_size, check_reals
 from orthogon._runtime import PRECISIONS, core, real_dtypes
 from orthogon._storage import Storable
+from orthogon.ensembles._tiling import NARROWEST_NETWORK
 from orthogon.transforms._base import Transform
 
 # Elements converted or generated at a time: enough to occupy the threads, and only a few MiB.
@@ -179,8 +180,9 @@ class StackedDirections(Directions):
         super().__init__(n_features, sum(counts), lengths)
         self.transforms, self.counts = tuple(transforms), tuple(counts)
         for transform, count in zip(transforms, counts, strict=True):
-            check_count("A block's width", transform.dim, MAX_DIM, least=n_features)
             check_count("A block's number of rows", count, transform.dim)
+            widest = max(n_features, count, NARROWEST_NETWORK)
+            check_count("A block's width", transform.dim, widest, least=n_features)
 
     def _matrix_rows(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
         first = 0

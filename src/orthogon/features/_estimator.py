@@ -11,6 +11,14 @@ from orthogon._checks import MAX_DIM, check_count
 from orthogon._storage import Storable
 from orthogon.features._dask import as_row_blocks, is_dask
 
+# Up to here a mask of the finite values costs less than scikit-learn's checks.
+_FEW_VALUES = 2**17
+
+
+def _is_plain(X: Any) -> bool:
+    """Whether it can skip scikit-learn's checks, which take many times as long as one row does."""
+    return type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size > 0
+
 
 class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
     n_features_in_: int
@@ -30,19 +38,21 @@ class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
 
     def _check_first_rows(self, X: Any, *, finite: bool = True) -> Any:
         """Input to fit on, as a 2-D array, a CSR matrix or a Dask array. Records its columns."""
+        if _is_plain(X) and X.size <= _FEW_VALUES and np.isfinite(X).all():
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_ = X.shape[1]
+            return X
         return self._validate(X, finite=finite, reset=True)
 
     def _check_rows(self, X: Any) -> Any:
         """Later input, in the same forms. Its values are left for the core to check."""
         if (
             self._fitted
-            and type(X) is np.ndarray
-            and X.dtype.kind == "f"
-            and X.shape[1:] == (self.n_features_in_,)
-            and len(X)
+            and _is_plain(X)
+            and X.shape[1] == self.n_features_in_
             and not hasattr(self, "feature_names_in_")
         ):
-            return X  # scikit-learn's checks would take many times as long as one row does
+            return X
         check_is_fitted(self)
         return self._validate(X, finite=False, reset=False)
 
@@ -95,6 +105,8 @@ class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
                 raise ValueError("the feature names do not match the features")
             estimator.feature_names_in_ = np.array(names, dtype=object)
         if state["output"] is not None:
+            if not isinstance(state["output"], str):
+                raise ValueError("the kind of output is not a name")
             estimator.set_output(transform=state["output"])
         estimator._restore_fitted(state["fitted"])
         estimator._fitted = True

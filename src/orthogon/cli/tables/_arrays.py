@@ -4,7 +4,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from io import BytesIO
 from itertools import chain, islice
@@ -15,37 +15,47 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._names import abbreviate
+from orthogon._npy import read_header
 from orthogon.cli.tables._table import (
+    MAX_LINE,
     Cells,
     Column,
     Kind,
     ReadOptions,
     Table,
+    check_expansion,
+    check_width,
     chunk_rows,
 )
+
+_MAX_COLUMNS = 2**20
+
+# What zipfile raises for damage. RuntimeError covers encryption and versions that it lacks.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, OSError)
 
 
 class _Stored:
     """An array in `.npy` form, as rows: any axes after the first are flattened."""
 
-    def __init__(self, name: str, open_file: Callable[[], IO[bytes]]) -> None:
+    def __init__(
+        self, name: str, open_file: Callable[[], AbstractContextManager[IO[bytes]]], size: int
+    ) -> None:
         self.name, self._open = name, open_file
         with open_file() as file:
-            self.shape, self._fortran, self.dtype = self._read_header(file)
+            try:
+                header = read_header(file)
+            except ValueError as error:
+                raise ValueError(f"{name} is not an array saved by NumPy: {error}") from error
+        self.shape, self._fortran, self.dtype, self._start = header
         self.width = math.prod(self.shape[1:])
         self.is_numeric = self.dtype.kind in "biuf" and len(self.shape) > 0 and self.width > 0
-
-    def _read_header(self, file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-        try:
-            if np.lib.format.read_magic(file) == (1, 0):
-                return np.lib.format.read_array_header_1_0(file)
-            return np.lib.format.read_array_header_2_0(file)
-        except ValueError as error:
-            raise ValueError(f"{self.name} is not an array saved by NumPy: {error}") from error
+        if header.end != size and not self.dtype.hasobject:
+            fault = "is cut short" if header.end > size else "goes on past its array"
+            raise ValueError(f"{name} {fault}. Save or copy it again.")
 
     def rows(self, step: int) -> Iterator[NDArray[Any]]:
         with self._open() as file:
-            self._read_header(file)
+            file.read(self._start)  # seeking would turn off an archive's checksum
             if self._fortran:  # a row is spread over the whole file
                 whole = self._take(file, self.shape[0]).reshape(self.shape, order="F")
             for start in range(0, self.shape[0], step):
@@ -71,6 +81,7 @@ class ArrayTable(Table):
                 f"{array.name} has shape {array.shape} and dtype {array.dtype}. "
                 "Save it as rows of real numbers."
             )
+        check_width(array.name, array.width, _MAX_COLUMNS)
         self._array, self._beside = array, beside
         columns = [Column(i, str(i), Kind.NUMBER) for i in range(array.width)]
         for name, vector in beside.items():
@@ -81,41 +92,36 @@ class ArrayTable(Table):
     @classmethod
     def of(cls, name: str, array: NDArray[Any]) -> Self:
         np.save(buffer := BytesIO(), array)
-        return cls(_Stored(name, partial(BytesIO, buffer.getvalue())), {}, ReadOptions(), [])
+        stored = _Stored(name, partial(BytesIO, buffer.getvalue()), buffer.tell())
+        return cls(stored, {}, ReadOptions(), [])
 
     @classmethod
     @contextmanager
     def open(cls, path: Path, options: ReadOptions) -> Iterator[Table]:
         if path.suffix.lower() == ".npy":
-            yield cls(_Stored(str(path), lambda: path.open("rb")), {}, options, [])
+            yield cls(
+                _Stored(str(path), lambda: path.open("rb"), path.stat().st_size), {}, options, []
+            )
             return
-        try:
-            with zipfile.ZipFile(path) as archive:
-                arrays = {
-                    member[:-4]: _Stored(f"{path}[{member[:-4]}]", partial(archive.open, member))
-                    for member in archive.namelist()
-                    if member.endswith(".npy")
-                }
-                key = _choose(path, arrays, options.key)
-                main = arrays.pop(key)
-                beside = {
-                    name: array
-                    for name, array in arrays.items()
-                    if array.shape == main.shape[:1] and array.dtype.kind in "biufUS"
-                }
-                others = abbreviate([name for name in arrays if name not in beside])
-                notes = [f"Left out the arrays {others}; --key chooses one."] if others else []
-                yield cls(main, beside, options, notes)
-        except (zipfile.BadZipFile, zlib.error) as error:
-            raise ValueError(
-                f"{path} is not a sound .npz file ({error}). Save it again."
-            ) from error
+        with path.open("rb") as file:
+            arrays = _members(path, file)
+            main = arrays.pop(_choose(path, arrays, options.key))
+            beside = {
+                name: array
+                for name, array in arrays.items()
+                if array.shape == main.shape[:1]
+                and array.dtype.kind in "biufUS"
+                and 0 < array.dtype.itemsize <= MAX_LINE
+            }
+            others = abbreviate([name for name in arrays if name not in beside])
+            notes = [f"Left out the arrays {others}; --key chooses one."] if others else []
+            yield cls(main, beside, options, notes)
 
     def _read(self, numbers: Sequence[Column], texts: Sequence[Column]) -> Iterator[Cells]:
         named = [column for column in (*numbers, *texts) if column.beside]
         single = self._array.dtype.char in "ef" and not any(column.beside for column in numbers)
-        step = chunk_rows(self._array.width)
         sources = [self._array, *(self._beside[column.name] for column in named)]
+        step = chunk_rows(self._array.width + sum(s.dtype.itemsize for s in sources[1:]) // 8)
         positions = [0 if column.beside else column.position for column in numbers]
         for rows, *vectors in zip(*(source.rows(step) for source in sources), strict=True):
             beside = {column: vector[:, 0] for column, vector in zip(named, vectors, strict=True)}
@@ -131,6 +137,29 @@ class ArrayTable(Table):
     def _describe_cell(self, row: int, column: Column) -> tuple[str, str]:
         chunks = (texts[0] for _, texts in self._read([], [column]))
         return f"row {row}", next(islice(chain.from_iterable(chunks), row, None))
+
+
+def _members(path: Path, file: IO[bytes]) -> dict[str, _Stored]:
+    @contextmanager
+    def opened(open_file: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+        try:
+            yield open_file(*arguments)
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path} is not a sound .npz file ({error}). Save it again."
+            ) from error
+
+    with opened(zipfile.ZipFile, file) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        # zipfile unpacks the other kinds without a bound, and NumPy writes none of them.
+        if {m.compress_type for m in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+            raise zipfile.BadZipFile("it is compressed in a way that NumPy does not use")
+    check_expansion(path, sum(member.file_size for member in members))
+    names = [member.filename.removesuffix(".npy") for member in members]
+    return {
+        name: _Stored(f"{path}[{name}]", partial(opened, archive.open, member), member.file_size)
+        for name, member in zip(names, members, strict=True)
+    }
 
 
 def _choose(path: Path, arrays: dict[str, _Stored], key: str | None) -> str:

@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
 
-from orthogon.cli.tables._sql import SqlTable, connect, literal, path_literal
-from orthogon.cli.tables._table import Column, ReadOptions, Table
+from orthogon.cli.tables._sql import MAX_COLUMNS, SqlTable, connect, literal, path_literal
+from orthogon.cli.tables._table import MAX_LINE, Column, ReadOptions, Table, check_width
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class _Layout:
             f"FROM read_csv({path_literal(self.path)}, auto_detect = false, "
             f"hive_partitioning = false, columns = {{{columns}}}, skip = {self.skip}, "
             f"delim = {literal(self.delimiter)}, header = {self.header}, {_FIXED}, "
-            f"buffer_size = {_BUFFER_BYTES}) "
+            f"buffer_size = {MAX_LINE}) "  # it holds several for each thread
             "WHERE CASE WHEN trim(c0) <> '' THEN true "
             f"ELSE trim(concat({', '.join(names)})) <> '' END"
         )
@@ -49,10 +50,6 @@ class _Layout:
 
 # Left to guess, DuckDB takes rows that begin with # for comments, and apostrophes for quotes.
 _FIXED = """comment = '', quote = '"', escape = '"'"""
-
-
-# DuckDB holds several buffers for each thread, and no line may be longer than one.
-_BUFFER_BYTES = 2**21
 
 
 class _CsvTable(SqlTable):
@@ -87,14 +84,29 @@ def _as_utf8(path: Path, encoding: str | None) -> Iterator[Path]:
         except LookupError:
             raise ValueError(f"--encoding {encoding} is unknown. Try windows-1252.") from None
         with source, copy.open("w", encoding="utf-8") as target:
-            target.writelines("\n" if line.isspace() else line for line in source)
+            for number, line in enumerate(iter(partial(source.readline, MAX_LINE), ""), 1):
+                if len(line) > MAX_COLUMNS:
+                    _check_long_line(f"{path}, line {number}", line)
+                target.write("\n" if line.isspace() else line)
         yield copy
+
+
+def _check_long_line(name: str, line: str) -> None:
+    """Before DuckDB sees it, which would try every dialect on it."""
+    if len(line) == MAX_LINE:
+        raise ValueError(
+            f"{name} is past the limit of {MAX_LINE:,} characters. If the file is a table, save it "
+            "as .npy or .parquet."
+        )
+    unquoted = "".join(line.split('"')[::2])
+    check_width(name, 1 + max(map(unquoted.count, ",;\t|")), MAX_COLUMNS)
 
 
 def _open(
     name: str, path: Path, database: duckdb.DuckDBPyConnection, options: ReadOptions
 ) -> Table:
     layout = _sniff(path, database, options)
+    check_width(name, layout.width, MAX_COLUMNS)
     first = next(layout.records(), None)
     if first is None:
         raise ValueError(f"{name} has no rows of data.")

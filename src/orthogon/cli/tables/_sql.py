@@ -9,7 +9,19 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from orthogon.cli.tables._table import Cells, Column, Kind, ReadOptions, Table, chunk_rows
+from orthogon.cli.tables._table import (
+    Cells,
+    Column,
+    Kind,
+    ReadOptions,
+    Table,
+    check_expansion,
+    check_width,
+    chunk_rows,
+)
+
+# DuckDB takes about a minute to plan the queries for this many.
+MAX_COLUMNS = 2**15
 
 _MISSING = "('na', 'n/a', '#n/a', 'nan', 'null', 'none', '?', '-', '.')"
 _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")
@@ -38,10 +50,10 @@ class SqlTable(Table):
         self._typed = [
             kind.split("(")[0].removesuffix("EGER").endswith(_NUMERIC_TYPES) for kind in types
         ]
-        counts = ", ".join(self._counts(position) for position in range(len(names)))
-        n_rows, *tallies = self._one(f"SELECT count(*), {counts} FROM ({source})")
-        columns, self._other_decimal = [], set()
-        for position, (present, numeric, other_decimal) in enumerate(tallies):
+        tallies = self._tally(typed=True) | self._tally(typed=False)
+        n_rows, columns, self._other_decimal = 0, [], set()
+        for position in range(len(names)):
+            n_rows, present, numeric, other_decimal = tallies.get(position, (0, 0, 0, 0))
             kind = Kind.NUMBER if 2 * numeric > present else Kind.TEXT if present else Kind.EMPTY
             if position in (0, len(names) - 1) and names[position] in _INDEX_NAMES and present:
                 kind = Kind.INDEX if position == 0 or names[position] else kind
@@ -52,8 +64,11 @@ class SqlTable(Table):
         super().__init__(name, columns, n_rows, options, notes)
 
     def _read(self, numbers: Sequence[Column], texts: Sequence[Column]) -> Iterator[Cells]:
-        fields = [self._number(column.position, self.options.decimal) for column in numbers]
-        fields += [_text(column.position) for column in texts]
+        fields = [
+            _number(f"c{c.position}", "." if self._typed[c.position] else self.options.decimal)
+            for c in numbers
+        ]
+        fields += [_text(f"c{column.position}") for column in texts]
         with self._database.cursor() as cursor:
             relation = cursor.sql(f"SELECT {', '.join(fields)} FROM ({self._source})")
             for batch in relation.to_arrow_reader(chunk_rows(len(fields))):
@@ -62,14 +77,16 @@ class SqlTable(Table):
                 yield values.T, arrays[len(numbers) :]
 
     def _describe_cell(self, row: int, column: Column) -> tuple[str, str]:
-        query = f"SELECT {_text(column.position)} FROM ({self._source}) LIMIT 1 OFFSET {row}"
+        text = _text(f"c{column.position}")
+        query = f"SELECT {text} FROM ({self._source}) LIMIT 1 OFFSET {row}"
         return f"row {row + 1}", self._one(query)[0]
 
     def _check_number_format(self, column: Column) -> None:
         if column.position in self._other_decimal:
+            cell = f"c{column.position}"
             (example,) = self._one(
-                f"SELECT {_text(column.position)} FROM ({self._source}) "
-                f"WHERE {self._needs_other_decimal(column.position)} LIMIT 1"
+                f"SELECT {_text(cell)} FROM ({self._source}) "
+                f"WHERE {self._needs_other_decimal(cell)} LIMIT 1"
             )
             other = _other(self.options.decimal)
             raise ValueError(
@@ -78,31 +95,39 @@ class SqlTable(Table):
                 "thousands, save the file without grouping."
             )
 
-    def _counts(self, position: int) -> str:
-        """Of the cells that are present, that are meant as numbers, and that use the other mark."""
-        if self._typed[position]:
-            return f"[count(c{position}), count(c{position}), 0]"
-        text, number = _text(position), self._number(position, self.options.decimal)
+    def _tally(self, *, typed: bool) -> dict[int, tuple[int, ...]]:
+        """For each such column: cells in all, present, meant as numbers, and with the other mark.
+
+        The columns are stacked into one, since DuckDB plans in the square of a query's aggregates.
+        """
+        positions = [position for position, own in enumerate(self._typed) if own == typed]
+        if not positions:
+            return {}
+        cells = ", ".join(f"c{p}::{'DOUBLE' if typed else 'VARCHAR'}" for p in positions)
+        counts = "count(cell), count(cell), 0" if typed else self._count_texts("cell")
+        rows = self._database.execute(
+            f"SELECT place, count(*), {counts} FROM (SELECT unnest([{cells}]) AS cell, "
+            f"unnest(range({len(positions)})) AS place FROM ({self._source})) GROUP BY place"
+        )
+        return {positions[row[0]]: row[1:] for row in rows.fetchall()}
+
+    def _count_texts(self, cell: str) -> str:
+        text, number = _text(cell), _number(cell, self.options.decimal)
         # CASE, so that only cells which are not plain numbers pay for the string functions.
         present = f"{text} <> '' AND lower({text}) NOT IN {_MISSING}"
         decorated = (
             f"regexp_full_match({text}, '{_DECORATED}') "
             f"AND NOT regexp_full_match({text}, '{_DOTTED_DATE}')"
         )
-        cases = ((present, 1), (decorated, 1), (self._needs_other_decimal(position), 0))
+        cases = ((present, 1), (decorated, 1), (self._needs_other_decimal(cell), 0))
         tests = [
             f"CASE WHEN isfinite({number}) THEN {plain} ELSE {test} END" for test, plain in cases
         ]
-        return "[" + ", ".join(f"count(nullif({test}, 0))" for test in tests) + "]"
+        return ", ".join(f"count(nullif({test}, 0))" for test in tests)
 
-    def _number(self, position: int, decimal: str) -> str:
-        if self._typed[position] or decimal == ".":
-            return f"try_cast(c{position} AS DOUBLE)"
-        return f"try_cast(translate({_text(position)}, ',.', '.,') AS DOUBLE)"
-
-    def _needs_other_decimal(self, position: int) -> str:
+    def _needs_other_decimal(self, cell: str) -> str:
         own, other = self.options.decimal, _other(self.options.decimal)
-        return f"{self._number(position, own)} IS NULL AND {self._number(position, other)} NOT NULL"
+        return f"{_number(cell, own)} IS NULL AND {_number(cell, other)} NOT NULL"
 
     def _one(self, query: str) -> tuple[Any, ...]:
         return self._database.execute(query).fetchall()[0]
@@ -124,8 +149,17 @@ def connect(name: str) -> Iterator[duckdb.DuckDBPyConnection]:
 def open_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
     with connect(str(path)) as database:
         reader = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
-        names = [row[0] for row in database.execute(f"DESCRIBE FROM {reader}").fetchall()]
+        names, types, *_ = zip(*database.execute(f"DESCRIBE FROM {reader}").fetchall(), strict=True)
+        check_width(str(path), len(names), MAX_COLUMNS)
         source = f"FROM {reader} AS t({', '.join(f'c{i}' for i in range(len(names)))})"
+        # A run of equal values takes no room until it is read, nor does a text that is repeated.
+        sizes = "greatest(total_uncompressed_size, num_values)"
+        queries = [f"SELECT sum({sizes}) FROM parquet_metadata({path_literal(path)})"]
+        if texts := [f"c{i}" for i, kind in enumerate(types) if kind == "VARCHAR"]:
+            lengths = ", ".join(f"strlen({text})" for text in texts)
+            queries.append(f"SELECT sum(list_sum([{lengths}])) FROM ({source})")
+        for query in queries:
+            check_expansion(path, database.execute(query).fetchall()[0][0] or 0)
         yield SqlTable(str(path), database, source, names, options, [])
 
 
@@ -138,8 +172,14 @@ def path_literal(path: Path) -> str:
     return literal(glob.escape(str(path.resolve())))
 
 
-def _text(position: int) -> str:
-    return f"trim(coalesce(c{position}::VARCHAR, ''))"
+def _text(cell: str) -> str:
+    return f"trim(coalesce({cell}::VARCHAR, ''))"
+
+
+def _number(cell: str, decimal: str) -> str:
+    if decimal == ".":
+        return f"try_cast({cell} AS DOUBLE)"
+    return f"try_cast(translate({_text(cell)}, ',.', '.,') AS DOUBLE)"
 
 
 def _other(decimal: str) -> str:

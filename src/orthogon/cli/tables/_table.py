@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,12 @@ from orthogon._names import match_names
 
 # Cells in a chunk: 8 MiB of numbers.
 CHUNK_CELLS = 2**20
+
+# Bytes in a line of text, or in one cell of an array.
+MAX_LINE = 2**21
+
+# Past the first size, a compressed file may unpack to only so many times its own.
+_FREELY_UNPACKED, _MOST_EXPANSION = 2**30, 100
 
 
 @dataclass(frozen=True)
@@ -128,6 +135,22 @@ class Table(ABC):
         return (
             f"{self.name}, {place}, column {column.name!r} {fault}. Correct it, skip such rows "
             "with --skip-bad-rows, or pass the column's name to --exclude or --categorical."
+        )
+
+
+def check_width(name: str, n_columns: int, most: int) -> None:
+    if n_columns > most:
+        raise ValueError(
+            f"{name} has {n_columns:,} columns, past the limit of {most:,} for this kind of file. "
+            "Check that its rows are the samples, or use it from Python."
+        )
+
+
+def check_expansion(path: Path, unpacked: int) -> None:
+    if unpacked > max(_FREELY_UNPACKED, _MOST_EXPANSION * (size := path.stat().st_size)):
+        raise ValueError(
+            f"{path} would unpack from {size:,} bytes to {unpacked:,}, past the limit of "
+            f"{_MOST_EXPANSION} times its size. If that is right, save it as .npy or .csv."
         )
 
 

@@ -1,0 +1,32 @@
+"""Released files keep opening, and give what they gave. Add to `format_1/`, and change nothing."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import orthogon
+from orthogon import _storage
+
+FOLDER = Path(__file__).parent / "format_1"
+OUTPUTS = json.loads((FOLDER / "outputs.json").read_text())
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_a_file_gives_what_it_gave_and_can_be_saved_again(name, use, tmp_path):
+    orthogon.save(loaded := orthogon.load(FOLDER / f"{name}.npz"), tmp_path / "again")
+    for obj in (loaded, orthogon.load(tmp_path / "again")):
+        assert_allclose(use(obj), OUTPUTS[name], atol=2e-6)
+
+
+def test_every_class_that_can_be_stored_is_in_a_file():
+    stored = set()
+    for name in OUTPUTS:
+        with np.load(FOLDER / f"{name}.npz") as archive:
+            stored |= set(re.findall(r'"object": "(\w+)"', archive["manifest"].tobytes().decode()))
+    public = [getattr(orthogon, name) for name in orthogon.__all__]
+    leaves = [kind for kind in _storage._CLASSES.values() if not kind.__subclasses__()]
+    assert {kind.__name__ for kind in public + leaves if _storage.is_ours(kind)} <= stored
