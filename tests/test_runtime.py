@@ -91,8 +91,9 @@ def test_an_instruction_set_can_be_forced(run_python, name):
     assert f"instruction set  {name}\n" in config
 
 
-def test_the_default_is_the_widest_that_has_run_on_hardware(run_python):
-    expected = "avx2" if "avx2" in _orthogon_core.runnable_instruction_sets else "baseline"
+def test_the_default_is_the_widest_that_the_processor_has(run_python):
+    runnable = _orthogon_core.runnable_instruction_sets
+    expected = next(name for name in ("avx512", "avx2", "baseline") if name in runnable)
     config = run_python("import orthogon; orthogon.show_config()", ORTHOGON_ISA="")
     assert f"instruction set  {expected}\n" in config
 

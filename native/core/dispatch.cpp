@@ -20,22 +20,21 @@ struct Choice {
   bool opt_in;
 };
 
-// From the narrowest to the widest.
+// From the slowest to the fastest, and then those that only tests want.
 std::vector<Choice> choices() {
   std::vector<Choice> found{{"baseline", &baseline::kTarget, false}};
 #ifdef ORTHOGON_HAS_AVX2
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
   found.push_back({"avx2", &avx2::kTarget, false});
 #endif
-#ifdef ORTHOGON_HAS_AVX512_EMULATED
-  found.push_back({"avx512_emulated", &avx512_emulated::kTarget, true});
-#endif
 #ifdef ORTHOGON_HAS_AVX512
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl")) {
-    // Opt-in until the tests have passed on such a processor.
-    found.push_back({"avx512", &avx512::kTarget, true});
+    found.push_back({"avx512", &avx512::kTarget, false});
   }
+#endif
+#ifdef ORTHOGON_HAS_AVX512_EMULATED
+  found.push_back({"avx512_emulated", &avx512_emulated::kTarget, true});
 #endif
   return found;
 }
