@@ -33,21 +33,10 @@ def show(name: str, case: str, x: Any, ours: Call, peer: Call, limit: Call) -> N
 
 
 def other_inputs(case: str, x: Any) -> None:
-    """faiss takes only float32 in C order, and converts anything else within its time."""
+    """The peers need C order, and faiss float32. They convert anything else within their time."""
     d, copy = x.shape[1], partial(x.copy, "K")
     if d.bit_count() == 1:
-        forms: list[Call] = [lambda: fht_cpu.fht(x.copy("C"))]
-        if not x.flags.c_contiguous:
-            forms.append(partial(fht_cpu.fht, x.T, axis=0, inplace=False))
-        seconds = race({str(index): form for index, form in enumerate(forms)}, 1)
-        show(
-            "`fwht`",
-            case,
-            x,
-            partial(fwht, x),
-            forms[int(min(seconds, key=seconds.__getitem__))],
-            copy,
-        )
+        show("`fwht`", case, x, partial(fwht, x), lambda: fht_cpu.fht(x.copy("C")), copy)
     chain, rotation = HadamardChain(d), faiss.HadamardRotation(d, 0)
     show("`HadamardChain`", case, x, partial(chain.apply, x), partial(rotation.apply, x), copy)
     outputs = 2048 if d < 2**20 else 128  # scikit-learn's matrix is then 512 MiB

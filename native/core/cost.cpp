@@ -13,7 +13,7 @@ constexpr double kPass = 1.5;           // per vector that is loaded, combined a
 constexpr double kUnalignedPass = 2.2;  // the same where vectors straddle cache lines
 constexpr double kButterfly = 0.6;      // per vector and level of a Hadamard block
 constexpr double kScalar = 1.7;         // per element that cannot use vectors
-constexpr double kStage = 12;           // per row, to enter a stage
+constexpr double kStage = 12;           // per row, to enter a stage other than a Hadamard block
 constexpr double kTranspose = 3;        // per vector, into a tile or out of it
 constexpr double kMultiplyAdd = 0.6;    // per vector of the dense product
 constexpr double kGather = 6;           // per vector of the sparse product, which misses the cache
@@ -28,7 +28,7 @@ Cost plan_cost(const Plan<T>& plan) {
   for (const Stage<T>* stage = plan.stages; stage != plan.stages + plan.n_stages; ++stage) {
     const double size = double(stage->size), vectors = size / double(width);
     const double pass = stage->offset % width == 0 ? kPass : kUnalignedPass;
-    cost.rows += kStage;
+    if (stage->kind != StageKind::kHadamard) cost.rows += kStage;
     switch (stage->kind) {
       case StageKind::kScale:
         cost += {vectors * pass, vectors * kPass};

@@ -6,32 +6,35 @@
 namespace orthogon::ORTHOGON_TARGET {
 
 // Swaps the off-diagonal Span × Span sub-blocks, then those within each of them, down to one lane.
-template <class T, size_t Span, size_t... Lane>
-ORTHOGON_INLINE void transpose(Vector<T> (&v)[kLanes<T>], std::index_sequence<Lane...> lanes) {
-  constexpr size_t kWidth = kLanes<T>;
+template <class T, size_t Width, size_t Span, size_t... Lane>
+ORTHOGON_INLINE void transpose(Vector<T, Width>* v, std::index_sequence<Lane...> lanes) {
   ORTHOGON_UNROLL
-  for (size_t i = 0; i < kWidth; ++i) {
+  for (size_t i = 0; i < Width; ++i) {
     if (i & Span) continue;
-    const Vector<T> a = v[i], b = v[i | Span];
-    v[i] = shuffle<T, (Lane & Span ? kWidth + Lane - Span : Lane)...>(a, b);
-    v[i | Span] = shuffle<T, (Lane & Span ? kWidth + Lane : Lane + Span)...>(a, b);
+    const Vector<T, Width> a = v[i], b = v[i | Span];
+    v[i] = shuffle<T, (Lane & Span ? Width + Lane - Span : Lane)...>(a, b);
+    v[i | Span] = shuffle<T, (Lane & Span ? Width + Lane : Lane + Span)...>(a, b);
   }
-  if constexpr (Span > 1) transpose<T, Span / 2>(v, lanes);
+  if constexpr (Span > 1) transpose<T, Width, Span / 2>(v, lanes);
 }
 
-// to[j][i] = from[i][j]. Both sizes are at least a vector; the last squares overlap the others.
-template <class T>
+// to[j][i] = from[i][j], in the widest squares that fit. Both sizes are at least 2, and the last
+// squares overlap the others.
+template <class T, size_t Width = kLanes<T>>
 void copy_transposed(Rows<const T> from, Rows<T> to, size_t rows, size_t columns) {
-  constexpr size_t kWidth = kLanes<T>, kRowsAhead = 16;
+  if constexpr (Width > 2) {
+    if (least(rows, columns) < Width) return copy_transposed<T, Width / 2>(from, to, rows, columns);
+  }
+  constexpr size_t kRowsAhead = 16;
   const auto square = [&](size_t i, size_t j) __attribute__((always_inline)) {
-    i = least(i, rows - kWidth);
-    j = least(j, columns - kWidth);
-    Vector<T> v[kWidth];
+    i = least(i, rows - Width);
+    j = least(j, columns - Width);
+    Vector<T, Width> v[Width];
     ORTHOGON_UNROLL
-    for (size_t k = 0; k < kWidth; ++k) v[k] = load(from[i + k] + j);
-    transpose<T, kWidth / 2>(v, Lanes<T>{});
+    for (size_t k = 0; k < Width; ++k) v[k] = load<T, Width>(from[i + k] + j);
+    transpose<T, Width, Width / 2>(v, std::make_index_sequence<Width>{});
     ORTHOGON_UNROLL
-    for (size_t k = 0; k < kWidth; ++k) store(to[j + k] + i, v[k]);
+    for (size_t k = 0; k < Width; ++k) store<T, Width>(to[j + k] + i, v[k]);
   };
   // A cache line's worth each way at a time, since far-apart rows soon evict one another.
   for (size_t i = 0; i < rows; i += kTileRows<T>) {
@@ -42,8 +45,8 @@ void copy_transposed(Rows<const T> from, Rows<T> to, size_t rows, size_t columns
       __builtin_prefetch(from[k] + columns - 1, 0, 2);
     }
     for (size_t j = 0; j < columns; j += kTileRows<T>) {
-      for (size_t a = i; a < least(i + kTileRows<T>, rows); a += kWidth) {
-        for (size_t b = j; b < least(j + kTileRows<T>, columns); b += kWidth) square(a, b);
+      for (size_t a = i; a < least(i + kTileRows<T>, rows); a += Width) {
+        for (size_t b = j; b < least(j + kTileRows<T>, columns); b += Width) square(a, b);
       }
     }
   }
@@ -68,14 +71,14 @@ void copy_rows(Rows<const T> from, Rows<T> to, size_t rows, size_t columns) {
 
 template <class T>
 void copy(View<const T> from, View<T> to, size_t rows, size_t columns) {
-  const bool whole_squares = rows >= kLanes<T> && columns >= kLanes<T>;
+  const bool has_squares = rows > 1 && columns > 1;
   if (from.column_stride == 1 && to.column_stride == 1) {
     copy_rows<T>({from.data, from.row_stride}, {to.data, to.row_stride}, rows, columns);
   } else if (from.row_stride == 1 && to.row_stride == 1) {
     copy_rows<T>({from.data, from.column_stride}, {to.data, to.column_stride}, columns, rows);
-  } else if (whole_squares && from.column_stride == 1 && to.row_stride == 1) {
+  } else if (has_squares && from.column_stride == 1 && to.row_stride == 1) {
     copy_transposed<T>({from.data, from.row_stride}, {to.data, to.column_stride}, rows, columns);
-  } else if (whole_squares && from.row_stride == 1 && to.column_stride == 1) {
+  } else if (has_squares && from.row_stride == 1 && to.column_stride == 1) {
     copy_transposed<T>({from.data, from.column_stride}, {to.data, to.row_stride}, columns, rows);
   } else {
     if (columns < rows) {  // keep the longer loop inside

@@ -98,9 +98,17 @@ void passes(Rows<const T> from, Rows<T> work, Rows<T> to, size_t rows, size_t n,
             Lookahead& ahead) {
   if constexpr (Stride > kFirstStride<T, Depth>) {
     constexpr size_t kPiece = Stride * sizeof(T) > kPieceBytes ? Stride : kPieceBytes / sizeof(T);
+    constexpr bool kFirstToFit =
+        Stride * sizeof(T) <= kPieceBytes && Stride * kRadix * sizeof(T) > kPieceBytes;
     for (size_t i = 0; i < n; i += kPiece) {
+      // A row too long to be fetched during the last one is fetched a piece ahead.
+      const bool by_piece = kFirstToFit && Depth == 1 && ahead.step == 0;
+      const T* other = from.data == work.data ? (factors + i).values : work.data + i;
+      Lookahead piece{std::uintptr_t(from.data + i) + kPieceBytes,
+                      std::uintptr_t(other) + kPieceBytes, 2 * kLineBytes / 3};
       passes<T, Depth, Stride / kRadix, kRadix>(from + i, work + i, work + i, rows,
-                                                least(n, kPiece), factors + i / Depth, ahead);
+                                                least(n, kPiece), factors + i / Depth,
+                                                by_piece ? piece : ahead);
     }
     from = work;
   }

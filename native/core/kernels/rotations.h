@@ -21,11 +21,23 @@ ORTHOGON_INLINE void rotate(T* first, T* second, size_t count, T cos, T sin) {
   }
 }
 
-template <class T, size_t Depth>
+// Several rotations are read before any is made. A processor may hold a load back until it knows
+// where the earlier stores go, which would make each rotation wait for the last one's indices.
+template <class T, size_t Depth, size_t AtOnce = 4>
 void givens(T* x, const Rotation<T>* rotations, size_t count) {
-  for (const Rotation<T>* r = rotations; r != rotations + count; ++r) {
-    rotate(x + r->first * Depth, x + r->second * Depth, Depth, r->cos, r->sin);
+  for (; count >= AtOnce; count -= AtOnce, rotations += AtOnce) {
+    T *firsts[AtOnce], *seconds[AtOnce];
+    ORTHOGON_UNROLL
+    for (size_t k = 0; k < AtOnce; ++k) {
+      firsts[k] = x + size_t(rotations[k].first) * Depth;
+      seconds[k] = x + size_t(rotations[k].second) * Depth;
+    }
+    ORTHOGON_UNROLL
+    for (size_t k = 0; k < AtOnce; ++k) {
+      rotate(firsts[k], seconds[k], Depth, rotations[k].cos, rotations[k].sin);
+    }
   }
+  if constexpr (AtOnce > 1) givens<T, Depth, 1>(x, rotations, count);
 }
 
 template <class T, size_t Depth>

@@ -8,8 +8,14 @@
 
 namespace orthogon::ORTHOGON_TARGET {
 
-// A row this long leaves the cache anyway, so it is finished in the output, which saves memory.
+// A row this long leaves the cache anyway, so it is worked on in the output, which saves memory.
 constexpr size_t kLongRowBytes = 256 << 10;
+
+template <class T>
+bool only_hadamards_from(const Plan<T>& plan, size_t s) {
+  while (s < plan.n_stages && plan.stages[s].kind == StageKind::kHadamard) ++s;
+  return s == plan.n_stages;
+}
 
 template <class T, size_t Depth>
 void run_in_place(const Stage<T>& stage, Rows<T> x, size_t rows, Lookahead& ahead) {
@@ -47,7 +53,8 @@ Rows<const T> run_stages(const Plan<T>& plan, Rows<const T> from, Rows<T> work, 
       }
     } else if (stage.kind == StageKind::kHadamard && stage.size == plan.dim) {
       const bool finishes = s + 1 == plan.n_stages && to.data;
-      if (finishes && plan.dim * sizeof(T) > kLongRowBytes) work = to;
+      if (to.data && plan.dim * sizeof(T) > kLongRowBytes && only_hadamards_from(plan, s))
+        work = to;
       hadamard<T, Depth>(from, work, finishes ? to : work, rows, plan.dim,
                          {stage.values, stage.step}, ahead);
       if (finishes) return to;

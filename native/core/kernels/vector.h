@@ -19,17 +19,17 @@ constexpr size_t kVectorBytes = ORTHOGON_VECTOR_BYTES;
 template <class T>
 constexpr size_t kLanes = kVectorBytes / sizeof(T);
 
-template <class T>
+template <class T, size_t Width>
 struct VectorOf {
-  typedef T type __attribute__((vector_size(kVectorBytes)));
+  typedef T type __attribute__((vector_size(Width * sizeof(T))));
 };
 
-template <class T>
-using Vector = typename VectorOf<T>::type;
+template <class T, size_t Width = kLanes<T>>
+using Vector = typename VectorOf<T, Width>::type;
 
 // Unsigned integers, lane for lane with Vector<T>.
-template <class T>
-using Bits = Vector<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+template <class T, size_t Width = kLanes<T>>
+using Bits = Vector<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>, Width>;
 
 template <class T>
 using Lanes = std::make_index_sequence<kLanes<T>>;
@@ -37,25 +37,25 @@ using Lanes = std::make_index_sequence<kLanes<T>>;
 constexpr size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 // memcpy promises no alignment, which a pointer cast would.
-template <class T>
-ORTHOGON_INLINE Vector<T> load(const T* from) {
-  Vector<T> v;
+template <class T, size_t Width = kLanes<T>>
+ORTHOGON_INLINE Vector<T, Width> load(const T* from) {
+  Vector<T, Width> v;
   __builtin_memcpy(&v, from, sizeof v);
   return v;
 }
 
-template <class T>
-ORTHOGON_INLINE void store(T* to, Vector<T> v) {
+template <class T, size_t Width = kLanes<T>>
+ORTHOGON_INLINE void store(T* to, Vector<T, Width> v) {
   __builtin_memcpy(to, &v, sizeof v);
 }
 
 // Lane k of the result is lane Source[k] of a and b laid end to end.
-template <class T, size_t... Source>
-ORTHOGON_INLINE Vector<T> shuffle(Vector<T> a, Vector<T> b) {
+template <class T, size_t... Source, class V>
+ORTHOGON_INLINE V shuffle(V a, V b) {
 #ifdef __clang__
   return __builtin_shufflevector(a, b, Source...);
 #else
-  return __builtin_shuffle(a, b, Bits<T>{Source...});
+  return __builtin_shuffle(a, b, Bits<T, sizeof...(Source)>{Source...});
 #endif
 }
 
