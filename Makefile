@@ -8,15 +8,21 @@ NATIVE := $(shell find native -name '*.h' -o -name '*.cpp')
 OTHER_ISAS := from orthogon import _orthogon_core as c; \
 	print(*(name for name in c.runnable_instruction_sets if name != c.instruction_set))
 
+# Without AVX-512, its source is tested by compiling it for AVX2.
+EMULATE := $(shell grep -qs avx512vl /proc/cpuinfo && echo OFF || echo ON)
+
 # A process for each core. The thread pools of BLAS and torch would spin against each other.
 PYTEST := OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
 
-.PHONY: demo test test-gpu lint format bench bench-accuracy bench-gpu clean
+CHECKS := check-sanitizers check-arm check-oldest check-installs
+
+.PHONY: demo test test-gpu lint format docs bench bench-accuracy bench-gpu clean
+.PHONY: $(CHECKS) check-huge check-fuzz
 
 demo: .venv/.orthogon
 	$(BIN)/orthogon compare --output demo.png
 
-test: lint
+test: lint docs
 	$(PYTEST)
 	@set -e; isas=$$($(BIN)/python -c '$(OTHER_ISAS)'); for isa in $$isas; do \
 		echo "ORTHOGON_ISA=$$isa"; \
@@ -25,6 +31,18 @@ test: lint
 
 test-gpu: .venv/.test
 	TRITON_INTERPRET=0 $(BIN)/pytest tests/nn/test_triton.py
+
+$(CHECKS): check-%: .venv/.test
+	PYTHON=$(PYTHON) bash checks/$*.sh
+
+check-huge: .venv/.orthogon
+	$(BIN)/python checks/huge.py
+
+check-fuzz: .venv/.test
+	$(PYTEST) --hypothesis-profile thorough -m hypothesis --ignore tests/nn
+
+docs: .venv/.test
+	$(BIN)/mkdocs build --strict
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -68,7 +86,7 @@ clean:
 	@touch $@
 
 .venv/.orthogon: .venv/.pip pyproject.toml CMakeLists.txt $(NATIVE)
-	$(PIP) --editable '.[cli]' --config-settings cmake.define.ORTHOGON_EMULATE_AVX512=ON
+	$(PIP) --editable '.[cli]' --config-settings cmake.define.ORTHOGON_EMULATE_AVX512=$(EMULATE)
 	@touch $@
 
 # Before anything that depends on it, which would bring the newest release.
@@ -77,7 +95,7 @@ clean:
 	@touch $@
 
 .venv/.test: .venv/.orthogon .venv/.torch
-	$(PIP) --group test 'orthogon[dask,rl]'
+	$(PIP) --group test --group docs 'orthogon[dask,rl]'
 	@touch $@
 
 .venv/.bench: .venv/.orthogon .venv/.torch

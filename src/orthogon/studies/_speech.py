@@ -151,9 +151,13 @@ def report(runs: Sequence[Record]) -> Report:
         for model in MODELS:
             for r in chosen[model, direction]:
                 epochs = np.arange(len(r["curve"])) + 1
-                axes.semilogy(epochs, r["curve"], color=COLOURS[model], linewidth=1, label=model)
+                axes.plot(epochs, r["curve"], color=COLOURS[model], linewidth=1, label=model)
         axes.axhline(repeating[0], color="k", linestyle="--", label="repeat the input")
         axes.set(title=f"The {direction} frame", xlabel="epochs", ylabel="validation error (dB²)")
+        # A run that briefly blows up would flatten the others.
+        errors_seen = [e for model in MODELS for r in chosen[model, direction] for e in r["curve"]]
+        if (least := min(errors_seen, default=repeating[0])) < repeating[0]:
+            axes.set_ylim(0.9 * least, 1.1 * repeating[0])
     add_legend(figure)
     caption = (
         "Mean squared error in dB² on test clips, at the epoch and rate that validation chose, as "

@@ -1,0 +1,14 @@
+# Shared by the checks, which run from the repository's root and build under build/.
+set -euo pipefail
+
+PYTHON=${PYTHON:-python3}
+
+# The tests of the core that need neither torch nor a peer library.
+CORE_TESTS=(tests/transforms tests/ensembles tests/features tests/test_seeds.py
+  tests/stored/test_released.py tests/stored/test_damage.py)
+
+# new_environment FOLDER [pip's arguments]
+new_environment() {
+  "$PYTHON" -m venv --clear "$1"
+  if (($# > 1)); then "$1/bin/python" -m pip install --quiet "${@:2}"; fi
+}

@@ -1,0 +1,70 @@
+"""What a user would do first with the library, or with one extra. Each job checks its result."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.metrics.pairwise import rbf_kernel
+
+import orthogon
+
+X, y = load_digits(return_X_y=True)
+
+
+def core() -> None:
+    sampler = orthogon.RBFSampler(gamma="median", n_components=2048, random_state=0).fit(X)
+    orthogon.save(sampler, "sampler.npz")
+    Z = orthogon.load("sampler.npz").transform(X)
+    assert np.abs(Z @ Z.T - rbf_kernel(X, gamma=sampler.gamma_)).mean() < 0.005
+
+
+def cli() -> None:
+    header = ",".join([*(f"x{i}" for i in range(64)), "label"])
+    np.savetxt("digits.csv", np.c_[X, y], "%d", ",", header=header, comments="")
+    for command in (
+        "compare -o compare.png",
+        "fit digits.csv --target label -o model.npz",
+        "predict model.npz digits.csv -o predicted.csv",
+        "study kernels --quick",
+    ):
+        program = Path(sys.executable).with_name("orthogon")
+        subprocess.run([program, *command.split()], check=True, stdout=subprocess.DEVNULL)
+    assert np.mean(np.loadtxt("predicted.csv", skiprows=1) == y) > 0.95
+
+
+def dask() -> None:
+    from dask.array.core import from_array
+
+    lazy = from_array(X, chunks=(500, 64))
+    model = orthogon.RandomFeatureClassifier(random_state=0).fit(lazy, y)
+    assert np.mean(np.asarray(model.predict(lazy)) == y) > 0.95
+
+
+def torch() -> None:
+    import torch
+
+    from orthogon.nn import OrthogonalLinear
+
+    layer = OrthogonalLinear(64, 64)
+    before = layer.weight.detach().clone()
+    layer(torch.tensor(X).float()).sum().backward()
+    torch.optim.Adam(layer.parameters()).step()
+    assert not torch.equal(layer.weight, before)
+    assert torch.allclose(layer.weight @ layer.weight.T, torch.eye(64), atol=1e-5)
+
+
+def rl() -> None:
+    from stable_baselines3 import PPO
+
+    from orthogon.rl import KamaPolicy, export_actor
+
+    model = PPO(KamaPolicy, "Hopper-v5", n_steps=128).learn(128)
+    export_actor(model, "actor.npz")
+    expected, _ = model.predict(np.ones(11), deterministic=True)
+    assert np.allclose(orthogon.load("actor.npz")(np.ones(11)), expected, atol=1e-5)
+
+
+if __name__ == "__main__":
+    {job.__name__: job for job in (core, cli, dask, torch, rl)}[sys.argv[1]]()

@@ -1,0 +1,13 @@
+# The tests that need no extra, with each dependency at the oldest release that is declared.
+source checks/common.sh
+
+mapfile -t oldest < <("$PYTHON" -c '
+import tomllib
+for need in tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"]:
+    print(need.replace(">=", "=="))')
+new_environment build/oldest . "${oldest[@]}" pytest hypothesis pandas pot faiss-cpu \
+  'dask[array,dataframe]' distributed
+build/oldest/bin/python -m pip freeze | grep -iE '^(numpy|scipy|scikit-learn|threadpoolctl)='
+build/oldest/bin/python -m pytest --quiet "${CORE_TESTS[@]}" tests/distances tests/hashing \
+  tests/linear tests/optimize tests/test_estimators.py tests/test_runtime.py tests/test_package.py \
+  tests/test_concurrency.py tests/stored/test_saving.py

@@ -1,0 +1,39 @@
+# The core's tests under AddressSanitizer with UBSan, and under ThreadSanitizer. Needs GCC on Linux.
+source checks/common.sh
+
+packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+export OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=
+
+# sanitized NAME SANITIZERS: an environment with its own core, and everything else from .venv.
+sanitized() {
+  new_environment "build/$1" --no-deps . \
+    -Ccmake.build-type=RelWithDebInfo -Cinstall.strip=false \
+    -Ccmake.define.CMAKE_CXX_FLAGS_RELWITHDEBINFO="-O1 -g1 -fsanitize=$2 -fno-sanitize-recover=all"
+  echo "$packages" >"$(echo build/"$1"/lib/*/site-packages)/rest.pth"
+}
+
+# The runtime must come before Python, and libstdc++ with it for exceptions to be intercepted.
+# A finding is written straight to descriptor 2, and is lost if pytest captures that.
+test_with() {
+  LD_PRELOAD="$(g++ -print-file-name="lib$1.so") $(g++ -print-file-name=libstdc++.so)" \
+    "build/$1/bin/python" -m pytest --quiet --capture=sys "${@:2}"
+}
+
+sanitized asan address,undefined
+export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 # CPython leaks at exit
+runnable='from orthogon._orthogon_core import runnable_instruction_sets as names; print(*names)'
+for isa in $(.venv/bin/python -c "$runnable" | sed s/avx512_emulated//); do
+  echo "AddressSanitizer and UBSan, $isa"
+  ORTHOGON_ISA=$isa test_with asan -m 'not any_isa' "${CORE_TESTS[@]}" tests/hashing \
+    tests/test_runtime.py tests/nn/test_fixed.py tests/nn/test_structured.py tests/nn/test_rnn.py
+done
+test_with asan tests/test_concurrency.py tests/stored/test_damage.py
+
+sanitized tsan thread
+echo "ThreadSanitizer"
+export TSAN_OPTIONS=halt_on_error=1
+export -f test_with
+# It cannot run where addresses are as random as recent kernels make them.
+setarch --addr-no-randomize bash -c 'test_with "$@"' - tsan -m 'not processes' \
+  tests/test_concurrency.py tests/test_runtime.py tests/transforms \
+  --deselect tests/test_runtime.py::test_threads_start_only # it counts the sanitizer's thread
