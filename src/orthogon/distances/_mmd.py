@@ -51,6 +51,8 @@ def mmd(
     unbiased
         Leave out each row's pairing with itself. The result may then be negative.
 
+    Examples
+    --------
     >>> round(mmd([0, 1], [0, 1], gamma=1, n_components=None), 4)
     -0.6321
     """
@@ -81,6 +83,8 @@ def mmd_test(
 
     Returns `statistic`, `pvalue`, the `gamma` that was used, and the `null_distribution`.
 
+    Examples
+    --------
     >>> mmd_test(np.arange(20), np.arange(20) + 30, random_state=0).pvalue
     0.001
     """

@@ -67,6 +67,8 @@ def sliced_wasserstein(
         How directions are drawn otherwise; see `GaussianEnsemble`. They are never padded, so below
         64 columns "haar" stands in for a transform that does not mix there.
 
+    Examples
+    --------
     >>> round(sliced_wasserstein([3, 0], [0], [0.25, 0.75]), 9)
     1.5
     """
@@ -100,6 +102,8 @@ def projected_wasserstein(
     It is at least the exact Wasserstein distance, which is at least `sliced_wasserstein`. The
     arguments are that function's. The order of the rows plays no part, even in breaking ties.
 
+    Examples
+    --------
     >>> round(projected_wasserstein([[0, 0], [1, 0]], [[4, 4], [3, 4]]), 9)
     5.0
     """

@@ -27,6 +27,8 @@ class GaussianEnsemble(Storable):
         "iid", or a callable `(dim, random_state=)` that returns a `Transform`. `method_` is the
         one used.
 
+    Examples
+    --------
     >>> ensemble = GaussianEnsemble(100, 256, random_state=0)
     >>> X = np.ones((3, 100))
     >>> ensemble.method_, np.allclose(ensemble.project(X), X @ ensemble.matrix().T)

@@ -45,6 +45,8 @@ def pointwise_kernel(X: Any, Y: Any = None, *, activation: Activation = "relu") 
     This is what `PointwiseSampler` estimates. "tanh" and callables have no closed form, and take
     quadrature to about six digits, at some thousands of evaluations a pair.
 
+    Examples
+    --------
     >>> pointwise_kernel([[1, 0], [1, 1]], activation="sign").round(6)
     array([[1. , 0.5],
            [0.5, 1. ]])
@@ -78,6 +80,8 @@ def orthogonal_gain(
     R = E f(w·x)·f(w·y)·(wwᵀ − I) / 2. That is twice what equations S17 and S18 of the KAMA paper's
     supplement print. For m > d, only pairs of rows in one block contribute.
 
+    Examples
+    --------
     >>> round(orthogonal_gain([1, 0], [1, 0], activation="linear", n_components=2), 6)
     0.5
     """

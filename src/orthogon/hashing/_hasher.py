@@ -30,8 +30,9 @@ class Hasher(Transformer):
         return self._fit(X, None, 1)  # the mean is of all rows, even if they are streamed
 
     def _draw(self, X: Any, weights: NDArray[Any] | None, stream: Stream) -> Directions:
+        center = check_flag("center", self.center)
         directions = self._draw_rows(stream)
-        mean = _mean(X) if check_flag("center", self.center) else np.zeros(X.shape[1])
+        mean = _mean(X) if center else np.zeros(X.shape[1])
         self._centre_on(mean, directions)
         return directions
 

@@ -27,6 +27,8 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
     The weight is computed whenever it is read, from a new parameter. So call this before making
     the optimiser. `map` is "exp" or "cayley".
 
+    Examples
+    --------
     >>> W = orthogonal(nn.Conv2d(3, 8, 3)).weight.flatten(1)
     >>> torch.allclose(W @ W.T, torch.eye(8), atol=1e-5)
     True
@@ -101,6 +103,8 @@ class OrthogonalLinear(_Constrained, nn.Linear):
 
     A batch of fewer rows than the layer is wide is rotated without forming the weight.
 
+    Examples
+    --------
     >>> layer = OrthogonalLinear(4, 4, bias=False)
     >>> print(f"{layer(torch.ones(4)).norm():.4f}")
     2.0000

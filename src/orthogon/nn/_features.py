@@ -18,6 +18,8 @@ class RandomFeatures(Holder):
 
     It has no parameters. The state dict holds the sampler's draw, so loading one replaces that.
 
+    Examples
+    --------
     >>> import torch
     >>> from orthogon import RBFSampler
     >>> x = torch.ones(5, 3)

@@ -72,6 +72,8 @@ class GivensLinear(Turning):
         The coordinates of each rotation, of shape (n_rotations, 2). By default they form
         butterflies, with no angle that has no effect.
 
+    Examples
+    --------
     >>> sum(p.numel() for p in GivensLinear(64, 64, 200).parameters())
     328
     """

@@ -36,6 +36,8 @@ def sliced_wasserstein_loss(
 
     With `random_state=None`, each call draws new directions from torch's generator.
 
+    Examples
+    --------
     >>> x = torch.randn(10, 2)
     >>> sliced_wasserstein_loss(x, x + torch.tensor([3, 4]))
     tensor(3.5355)
@@ -83,6 +85,8 @@ def mmd_loss(
     A γ from a rule counts as a constant, so that training cannot lower the loss by moving it. With
     `random_state=None`, each call draws new features from torch's generator.
 
+    Examples
+    --------
     >>> x = torch.tensor([[0.0], [1.0]])
     >>> mmd_loss(x, x, gamma=1, n_components=None)
     tensor(-0.6321)

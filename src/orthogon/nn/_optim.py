@@ -19,6 +19,8 @@ def param_groups(module: nn.Module, lr: float, orthogonal_lr: float) -> list[dic
     Those are the parameters behind every orthogonal weight, and the angles of a `GivensLinear`.
     expRNN gives them a tenth of the rate. Either group may be empty.
 
+    Examples
+    --------
     >>> from orthogon.nn import OrthogonalLinear
     >>> optimizer = torch.optim.Adam(param_groups(OrthogonalLinear(4, 4), 1e-3, 1e-4))
     """
@@ -42,6 +44,8 @@ class RiemannianSGD(torch.optim.Optimizer):
     a correction of rounding. That is for each matrix whose rows or columns are orthonormal at its
     first step. Any other parameter takes a plain step of gradient descent.
 
+    Examples
+    --------
     >>> from orthogon.nn import OrthogonalRNN
     >>> rnn = OrthogonalRNN(3, 16, map="riemannian")
     >>> optimizer = RiemannianSGD(param_groups(rnn, 1e-2, 1e-3), lr=1e-2)

@@ -15,6 +15,8 @@ class DeepResidual(nn.Module):
     It starts at mZAS: every U and the output layer are zero, and each V is N(0, 1 / width). The
     layers are `input`, `blocks[l][0]` and `blocks[l][2]` for V and U, and `output`, with no bias.
 
+    Examples
+    --------
     >>> DeepResidual(3, 16, 2, depth=100)(torch.ones(3)).tolist()
     [0.0, 0.0]
     """

@@ -21,6 +21,8 @@ def fwht(
 ) -> Tensor:
     """`orthogon.fwht` of a tensor along `dim`, whose length is a power of two.
 
+    Examples
+    --------
     >>> fwht(torch.tensor([4.0, 2, 2, 0]))
     tensor([4., 2., 2., 0.])
     """
@@ -43,6 +45,8 @@ class Rotation(Holder):
 
     The state dict holds the transform, so loading one replaces it.
 
+    Examples
+    --------
     >>> from orthogon import HadamardChain
     >>> Rotation(HadamardChain(100))(torch.ones(3, 100)).norm(dim=1).round(decimals=3)
     tensor([10., 10., 10.])

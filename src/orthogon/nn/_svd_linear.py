@@ -16,6 +16,8 @@ class SVDLinear(nn.Module):
     `right` applies Vᵀ, and `left` U and the bias. The singular values start at 1; they are free,
     so one may turn negative, and they are in no order.
 
+    Examples
+    --------
     >>> int(torch.linalg.matrix_rank(SVDLinear(8, 6, rank=2).weight))
     2
     """

@@ -16,6 +16,8 @@ _ENTRIES_PER_POINT = 64
 class ToeplitzLinear(nn.Module):
     """A layer with `weight[i, j] = diagonals[i - j + in_features - 1]`. A large one uses the FFT.
 
+    Examples
+    --------
     >>> sum(p.numel() for p in ToeplitzLinear(64, 64, bias=False).parameters())
     127
     """

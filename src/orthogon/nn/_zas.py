@@ -25,6 +25,8 @@ def zas_(module: _Module, *, last: str | Sequence[str] | None = None) -> _Module
     with more layers on its shortest path from the input. If it ends in a normalisation, that one's
     scale is zeroed. `last` names the modules to zero instead, with * as a wildcard.
 
+    Examples
+    --------
     >>> stack = zas_(nn.Sequential(nn.Linear(2, 3), nn.Linear(3, 1)))
     >>> stack[0].weight.tolist(), stack[1].weight.tolist()
     ([[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]], [[0.0, 0.0, 0.0]])

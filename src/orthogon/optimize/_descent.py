@@ -41,6 +41,9 @@ def givens_descent(
     best angle that a search of the whole circle finds. It stops early where that gains nothing,
     which may be a saddle. Rotations keep the determinant of the start.
 
+    Returns `transform`, which is M as a `Givens`; its objective `fun`; the number of steps `nit`;
+    and `history`, the objective at the start and after each step.
+
     Parameters
     ----------
     objective
@@ -52,9 +55,8 @@ def givens_descent(
         The ordinary gradient of the objective, as a matrix. Without it, each step calls the
         objective dim·(dim − 1) more times.
 
-    Returns `transform`, which is M as a `Givens`; its objective `fun`; the number of steps `nit`;
-    and `history`, the objective at the start and after each step.
-
+    Examples
+    --------
     >>> result = givens_descent(lambda M: -M[1, 0], 2)
     >>> result.transform.angles.round(4), round(result.fun, 9)
     (array([1.5708]), -1.0)

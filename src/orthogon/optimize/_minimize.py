@@ -42,6 +42,9 @@ def minimize(
 ) -> OptimizeResult:
     """Minimise `fun` by an `EvolutionStrategy`, whose docstring has the other arguments.
 
+    Returns the best point `x`, its loss `fun`, the calls `nfev` and generations `nit`, a `message`,
+    and `success`, which says that some loss was finite and not that a minimum was reached.
+
     Parameters
     ----------
     fun
@@ -60,9 +63,8 @@ def minimize(
     callback
         Called after each generation with the result so far. It may raise StopIteration.
 
-    Returns the best point `x`, its loss `fun`, the calls `nfev` and generations `nit`, a `message`,
-    and `success`, which says that some loss was finite and not that a minimum was reached.
-
+    Examples
+    --------
     >>> minimize(lambda x: ((x - 3) ** 2).sum(), [0, 0], max_evaluations=3000).x.round(2)
     array([3., 3.])
     """

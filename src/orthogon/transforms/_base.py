@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 class Transform(Storable):
     """An orthogonal dim × dim matrix M that is applied rather than stored. It never changes.
 
+    Examples
+    --------
     >>> from orthogon import HadamardChain
     >>> t = HadamardChain(5, random_state=0)
     >>> t.T.apply(t.apply([1, 2, 3, 4, 5])).round(9)

@@ -42,6 +42,8 @@ def fwht(
     out
         Receives the result. Pass `x` itself to work in place.
 
+    Examples
+    --------
     >>> fwht([4, 2, 2, 0, 0, 2, -2, 0], norm="backward")
     array([8., 0., 8., 0., 8., 8., 0., 0.])
     """

@@ -19,6 +19,8 @@ class Givens(Transform):
     The rotation of (i, j) by θ has cos θ at (i, i) and (j, j), −sin θ at (i, j), and sin θ at
     (j, i). `signs` holds 1 or -1 for each coordinate.
 
+    Examples
+    --------
     >>> Givens(2, [(0, 1)], [np.pi / 2]).apply([1, 0]).round(9)
     array([0., 1.])
     """

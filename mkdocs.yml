@@ -1,0 +1,47 @@
+site_name: Orthogon
+site_dir: build/site
+theme:
+  name: readthedocs
+
+nav:
+  - index.md
+  - migrating.md
+  - choosing.md
+  - Guide:
+      - transforms.md
+      - features.md
+      - ridge.md
+      - distances.md
+      - hashing.md
+      - optimisation.md
+      - pytorch.md
+      - policies.md
+      - command-line.md
+  - reference.md
+  - performance.md
+  - accuracy.md
+  - reproductions.md
+  - formats.md
+  - architecture.md
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            filters: ["!^_"]
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
