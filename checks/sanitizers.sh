@@ -27,7 +27,8 @@ for isa in $(.venv/bin/python -c "$runnable" | sed s/avx512_emulated//); do
   ORTHOGON_ISA=$isa test_with asan -m 'not any_isa' "${CORE_TESTS[@]}" tests/hashing \
     tests/test_runtime.py tests/nn/test_fixed.py tests/nn/test_structured.py tests/nn/test_rnn.py
 done
-test_with asan tests/test_concurrency.py tests/stored/test_damage.py
+# loky takes the sanitizer's memory for a leak, and stops its workers.
+test_with asan -k 'not loky' tests/test_concurrency.py tests/stored/test_damage.py
 
 sanitized tsan thread
 echo "ThreadSanitizer"

@@ -155,7 +155,7 @@ def test_other_stages_and_float64_take_plain_torch(kind, launched):
         orthogon.OrthogonalRandomProjection(3),
         *(orthogon.PointwiseSampler(activation=name, n_components=128) for name in ACTIVATIONS),
     ],
-    ids=lambda sampler: " ".join(str(sampler).split())[:60],
+    ids=lambda sampler: type(sampler).__name__,
 )
 def test_features_are_the_samplers(sampler, launched):
     layer, x = features(sampler, 40), normal(5, 40) / 5

@@ -178,9 +178,11 @@ def _mix(
     COLUMNS: tl.constexpr,
     LEVELS: tl.constexpr,
 ) -> None:
+    # A count, and not a condition: Triton 3.9's interpreter cannot join a scalar one to a mask.
+    n_signs = tl.where(start >= 0, count, 0)
     for first in range(0, count, COLUMNS):
         k = first + tl.arange(0, COLUMNS)[None, :]
-        factors = tl.load(signs + start + k, (k < count) & (start >= 0), 1.0).to(tl.float32) * norm
+        factors = tl.load(signs + start + k, k < n_signs, 1.0).to(tl.float32) * norm
         x = hadamard(tl.load(work + k * ROWS, k < count, 0.0) * factors, ROWS, LEVELS)
         tl.debug_barrier()
         tl.store(work + k * ROWS, x, k < count)
