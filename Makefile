@@ -8,8 +8,14 @@ NATIVE := $(shell find native -name '*.h' -o -name '*.cpp')
 OTHER_ISAS := from orthogon import _orthogon_core as c; \
 	print(*(name for name in c.runnable_instruction_sets if name != c.instruction_set))
 
-# Without AVX-512, its source is tested by compiling it for AVX2.
-EMULATE := $(shell grep -qs avx512vl /proc/cpuinfo && echo OFF || echo ON)
+ifeq ($(shell grep -os -m 1 avx512vl /proc/cpuinfo),avx512vl)
+# OpenBLAS gives a processor that it does not know AVX2, which would halve the peers' speed.
+bench: export OPENBLAS_CORETYPE ?= SkylakeX
+EMULATE := OFF
+else
+# The 512-bit source is then tested by compiling it for AVX2.
+EMULATE := ON
+endif
 
 # A process for each core. The thread pools of BLAS and torch would spin against each other.
 PYTEST := OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal

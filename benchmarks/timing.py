@@ -80,6 +80,7 @@ def describe_machine(packages: Iterable[str]) -> None:
     model = [line.split(":")[1].strip() for line in lines if line.startswith(("model", "cpu fam"))]
     print("processor       ", ", ".join(reversed(model)) or platform.processor())
     orthogon.show_config()
-    pools = {(p["internal_api"], p["num_threads"]) for p in threadpoolctl.threadpool_info()}
-    print("thread pools    ", ", ".join(f"{name} {count}" for name, count in sorted(pools)))
+    keys = "internal_api", "architecture", "num_threads"
+    pools = {" ".join(str(p[k]) for k in keys if k in p) for p in threadpoolctl.threadpool_info()}
+    print("thread pools    ", ", ".join(sorted(pools)))
     print("peers           ", ", ".join(f"{name} {version(name)}" for name in packages))
