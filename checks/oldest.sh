@@ -8,6 +8,8 @@ for need in tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"
 new_environment build/oldest . "${oldest[@]}" pytest hypothesis pandas pot faiss-cpu \
   'dask[array,dataframe]' distributed
 build/oldest/bin/python -m pip freeze | grep -iE '^(numpy|scipy|scikit-learn|threadpoolctl)='
-build/oldest/bin/python -m pytest --quiet "${CORE_TESTS[@]}" tests/distances tests/hashing \
+# The warning is about scikit-learn's own parametrize_with_checks.
+build/oldest/bin/python -m pytest --quiet -W 'ignore:Passing a non-Collection iterable' \
+  "${CORE_TESTS[@]}" tests/distances tests/hashing \
   tests/linear tests/optimize tests/test_estimators.py tests/test_runtime.py tests/test_package.py \
   tests/test_concurrency.py tests/stored/test_saving.py

@@ -24,6 +24,6 @@ def test_every_public_name_exists_and_is_documented():
 def test_the_command_without_its_extra_gives_one_line(run_python):
     code = "import sys; sys.modules['typer'] = None; from orthogon.__main__ import main; main()"
     message = run_python(code, check=False)
-    assert "needs typer" in message
+    assert "typer: pip install" in message
     assert "[cli]" in message
     assert "\n" not in message

@@ -23,7 +23,7 @@ struct Plane {
   Vector<T> a, b;
 
   static ORTHOGON_INLINE Plane at(const T* tile, const Rotation<T>& r) {
-    return {load(tile + r.first * kTileRows<T>), load(tile + r.second * kTileRows<T>)};
+    return {load_once(tile + r.first * kTileRows<T>), load_once(tile + r.second * kTileRows<T>)};
   }
 
   // Stores it, rotated by the angle that has r's cosine and this sine.

@@ -10,7 +10,7 @@ template <class T>
 ORTHOGON_INLINE void rotate(T* first, T* second, size_t count, T cos, T sin) {
   size_t i = 0;
   for (; i + kLanes<T> <= count; i += kLanes<T>) {
-    const Vector<T> a = load(first + i), b = load(second + i);
+    const Vector<T> a = load_once(first + i), b = load_once(second + i);
     store(first + i, a * cos - b * sin);
     store(second + i, a * sin + b * cos);
   }

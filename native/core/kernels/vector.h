@@ -44,6 +44,16 @@ ORTHOGON_INLINE Vector<T, Width> load(const T* from) {
   return v;
 }
 
+// For a vector that is used twice, which GCC would otherwise read from memory twice.
+template <class T>
+ORTHOGON_INLINE Vector<T> load_once(const T* from) {
+  Vector<T> v = load(from);
+#if defined(__AVX512F__) || (defined(__AVX2__) && ORTHOGON_VECTOR_BYTES == 32)
+  __asm__("" : "+v"(v));
+#endif
+  return v;
+}
+
 template <class T, size_t Width = kLanes<T>>
 ORTHOGON_INLINE void store(T* to, Vector<T, Width> v) {
   __builtin_memcpy(to, &v, sizeof v);
