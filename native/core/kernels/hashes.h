@@ -25,17 +25,25 @@ struct Centred {
   }
 };
 
+// Every lane of the result is `combine` over all the lanes of v.
+template <class T, size_t Span = 1, class V, class Combine, size_t... Lane>
+ORTHOGON_INLINE V fold(V v, Combine combine, std::index_sequence<Lane...> lanes) {
+  v = combine(v, shuffle<T, (Lane ^ Span)...>(v, v));
+  if constexpr (2 * Span < kLanes<T>) return fold<T, 2 * Span>(v, combine, lanes);
+  return v;
+}
+
 // Bit k says that value first + k is not negative.
 template <class T, size_t... Lane>
 ORTHOGON_INLINE std::uint32_t sign_word(Centred<T>& values, size_t first,
-                                        std::index_sequence<Lane...>) {
+                                        std::index_sequence<Lane...> lanes) {
   constexpr Bits<T> kPlaces{(1u << Lane)...};
   Bits<T> bits{};
   ORTHOGON_UNROLL
   for (size_t k = 0; k < 32; k += kLanes<T>) {
     bits |= Bits<T>(values.vector(first + k) >= 0) & (kPlaces << k);
   }
-  return std::uint32_t((bits[Lane] | ...));
+  return std::uint32_t(fold<T>(bits, [](auto a, auto b) { return a | b; }, lanes)[0]);
 }
 
 // A row's directions arrive in order, so a byte that one call starts, the next can finish.
@@ -59,7 +67,7 @@ void emit_sign_bits(Centred<T>& values, size_t first, size_t count, std::uint8_t
 // The first place in [begin, end) of the largest magnitude.
 template <class T, size_t... Lane>
 ORTHOGON_INLINE size_t find_largest(Centred<T>& values, size_t begin, size_t end,
-                                    std::index_sequence<Lane...>) {
+                                    std::index_sequence<Lane...> lanes) {
   // Magnitudes are ordered as their bits are.
   using Integer = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
   if (end - begin < kLanes<T>) {
@@ -79,11 +87,9 @@ ORTHOGON_INLINE size_t find_largest(Centred<T>& values, size_t begin, size_t end
     places = sizes > largest ? Vector<Integer>{Lane...} + Integer(at) : places;
     largest = sizes > largest ? sizes : largest;
   }
-  Integer top = 0, place = Integer(end);
-  ((top = largest[Lane] > top ? largest[Lane] : top), ...);
-  places = largest == top ? places : Vector<Integer>{} + place;
-  ((place = places[Lane] < place ? places[Lane] : place), ...);
-  return size_t(place);
+  const auto top = fold<T>(largest, [](auto a, auto b) { return a > b ? a : b; }, lanes);
+  places = largest == top ? places : Vector<Integer>{} + Integer(end);
+  return size_t(fold<T>(places, [](auto a, auto b) { return a < b ? a : b; }, lanes)[0]);
 }
 
 // `leader` carries the largest magnitude of a group from the call that starts it to the next.
