@@ -2,7 +2,8 @@
 source checks/common.sh
 
 packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
-export OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=
+export OPENBLAS_NUM_THREADS=1
+unset OMP_NUM_THREADS
 
 # sanitized NAME SANITIZERS: an environment with its own core, and everything else from .venv.
 sanitized() {
