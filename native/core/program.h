@@ -6,6 +6,7 @@
 
 #include "core/matrix.h"
 #include "core/require.h"
+#include "core/schedule.h"
 
 namespace orthogon {
 
@@ -60,13 +61,17 @@ class Program {
   }
 
   void add_givens(const std::uint32_t* pairs, const double* angles, size_t count) {
-    Rotation<T>* rotations = allocate<Rotation<T>>(count);
+    require(count < UINT32_MAX, "the number of rotations must fit in 32 bits");
+    std::vector<Rotation<T>> given(count);
     for (size_t k = 0; k < count; ++k) {
       const std::uint32_t i = pairs[2 * k], j = pairs[2 * k + 1];
       require(i < dim_ && j < dim_ && i != j, "a pair must be two different coordinates");
-      rotations[k] = {i, j, T(std::cos(angles[k])), T(std::sin(angles[k]))};
+      given[k] = {i, j, T(std::cos(angles[k])), T(std::sin(angles[k]))};
     }
+    Rotation<T>* rotations = allocate<Rotation<T>>(count);
+    const std::vector<std::uint32_t> runs = schedule(std::move(given), dim_, rotations);
     Stage<T>& stage = add(StageKind::kGivens, 0, dim_);
+    stage.runs = keep(runs.data(), runs.size());
     stage.rotations = rotations;
     stage.step = count;
   }
@@ -74,9 +79,7 @@ class Program {
   void add_permutation(const std::uint32_t* sources, size_t size) {
     require(size == dim_ && *std::max_element(sources, sources + size) < dim_,
             "a permutation must index the whole row");
-    std::uint32_t* copy = allocate<std::uint32_t>(size);
-    std::copy_n(sources, size, copy);
-    add(StageKind::kPermute, 0, dim_).sources = copy;
+    add(StageKind::kPermute, 0, dim_).sources = keep(sources, size);
   }
 
   // Takes x to Mx, for a dim × dim matrix M.
@@ -97,8 +100,15 @@ class Program {
     return reinterpret_cast<U*>(buffers_.emplace_back(count * sizeof(U)).data());
   }
 
+  const std::uint32_t* keep(const std::uint32_t* numbers, size_t count) {
+    std::uint32_t* copy = allocate<std::uint32_t>(count);
+    std::copy_n(numbers, count, copy);
+    return copy;
+  }
+
   Stage<T>& add(StageKind kind, size_t offset, size_t size) {
-    return stages_.emplace_back(Stage<T>{kind, offset, size, nullptr, 0, nullptr, nullptr, {}});
+    return stages_.emplace_back(
+        Stage<T>{kind, offset, size, nullptr, 0, nullptr, nullptr, nullptr, {}});
   }
 
   size_t dim_;

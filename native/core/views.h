@@ -86,6 +86,7 @@ struct Stage {
   // kLayer: the distance between paired coordinates. kGivens: the number of rotations.
   size_t step;
   const Rotation<T>* rotations;  // kGivens
+  const std::uint32_t* runs;     // kGivens: the lengths of their runs, as in schedule.h
   const std::uint32_t* sources;  // kPermute: output i is input sources[i]
   MatrixView<T> matrix;          // kDense: the row is multiplied by it from the right
 };

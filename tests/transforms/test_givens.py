@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from orthogon import Givens, HadamardChain, Kac
@@ -14,6 +16,20 @@ def test_sign_convention():
 def test_signs_act_first_and_then_pairs_in_order():
     t = Givens(3, [(0, 1), (1, 2)], [np.pi / 2, np.pi / 2], signs=[-1, 1, 1])
     assert_allclose(t.apply([1, 0, 0]), [0, 0, -1], atol=1e-15)
+
+
+@given(st.integers(2, 12), st.data())
+def test_rotations_act_as_in_order_however_the_core_links_them(dim, data):
+    pair = st.lists(st.integers(0, dim - 1), min_size=2, max_size=2, unique=True)
+    pairs = data.draw(st.lists(pair, max_size=60))
+    angles = np.arange(1.0, len(pairs) + 1)
+    x = np.random.default_rng(0).standard_normal((40, dim))
+    expected = x.copy()
+    for columns, cos, sin in zip(pairs, np.cos(angles), np.sin(angles), strict=True):
+        expected[:, columns] = expected[:, columns] @ [[cos, sin], [-sin, cos]]
+    t = Givens(dim, pairs, angles)
+    assert_allclose(t.apply(x), expected, atol=1e-13)
+    assert_allclose(t.apply(x[0]), expected[0], atol=1e-13)
 
 
 def test_no_rotations_is_the_identity():

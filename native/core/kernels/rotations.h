@@ -21,23 +21,60 @@ ORTHOGON_INLINE void rotate(T* first, T* second, size_t count, T cos, T sin) {
   }
 }
 
+// Length rotations, of coordinates 0 and 1, then 1 and 2, and so on.
+template <class T, size_t Depth, size_t Length>
+ORTHOGON_INLINE void rotate_linked(T* const* coordinates, const Rotation<T>* rotations) {
+  T cos[Length], sin[Length];
+  for (size_t k = 0; k < Length; ++k) cos[k] = rotations[k].cos, sin[k] = rotations[k].sin;
+  ORTHOGON_UNROLL
+  for (size_t i = 0; i < Depth; i += kLanes<T>) {
+    const auto get = [&](size_t k) {
+      if constexpr (Depth == 1)
+        return *coordinates[k];
+      else
+        return load_once(coordinates[k] + i);
+    };
+    const auto put = [&](size_t k, auto v) { __builtin_memcpy(coordinates[k] + i, &v, sizeof v); };
+    auto a = get(0);
+    ORTHOGON_UNROLL
+    for (size_t k = 0; k < Length; ++k) {
+      const auto b = get(k + 1);
+      put(k, a * cos[k] - b * sin[k]);
+      a = a * sin[k] + b * cos[k];
+    }
+    put(Length, a);
+  }
+}
+
 // Several rotations are read before any is made. A processor may hold a load back until it knows
 // where the earlier stores go, which would make each rotation wait for the last one's indices.
-template <class T, size_t Depth, size_t AtOnce = 4>
-void givens(T* x, const Rotation<T>* rotations, size_t count) {
-  for (; count >= AtOnce; count -= AtOnce, rotations += AtOnce) {
-    T *firsts[AtOnce], *seconds[AtOnce];
+template <class T, size_t Depth, size_t Length = 1, size_t AtOnce = 4 / Length>
+ORTHOGON_INLINE void givens(T* x, const Rotation<T>* rotations, size_t count) {
+  for (; count >= AtOnce * Length; count -= AtOnce * Length, rotations += AtOnce * Length) {
+    T* coordinates[AtOnce][Length + 1];
     ORTHOGON_UNROLL
     for (size_t k = 0; k < AtOnce; ++k) {
-      firsts[k] = x + size_t(rotations[k].first) * Depth;
-      seconds[k] = x + size_t(rotations[k].second) * Depth;
+      const Rotation<T>* link = rotations + k * Length;
+      coordinates[k][0] = x + size_t(link->first) * Depth;
+      for (size_t m = 0; m < Length; ++m)
+        coordinates[k][m + 1] = x + size_t(link[m].second) * Depth;
     }
     ORTHOGON_UNROLL
     for (size_t k = 0; k < AtOnce; ++k) {
-      rotate(firsts[k], seconds[k], Depth, rotations[k].cos, rotations[k].sin);
+      rotate_linked<T, Depth, Length>(coordinates[k], rotations + k * Length);
     }
   }
-  if constexpr (AtOnce > 1) givens<T, Depth, 1>(x, rotations, count);
+  if constexpr (AtOnce > 1) givens<T, Depth, Length, 1>(x, rotations, count);
+}
+
+template <class T, size_t Depth>
+void scheduled_givens(T* x, const Rotation<T>* rotations, size_t count, const std::uint32_t* runs) {
+  for (const Rotation<T>* end = rotations + count; rotations != end; runs += 2) {
+    const size_t single = runs[0], linked = runs[1];
+    givens<T, Depth, 1>(x, rotations, single);
+    givens<T, Depth, 2>(x, rotations + single, linked);
+    rotations += single + linked;
+  }
 }
 
 template <class T, size_t Depth>

@@ -29,7 +29,7 @@ void run_in_place(const Stage<T>& stage, Rows<T> x, size_t rows, Lookahead& ahea
     } else if (stage.kind == StageKind::kLayer) {
       layer<T, Depth>(x[r], stage.size, stage.step, stage.values);
     } else {
-      givens<T, Depth>(x[r], stage.rotations, stage.step);
+      scheduled_givens<T, Depth>(x[r], stage.rotations, stage.step, stage.runs);
     }
   }
 }
