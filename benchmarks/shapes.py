@@ -36,7 +36,10 @@ def other_inputs(case: str, x: Any) -> None:
     """The peers need C order, and faiss float32. They convert anything else within their time."""
     d, copy = x.shape[1], partial(x.copy, "K")
     if d.bit_count() == 1:
-        show("`fwht`", case, x, partial(fwht, x), lambda: fht_cpu.fht(x.copy("C")), copy)
+        # Both write to `out`, which is the peer's fastest form.
+        out, twin = np.empty(x.shape, x.dtype), np.empty_like(x)
+        calls = partial(fwht, x, out=out), partial(fht_cpu.fht, x, out=out)
+        show("`fwht`", case, x, *calls, partial(np.copyto, twin, x))
     chain, rotation = HadamardChain(d), faiss.HadamardRotation(d, 0)
     show("`HadamardChain`", case, x, partial(chain.apply, x), partial(rotation.apply, x), copy)
     outputs = 2048 if d < 2**20 else 128  # scikit-learn's matrix is then 512 MiB
