@@ -61,7 +61,7 @@ def duration(seconds: float) -> str:
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:.3g}×"
+    return f"{ratio:.3g}×" if ratio < 999.5 else f"{ratio:,.0f}×"
 
 
 def header(title: str, *columns: str) -> None:

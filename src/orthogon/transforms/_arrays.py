@@ -33,22 +33,23 @@ def apply_along(
     out: NDArray[Any] | None,
 ) -> NDArray[Any]:
     dtype = x.dtype
-    if out is None and axis == x.ndim - 1 and dtype in PRECISIONS and x.flags.aligned:
+    # Ctrl-C waits for the end of a call with `out`, which would otherwise be left half changed.
+    interruptible = out is None
+    is_plain = axis == x.ndim - 1 and dtype in PRECISIONS and x.flags.aligned
+    if is_plain and (out is None or _takes_result_directly(x, out)):
         # The usual call, kept short because on one small row this overhead is the whole cost.
-        result = np.empty(x.shape, dtype)
+        result = np.empty(x.shape, dtype) if out is None else out
         if axis == 1:
-            program_for(dtype).apply(x, result, True)
+            program_for(dtype).apply(x, result, interruptible)
         else:
             shape = -1, x.shape[-1]
-            program_for(dtype).apply(x.reshape(shape), result.reshape(shape), True)
+            program_for(dtype).apply(x.reshape(shape), result.reshape(shape), interruptible)
         return result
 
     is_complex = dtype.kind == "c"
     working, returned = real_dtypes(x.real.dtype)
     if is_complex:
         returned = dtype.newbyteorder("=")
-    # Ctrl-C waits for the end of a call with `out`, which would otherwise be left half changed.
-    interruptible = out is None
     if out is None:
         out = np.empty_like(x, returned)
     else:
@@ -66,6 +67,16 @@ def apply_along(
     if result is not target:
         target[...] = result
     return out
+
+
+def _takes_result_directly(x: NDArray[Any], out: object) -> bool:
+    return (
+        type(out) is np.ndarray
+        and out.shape == x.shape
+        and out.dtype == x.dtype
+        and out.flags.carray  # in C order, aligned and writable
+        and (out is x or not np.may_share_memory(x, out))
+    )
 
 
 def _apply_real(
