@@ -10,11 +10,9 @@
 
 namespace orthogon::ORTHOGON_TARGET {
 
-template <class T, size_t Span = kLanes<T> / 2, size_t... Lane>
-ORTHOGON_INLINE T sum_lanes(Vector<T> v, std::index_sequence<Lane...> lanes) {
-  v += shuffle<T, (Lane ^ Span)...>(v, v);
-  if constexpr (Span > 1) return sum_lanes<T, Span / 2>(v, lanes);
-  return v[0];
+template <class T>
+ORTHOGON_INLINE T sum_lanes(Vector<T> v) {
+  return fold<T>(v, [](auto a, auto b) { return a + b; }, Lanes<T>{})[0];
 }
 
 // One vector of rows at the two coordinates of a rotation.
@@ -86,8 +84,8 @@ void unscale(const GivensLayer<T>& layer, const GivensPass<T>& pass, const T* y,
         of_bias += gradient;
       }
     }
-    sums[i] += sum_lanes<T>(of_scale, Lanes<T>{});
-    sums[layer.outputs + i] += sum_lanes<T>(of_bias, Lanes<T>{});
+    sums[i] += sum_lanes<T>(of_scale);
+    sums[layer.outputs + i] += sum_lanes<T>(of_bias);
   }
 }
 
@@ -135,7 +133,7 @@ void givens_backward(const GivensLayer<T>& layer, const GivensPass<T>& pass, T* 
         point.put(y + lane, r, -r.sin);
         pull.put(g + lane, r, -r.sin);
       }
-      sums[k] += sum_lanes<T>(slope, Lanes<T>{});
+      sums[k] += sum_lanes<T>(slope);
     }
     empty_tile(Tangents ? g_dot : g, from_row(pass.x_gradient, row), rows, layer.inputs);
     if constexpr (Tangents) empty_tile(out, from_row(pass.y, row), rows, layer.outputs);

@@ -25,14 +25,6 @@ struct Centred {
   }
 };
 
-// Every lane of the result is `combine` over all the lanes of v.
-template <class T, size_t Span = 1, class V, class Combine, size_t... Lane>
-ORTHOGON_INLINE V fold(V v, Combine combine, std::index_sequence<Lane...> lanes) {
-  v = combine(v, shuffle<T, (Lane ^ Span)...>(v, v));
-  if constexpr (2 * Span < kLanes<T>) return fold<T, 2 * Span>(v, combine, lanes);
-  return v;
-}
-
 // Bit k says that value first + k is not negative.
 template <class T, size_t... Lane>
 ORTHOGON_INLINE std::uint32_t sign_word(Centred<T>& values, size_t first,

@@ -69,6 +69,14 @@ ORTHOGON_INLINE V shuffle(V a, V b) {
 #endif
 }
 
+// Every lane of the result is `combine` over all the lanes of v.
+template <class T, size_t Span = kLanes<T> / 2, class V, class Combine, size_t... Lane>
+ORTHOGON_INLINE V fold(V v, Combine combine, std::index_sequence<Lane...> lanes) {
+  v = combine(v, shuffle<T, (Lane ^ Span)...>(v, v));
+  if constexpr (Span > 1) return fold<T, Span / 2>(v, combine, lanes);
+  return v;
+}
+
 template <class T>
 ORTHOGON_INLINE bool any(Bits<T> mask) {
   const auto words = Vector<std::uint64_t>(mask);
