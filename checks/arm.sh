@@ -9,7 +9,7 @@ mmdebstrap --quiet --variant=extract --architectures=arm64 \
   --include=python3.11,libpython3.11-dev,libstdc++6,libgomp1 bookworm "$root"
 .venv/bin/python -m pip install --quiet --target "$packages" --only-binary :all: \
   --python-version 3.11 --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-  numpy scipy scikit-learn threadpoolctl pandas pytest hypothesis
+  numpy scipy scikit-learn threadpoolctl lazy_loader narwhals pandas pytest hypothesis
 
 new_environment build/arm/tools cmake ninja 'nanobind>=3.1,<4'
 PATH=$PWD/build/arm/tools/bin:$PATH

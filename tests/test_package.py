@@ -3,7 +3,7 @@ import pytest
 import orthogon
 
 
-def test_import_loads_only_numpy_and_threadpoolctl(run_python):
+def test_import_loads_only_light_dependencies(run_python):
     code = """
 import sys
 before = set(sys.modules)
@@ -12,7 +12,7 @@ orthogon.HadamardChain(3).apply([1, 2, 3])
 loaded = {name for name in set(sys.modules) - before if hasattr(sys.modules[name], "__file__")}
 print(*sorted({name.split(".")[0] for name in loaded} - sys.stdlib_module_names))
 """
-    assert run_python(code) == "numpy orthogon threadpoolctl"
+    assert run_python(code) == "lazy_loader numpy orthogon threadpoolctl"
 
 
 def test_every_public_name_exists_and_is_documented():

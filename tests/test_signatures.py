@@ -9,7 +9,7 @@ import typer
 import orthogon
 from orthogon._actor import Actor
 from orthogon.cli._app import app
-from orthogon.linear._table_model import TableModel
+from orthogon.tabular._ridge_model import TableModel
 
 pytestmark = pytest.mark.any_isa
 

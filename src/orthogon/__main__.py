@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-from orthogon._extras import require
+from orthogon._utils._extras import require
 
 
 def main() -> None:

@@ -9,8 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import MAX_ACTOR_WEIGHTS, MAX_DIM, check_count, check_number, check_reals
-from orthogon._storage import Storable
+from orthogon._utils._checks import (
+    MAX_ACTOR_WEIGHTS,
+    MAX_DIM,
+    check_count,
+    check_number,
+    check_reals,
+)
+from orthogon.storage._storable import Storable
 from orthogon.transforms._givens import Givens
 
 Array: TypeAlias = NDArray[Any]
@@ -24,6 +30,9 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 class Actor(Storable):
     """Call it on a raw observation, or on a batch of them, for the deterministic action."""
+
+    _tag = "Actor"
+    _fields = ("observation_shape", "normalisation", "steps", "actions")
 
     def __init__(
         self,

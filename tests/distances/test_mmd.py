@@ -32,7 +32,7 @@ def from_gram(K, n, unbiased=True):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(_kernel_sums, "_DEALT_ROWS", 3)
+    monkeypatch.setattr(_kernel_sums, "_PERMUTED_ROWS", 3)
     monkeypatch.setattr(_kernel_sums, "_CACHED", 1000)
 
 
@@ -124,7 +124,7 @@ def test_the_null_is_uniform_over_all_splits(n_components, small_chunks):
     assert result.pvalue == pytest.approx(np.mean(values >= values[0]), abs=0.02)
 
 
-def test_equal_random_keys_still_deal_the_right_counts():
+def test_equal_random_keys_still_give_the_right_counts():
     class Coarse(np.random.RandomState):
         def randint(self, low, high, **keywords):
             return super().randint(low, 12, **keywords)

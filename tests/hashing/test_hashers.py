@@ -18,7 +18,7 @@ def rows(n, d, dtype="f8"):
 
 
 def projections(hasher, X):
-    return (X - hasher.mean_) @ hasher._directions.matrix().T
+    return (X - hasher.mean_) @ hasher._map.directions.matrix().T
 
 
 def check_signs(hasher, X, given=None):

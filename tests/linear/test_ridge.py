@@ -21,7 +21,7 @@ from orthogon import (
     RBFSampler,
     SoftmaxSampler,
 )
-from orthogon.linear import _accumulate, _solve
+from orthogon.linear import _accumulate, _memory
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(500, 6)) / 4
@@ -155,7 +155,7 @@ def test_pandas_output_elsewhere_does_not_reach_the_features():
 def test_a_solve_too_large_is_refused_with_the_size_that_fits(monkeypatch):
     with pytest.raises(MemoryError, match="n_components=10,000,000 needs"):
         RandomFeatureRidge(features=RBFSampler(n_components=10**7)).fit(X, Y)
-    monkeypatch.setattr(_solve, "_memory_limit", lambda: 10**6)
+    monkeypatch.setattr(_memory, "_memory_limit", lambda: 10**6)
     with pytest.raises(MemoryError) as refusal:
         RandomFeatureRidge().fit(X, Y)
     fits = int(re.search(r"At most n_components=(\d+)", str(refusal.value))[1])

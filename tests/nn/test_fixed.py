@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 import orthogon
 import orthogon.nn as onn
-from orthogon._runtime import core
+from orthogon._utils._runtime import core
 from orthogon.nn import _maps
 
 pytestmark = pytest.mark.any_isa

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import orthogon
-from orthogon import _storage
+from orthogon.storage._storable import CLASSES, find_class
 
 FOLDER = Path(__file__).parent / "format_1"
 OUTPUTS = json.loads((FOLDER / "outputs.json").read_text())
@@ -27,6 +27,5 @@ def test_every_class_that_can_be_stored_is_in_a_file():
     for name in OUTPUTS:
         with np.load(FOLDER / f"{name}.npz") as archive:
             stored |= set(re.findall(r'"object": "(\w+)"', archive["manifest"].tobytes().decode()))
-    public = [getattr(orthogon, name) for name in orthogon.__all__]
-    leaves = [kind for kind in _storage._CLASSES.values() if not kind.__subclasses__()]
-    assert {kind.__name__ for kind in public + leaves if _storage.is_ours(kind)} <= stored
+    assert find_class("NoSuchTag") is None  # the search imports every stored class
+    assert set(CLASSES) == stored

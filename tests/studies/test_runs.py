@@ -80,4 +80,4 @@ def test_studies_use_only_public_names():
         and not node.module.startswith("orthogon.studies")
         and any(part[0] == "_" for part in node.module.split(".") + [a.name for a in node.names])
     }
-    assert private == {"orthogon._files"}  # which only writes files
+    assert private == {"orthogon._utils._files"}  # which only writes files

@@ -2,7 +2,7 @@
 
 import typer
 
-from orthogon._runtime import show_config
+from orthogon._utils._runtime import show_config
 from orthogon.cli._compare import compare
 from orthogon.cli._features import features
 from orthogon.cli._fit import fit

@@ -7,12 +7,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from orthogon._names import abbreviate
-from orthogon._storage import load
+from orthogon._utils._names import abbreviate
 from orthogon.cli._reading import console, report_columns, report_skipped, stream
 from orthogon.cli._writing import Batch, write_table
 from orthogon.cli.tables import Table
-from orthogon.linear._table_model import TableModel
+from orthogon.storage._file import load
+from orthogon.tabular._ridge_model import TableModel
 
 # Cells of encoded input, or of output, in a batch: 16 MiB.
 _BATCH_CELLS = 2**22

@@ -9,8 +9,8 @@ import typer
 from rich import box
 from rich.table import Table as Grid
 
-from orthogon._files import replacing
-from orthogon._runtime import core, get_num_threads
+from orthogon._utils._files import replacing
+from orthogon._utils._runtime import core, get_num_threads
 from orthogon.cli._options import (
     Exclude,
     PlotOutput,

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from rich import box
 from rich.table import Table as Grid
 
-from orthogon._files import replacing
-from orthogon._runtime import get_num_threads
+from orthogon._utils._files import replacing
+from orthogon._utils._runtime import get_num_threads
 from orthogon.cli._reading import console
 
 if TYPE_CHECKING:

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from orthogon._files import replacing
-from orthogon._storage import save as save_model
+from orthogon._utils._files import replacing
 from orthogon.cli._options import (
     Exclude,
     File,
@@ -21,6 +20,7 @@ from orthogon.cli._options import (
 )
 from orthogon.cli._reading import choose_columns, console, stream
 from orthogon.cli.tables import Kind, ReadOptions, open_table
+from orthogon.storage._file import save as save_model
 
 
 @reads_tables
@@ -52,7 +52,8 @@ def features(
     # These are slow to import.
     from orthogon.cli._applying import apply_model, load_model
     from orthogon.cli._survey import Survey
-    from orthogon.linear._table_model import TableModel
+    from orthogon.features._sampler import feature_map_of
+    from orthogon.tabular._ridge_model import TableModel
 
     check_output(output, file, model, save)
     if save:
@@ -74,13 +75,15 @@ def features(
             save_model(mapping, saved)
         sampler = mapping._sampler
         names = sampler.get_feature_names_out().tolist()
-        apply_model(mapping, sampler._transform, names, table, keep, output, announce=bool(model))
+        apply_model(
+            mapping, feature_map_of(sampler), names, table, keep, output, announce=bool(model)
+        )
     if save:
         console.print(f"Wrote {save}.")
 
 
 def _sampler(kernel: str, gamma: float | str, nu: float, X: Any) -> Any:
-    from orthogon.features._activations import ACTIVATIONS
+    from orthogon.ensembles._activations import ACTIVATIONS
     from orthogon.features._bandwidth import resolve_gamma
     from orthogon.features._matern import MaternSampler
     from orthogon.features._pointwise import PointwiseSampler

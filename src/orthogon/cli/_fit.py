@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from orthogon._files import replacing
-from orthogon._storage import save
+from orthogon._utils._files import replacing
 from orthogon.cli._options import (
     Exclude,
     File,
@@ -19,6 +18,7 @@ from orthogon.cli._options import (
 )
 from orthogon.cli._reading import choose_columns, console
 from orthogon.cli.tables import Kind, ReadOptions, open_table
+from orthogon.storage._file import save
 
 
 class Task(StrEnum):

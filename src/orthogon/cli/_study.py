@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from orthogon._extras import require
+from orthogon._utils._extras import require
 from orthogon.cli._conduct import conduct
 from orthogon.cli._reading import console
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from orthogon.cli.tables import Chunk, Column, Kind, Reservoir, Table
-from orthogon.linear._table_model import Encoding
+from orthogon.tabular._ridge_model import Encoding
 
 MOST_CATEGORIES = 1000
 SAMPLE_ROWS = 5000

@@ -13,9 +13,9 @@ from orthogon.cli.tables import Chunk, Column, Table
 from orthogon.features._bandwidth import resolve_gamma
 from orthogon.features._rbf import RBFSampler
 from orthogon.linear._classifier import RandomFeatureClassifier
+from orthogon.linear._memory import check_memory
 from orthogon.linear._ridge import RandomFeatureRidge
-from orthogon.linear._solve import check_memory
-from orthogon.linear._table_model import TableModel
+from orthogon.tabular._ridge_model import TableModel
 
 _FEWEST_TO_FIT = 6
 _MOST_HELD_OUT = 5000

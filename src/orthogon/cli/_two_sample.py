@@ -8,9 +8,9 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
-from orthogon._checks import MAX_PERMUTATIONS
-from orthogon._files import replacing
-from orthogon._names import abbreviate, fold_name
+from orthogon._utils._checks import MAX_PERMUTATIONS
+from orthogon._utils._files import replacing
+from orthogon._utils._names import abbreviate, fold_name
 from orthogon.cli._options import (
     Exclude,
     File,
@@ -27,7 +27,7 @@ from orthogon.cli._reading import choose_columns, console, report_skipped, strea
 from orthogon.cli.tables import ArrayTable, Column, Kind, ReadOptions, Reservoir, Table, open_table
 
 if TYPE_CHECKING:
-    from orthogon.linear._table_model import Encoding
+    from orthogon.tabular._ridge_model import Encoding
 
 _COLUMNS_NAMED = 3
 

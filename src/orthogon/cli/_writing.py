@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet
 from numpy.typing import NDArray
 
-from orthogon._files import replacing
+from orthogon._utils._files import replacing
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".npy", ".npz")
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon._checks import check_matrix_size
-from orthogon._random import Stream
+from orthogon._utils._checks import check_matrix_size
+from orthogon._utils._random import Stream
 from orthogon.distances._pooled import Pooled
 from orthogon.distances._threads import thread_map
-from orthogon.features._rbf import RBFSampler
+from orthogon.ensembles._feature_map import FeatureMap
 
 Array: TypeAlias = NDArray[Any]
 
@@ -17,9 +17,9 @@ Array: TypeAlias = NDArray[Any]
 _CACHED = 2**18
 _MOST_TASKS = 64
 
-# Rows that are dealt at a time, if their features and labels stay within so many elements.
-_DEALT_ROWS = 1024
-_DEALT_ELEMENTS = 2**23
+# Rows that are permuted at a time, if their features and labels stay within so many elements.
+_PERMUTED_ROWS = 1024
+_PERMUTED_ELEMENTS = 2**23
 
 
 class Sums(NamedTuple):
@@ -49,16 +49,16 @@ class Sums(NamedTuple):
         return cls(*products, *squares)
 
 
-def feature_sums(pooled: Pooled, sampler: RBFSampler) -> Sums:
+def feature_sums(pooled: Pooled, features: FeatureMap) -> Sums:
     """For the groups as given."""
-    n_features = sampler.n_components
+    n_features = features.n_outputs
     chunks = pooled.chunks(1 + _CACHED // max(n_features, pooled.width))
 
     def task(some: list[slice]) -> Array:
         totals = np.zeros((2, n_features + 1))
         for chunk in some:
             Z, total = (
-                sampler._transform(pooled.rows(chunk)),
+                features(pooled.rows(chunk)),
                 totals[int(not pooled.is_first(chunk))],
             )
             # Short sums in the features' dtype are fast, and accurate enough to add in float64.
@@ -70,7 +70,7 @@ def feature_sums(pooled: Pooled, sampler: RBFSampler) -> Sums:
             total[-1] += n_features % 2 * np.square(Z[:, -1], dtype=float).sum()
         return totals
 
-    step = 1 + len(chunks) // min(_MOST_TASKS, 1 + _DEALT_ELEMENTS // n_features)
+    step = 1 + len(chunks) // min(_MOST_TASKS, 1 + _PERMUTED_ELEMENTS // n_features)
     first, second = sum(
         thread_map(task, [chunks[i : i + step] for i in range(0, len(chunks), step)]),
         np.zeros((2, 1)),
@@ -78,18 +78,20 @@ def feature_sums(pooled: Pooled, sampler: RBFSampler) -> Sums:
     return Sums.of_features(first[None, :-1], second[None, :-1], first[-1:], second[-1:])
 
 
-def dealt_feature_sums(pooled: Pooled, sampler: RBFSampler, n_deals: int, stream: Stream) -> Sums:
-    """For the groups as given and then for each deal, computing each row's features once."""
-    n_features = sampler.n_components
-    check_matrix_size(1 + n_deals, n_features, "Use fewer permutations or components.")
-    step = _dealt_rows(max(n_features, pooled.width, n_deals))
+def permuted_feature_sums(
+    pooled: Pooled, features: FeatureMap, n_permutations: int, stream: Stream
+) -> Sums:
+    """For the groups as given and then for each permutation, computing each row's features once."""
+    n_features = features.n_outputs
+    check_matrix_size(1 + n_permutations, n_features, "Use fewer permutations or components.")
+    step = _permuted_rows(max(n_features, pooled.width, n_permutations))
     # Small terms are summed more accurately, so the features are centred too.
-    centre = sampler._transform(pooled.centred(pooled.sample[:: 1 + len(pooled.sample) // step]))
+    centre = features(pooled.centred(pooled.sample[:: 1 + len(pooled.sample) // step]))
     centre = centre.mean(axis=0, dtype=float).astype(pooled.dtype)
-    first, total = np.zeros((1 + n_deals, n_features + 1)), np.zeros(n_features + 1)
-    for chunk, members in pooled.deal(step, n_deals, stream):
+    first, total = np.zeros((1 + n_permutations, n_features + 1)), np.zeros(n_features + 1)
+    for chunk, members in pooled.permute(step, n_permutations, stream):
         terms = np.empty((members.shape[1], n_features + 1), pooled.dtype)
-        Z = np.subtract(sampler._transform(pooled.rows(chunk)), centre, out=terms[:, :-1])
+        Z = np.subtract(features(pooled.rows(chunk)), centre, out=terms[:, :-1])
         np.einsum("ij,ij->i", Z, Z, out=terms[:, -1])
         first += members.astype(pooled.dtype) @ terms
         total += terms.sum(axis=0, dtype=float)
@@ -97,14 +99,18 @@ def dealt_feature_sums(pooled: Pooled, sampler: RBFSampler, n_deals: int, stream
     return Sums.of_features(first[:, :-1], second[:, :-1], first[:, -1], second[:, -1])
 
 
-def exact_sums(pooled: Pooled, gamma: float, n_deals: int, stream: Stream) -> Sums:
-    """For the groups as given and then for each deal, a tile of the kernel matrix at a time."""
-    check_matrix_size(1 + n_deals, len(pooled), "Use fewer permutations, or set n_components.")
-    dealt = list(pooled.deal(_dealt_rows(max(pooled.width, n_deals)), n_deals, stream))
-    first, touching, total = np.zeros(1 + n_deals), np.zeros(1 + n_deals), 0.0
-    for index, (chunk, members) in enumerate(dealt):
+def exact_sums(pooled: Pooled, gamma: float, n_permutations: int, stream: Stream) -> Sums:
+    """For the groups as given and then for each permutation, one tile of the kernel at a time."""
+    check_matrix_size(
+        1 + n_permutations, len(pooled), "Use fewer permutations, or set n_components."
+    )
+    splits = list(
+        pooled.permute(_permuted_rows(max(pooled.width, n_permutations)), n_permutations, stream)
+    )
+    first, touching, total = np.zeros(1 + n_permutations), np.zeros(1 + n_permutations), 0.0
+    for index, (chunk, members) in enumerate(splits):
         x, a = pooled.rows(chunk, np.dtype(float)), members.astype(float)
-        for other, other_members in dealt[: index + 1]:
+        for other, other_members in splits[: index + 1]:
             K = _kernel_less_one(x, pooled.rows(other, x.dtype), gamma)
             if other is chunk:
                 np.fill_diagonal(K, 0)
@@ -117,8 +123,8 @@ def exact_sums(pooled: Pooled, gamma: float, n_deals: int, stream: Stream) -> Su
     return Sums(first, touching - first, total - 2 * touching + first, zeros, zeros)
 
 
-def _dealt_rows(width: int) -> int:
-    return min(_DEALT_ROWS, 1 + _DEALT_ELEMENTS // width)
+def _permuted_rows(width: int) -> int:
+    return min(_PERMUTED_ROWS, 1 + _PERMUTED_ELEMENTS // width)
 
 
 def _kernel_less_one(x: Array, y: Array, gamma: float) -> Array:

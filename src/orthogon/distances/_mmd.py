@@ -1,17 +1,19 @@
 """The maximum mean discrepancy under a Gaussian kernel, and its permutation test."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import MAX_PERMUTATIONS, check_count, check_flag
-from orthogon._random import Seed, make_stream
-from orthogon.distances._kernel_sums import dealt_feature_sums, exact_sums, feature_sums
+from orthogon._utils._checks import MAX_PERMUTATIONS, check_count, check_flag
+from orthogon._utils._random import Seed, make_stream
+from orthogon.distances._kernel_sums import exact_sums, feature_sums, permuted_feature_sums
 from orthogon.distances._pooled import Pooled
+from orthogon.ensembles._feature_map import FeatureMap
+from orthogon.ensembles._fourier import draw_fourier_map
 from orthogon.ensembles._methods import Method, resolve_method
 from orthogon.features._bandwidth import resolve_gamma
-from orthogon.features._rbf import RBFSampler
 
 # The rounding error of a mean of unit-length features, in units of the dtype's epsilon.
 _ROUNDING = 8
@@ -58,8 +60,8 @@ def mmd(
     """
     pooled = Pooled(X, Y, fewest=1 + check_flag("unbiased", unbiased))
     gamma = resolve_gamma(gamma, pooled.sample)
-    if sampler := _fit_sampler(pooled, gamma, n_components, method, random_state):
-        sums = feature_sums(pooled, sampler)
+    if features := _draw_features(pooled.width, gamma, n_components, method, random_state):
+        sums = feature_sums(pooled, features)
     else:
         sums = exact_sums(pooled, gamma, 0, make_stream(0))
     return _report(sums.discrepancy(pooled.n_first, pooled.n_second, unbiased)[0], unbiased)
@@ -88,21 +90,21 @@ def mmd_test(
     >>> mmd_test(np.arange(20), np.arange(20) + 30, random_state=0).pvalue
     0.001
     """
-    n_deals = check_count("n_permutations", n_permutations, MAX_PERMUTATIONS)
+    n_permutations = check_count("n_permutations", n_permutations, MAX_PERMUTATIONS)
     pooled = Pooled(X, Y, fewest=1 + check_flag("unbiased", unbiased))
     gamma = resolve_gamma(gamma, pooled.sample)
-    sampler = _fit_sampler(pooled, gamma, n_components, method, random_state)
-    stream = make_stream(make_stream(random_state))  # apart from the sampler's
+    features = _draw_features(pooled.width, gamma, n_components, method, random_state)
+    stream = make_stream(make_stream(random_state))  # apart from the features' stream
     n, m = pooled.n_first, pooled.n_second
-    if sampler:
-        sums = dealt_feature_sums(pooled, sampler, n_deals, stream)
+    if features:
+        sums = permuted_feature_sums(pooled, features, n_permutations, stream)
         # The statistic is about the square of a difference of means, each of which is rounded.
         error = _ROUNDING * float(np.finfo(pooled.dtype).eps)
         variance = (sums.first_diagonal[0] + sums.second_diagonal[0]) / (n + m)
         square = abs(sums.discrepancy(n, m, False)[0]) + variance * (1 / n + 1 / m)
         tolerance = error * (2 * np.sqrt(square) + error)
     else:
-        sums = exact_sums(pooled, gamma, n_deals, stream)
+        sums = exact_sums(pooled, gamma, n_permutations, stream)
         mean = (sums.first[0] + 2 * sums.between[0] + sums.second[0]) / (n + m) ** 2
         tolerance = 1e-11 * abs(mean)
     values = sums.discrepancy(n, m, unbiased)
@@ -111,16 +113,15 @@ def mmd_test(
     return MMDTestResult(_report(values[0], unbiased), pvalue, gamma, values[1:])
 
 
-def _fit_sampler(
-    pooled: Pooled, gamma: float, n_components: int | None, method: Method, random_state: Seed
-) -> RBFSampler | None:
+def _draw_features(
+    d: int, gamma: float, n_components: int | None, method: Method, random_state: Seed
+) -> FeatureMap | None:
+    """Those of an `RBFSampler` with the same arguments."""
     if n_components is None:
         resolve_method(method, 1, 1)  # a mistyped name is a mistake, though it goes unused
         return None
-    sampler = RBFSampler(
-        gamma=gamma, n_components=n_components, method=method, random_state=random_state
-    )
-    return sampler._fit(pooled.sample, None, len(pooled))
+    stream = make_stream(random_state)
+    return draw_fourier_map(method, stream, d, n_components, math.sqrt(2 * gamma))
 
 
 def _report(value: float, unbiased: bool) -> float:

@@ -1,4 +1,4 @@
-"""Two samples as one, and the ways to deal its rows into two again."""
+"""Pool two samples, and draw the random splits of a permutation test."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._random import Stream, make_stream
+from orthogon._utils._random import Stream, make_stream
 from orthogon.distances._samples import check_finite, check_samples, working_dtype
 from orthogon.features._bandwidth import MEDIAN_ROWS
 
@@ -58,20 +58,20 @@ class Pooled:
         with np.errstate(over="ignore"):  # what reads the rows refuses the infinity
             return np.asarray(np.subtract(rows, self._centre, dtype=dtype or self.dtype))
 
-    def deal(
-        self, step: int, n_deals: int, stream: Stream
+    def permute(
+        self, step: int, n_permutations: int, stream: Stream
     ) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
-        """For each chunk, which rows are in the first group: as given, and then in each deal.
+        """For each chunk, the rows of the first group: as given, and then in each permutation.
 
-        A deal is uniform over all subsets of the first group's size, though it is never held
-        whole: a chunk's share is hypergeometric, and goes to a uniform subset of its rows.
+        A permutation's first group is uniform over all subsets of its size, though it is never
+        held whole: a chunk's share is hypergeometric, and goes to a uniform subset of its rows.
         """
-        left = np.full(n_deals, self.n_first)
+        left = np.full(n_permutations, self.n_first)
         for chunk in self.chunks(step):
             size = chunk.stop - chunk.start
-            members = np.empty((1 + n_deals, size), bool)
+            members = np.empty((1 + n_permutations, size), bool)
             members[0] = self.is_first(chunk)
-            if n_deals:
+            if n_permutations:
                 shares = stream.hypergeometric(left, len(self) - chunk.start - left, size)
                 left -= shares
                 members[1:] = _subsets(shares, size, stream)

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import check_reals
-from orthogon._runtime import real_dtypes
+from orthogon._utils._checks import check_reals
+from orthogon._utils._runtime import real_dtypes
 from orthogon.ensembles._directions import row_chunks
 
 

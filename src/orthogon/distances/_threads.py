@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from orthogon._runtime import get_num_threads
+from orthogon._utils._runtime import get_num_threads
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")

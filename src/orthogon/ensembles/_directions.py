@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import MAX_DIM, check_count, check_matrix_size, check_reals
-from orthogon._runtime import PRECISIONS, core, real_dtypes
-from orthogon._storage import Storable
+from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size, check_reals
+from orthogon._utils._runtime import PRECISIONS, core, real_dtypes
 from orthogon.ensembles._tiling import NARROWEST_NETWORK
+from orthogon.storage._storable import Storable
 from orthogon.transforms._base import Transform
 
 # Elements converted or generated at a time: enough to occupy the threads, and only a few MiB.
@@ -149,6 +149,9 @@ class Directions(Storable, ABC):
 class MatrixDirections(Directions):
     """Rows that are held as they are."""
 
+    _tag = "MatrixDirections"
+    _fields = ("rows", "lengths")
+
     def __init__(self, rows: ArrayLike, lengths: ArrayLike) -> None:
         self.rows = check_reals("rows", rows, ndim=2)
         super().__init__(self.rows.shape[1], len(self.rows), lengths)
@@ -163,12 +166,12 @@ class MatrixDirections(Directions):
     def _combine_rows(self, weights: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(weights @ self.rows.astype(weights.dtype, copy=False))
 
-    def _state(self) -> dict[str, Any]:
-        return {"rows": self.rows, "lengths": self.lengths}
-
 
 class StackedDirections(Directions):
     """The first `counts[b]` rows of each of `transforms`, cut to the data's width."""
+
+    _tag = "StackedDirections"
+    _fields = ("n_features", "transforms", "counts", "lengths")
 
     def __init__(
         self,
@@ -233,7 +236,3 @@ class StackedDirections(Directions):
         if self.n_features * len(self) <= most_entries and cost < stack.cost:
             return super()._path(dtype, X, sparse)
         return stack
-
-    def _state(self) -> dict[str, Any]:
-        names = ("n_features", "transforms", "counts", "lengths")
-        return {name: getattr(self, name) for name in names}

@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from orthogon._checks import MAX_DIM, MAX_DIRECTIONS, check_count
-from orthogon._random import Seed, make_stream
-from orthogon._storage import Storable
+from orthogon._utils._checks import MAX_DIM, MAX_DIRECTIONS, check_count
+from orthogon._utils._random import Seed, make_stream
 from orthogon.ensembles._directions import Directions
 from orthogon.ensembles._methods import Method, draw_directions, resolve_method
+from orthogon.storage._storable import Storable
 
 
 class GaussianEnsemble(Storable):
@@ -34,6 +34,9 @@ class GaussianEnsemble(Storable):
     >>> ensemble.method_, np.allclose(ensemble.project(X), X @ ensemble.matrix().T)
     ('hadamard', True)
     """
+
+    _tag = "GaussianEnsemble"
+    _fields = ("method", "directions")
 
     def __init__(
         self,

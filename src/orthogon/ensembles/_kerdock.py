@@ -11,8 +11,8 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from orthogon._checks import check_matrix_size
-from orthogon._random import Stream, draw_frames, draw_signs
+from orthogon._utils._checks import check_matrix_size
+from orthogon._utils._random import Stream, draw_frames, draw_signs
 from orthogon.ensembles._directions import Directions, MatrixDirections
 from orthogon.ensembles._radii import Radii
 

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon._checks import check_matrix_size
-from orthogon._random import Stream, draw_frames, orthonormalize
+from orthogon._utils._checks import check_matrix_size
+from orthogon._utils._random import Stream, draw_frames, orthonormalize
 from orthogon.ensembles._directions import Directions, MatrixDirections, StackedDirections
 from orthogon.ensembles._kerdock import draw_kerdock
 from orthogon.ensembles._radii import FIXED, GAUSSIAN, Radii

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtri, gammaincinv
 
-from orthogon._random import Stream
+from orthogon._utils._random import Stream
 from orthogon.ensembles._tiling import Run
 
 Floats = NDArray[np.float64]

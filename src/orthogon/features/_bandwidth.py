@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from orthogon._random import make_stream
+from orthogon._utils._random import make_stream
 
 # The median over this many rows is good to a few percent, and takes milliseconds.
 MEDIAN_ROWS = 1000
@@ -20,17 +20,24 @@ _ZERO_DISTANCE = 1e-13
 _CHUNK = 2**19
 
 
-def resolve_gamma(gamma: object, X: Any, weights: NDArray[Any] | None = None) -> float:
-    """`gamma` as a number, for a finite 2-D array or CSR matrix. Data with no spread gives 1.
-
-    A whole weight counts as that many copies of its row.
-    """
+def check_gamma(gamma: object) -> float | str:
+    """A number, or the name of a rule."""
     if isinstance(gamma, Real) and 0 <= float(gamma) < math.inf:
         return float(gamma)
     if not isinstance(gamma, str) or gamma not in _RULES:
         raise ValueError(
             f'gamma must be "scale", "median" or a finite number from 0 up, got {gamma!r}.'
         )
+    return gamma
+
+
+def resolve_gamma(gamma: object, X: Any, weights: NDArray[Any] | None = None) -> float:
+    """`gamma` as a number, for a finite 2-D array or CSR matrix. Data with no spread gives 1.
+
+    A whole weight counts as that many copies of its row.
+    """
+    if not isinstance(gamma := check_gamma(gamma), str):
+        return gamma
     if weights is None or not (weights > 0).any():
         weights = np.ones(X.shape[0])
     elif not (weights > 0).all():

@@ -2,18 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from orthogon._random import Seed, Stream
-from orthogon._runtime import core
-from orthogon.ensembles._directions import Directions, Features
+from orthogon._utils._checks import MAX_DIRECTIONS, check_count
+from orthogon._utils._random import Seed, Stream
+from orthogon.ensembles._activations import Activation, check_activation
+from orthogon.ensembles._directions import Directions
+from orthogon.ensembles._feature_map import FeatureMap
 from orthogon.ensembles._methods import Method, draw_directions, resolve_method
-from orthogon.features._activations import Activation, activate, check_activation
-from orthogon.features._sampler import Sampler
-
-# Entries handed to a callable at a time, so that its temporaries stay in the cache.
-_CHUNK = 2**16
+from orthogon.estimator._sample import Sample
+from orthogon.features._sampler import SHARED_FIELDS, Sampler
 
 
 class PointwiseSampler(Sampler):
@@ -25,10 +21,33 @@ class PointwiseSampler(Sampler):
     Parameters
     ----------
     activation : str or callable, default="relu"
-        "linear", "sign", "step", "relu", "cos", "erf" or "tanh", which are fused in the native
-        core, or a function that acts on each entry of an array. Zero counts as positive.
-    n_components, method, random_state
-        As for `RBFSampler`.
+        The function f: one of "linear", "sign", "step", "relu", "cos", "erf" and "tanh", which are
+        fused in the native core, or a function that acts on each entry of an array. Zero counts as
+        positive.
+    n_components : int, default=100
+        The number of output columns.
+    method : str or callable, default="auto"
+        How the directions are drawn. `GaussianEnsemble` lists the choices.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. An integer gives the same ones in every release, for a named method.
+
+    Attributes
+    ----------
+    method_ : str or callable
+        The method in use, which is what "auto" chose.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they were all strings.
+
+    See Also
+    --------
+    pointwise_kernel : The exact kernel that these features estimate.
+    orthogonal_gain : The predicted gain of orthogonal over independent directions.
+
+    References
+    ----------
+    .. [1] Y. Cho and L. K. Saul, "Kernel methods for deep learning", NIPS, 2009.
 
     Examples
     --------
@@ -37,6 +56,9 @@ class PointwiseSampler(Sampler):
     >>> print(f"{Z[0] @ Z[1]:.1f}")
     0.5
     """
+
+    _tag = "PointwiseSampler"
+    _fields = (*SHARED_FIELDS, "activation")
 
     def __init__(
         self,
@@ -51,28 +73,19 @@ class PointwiseSampler(Sampler):
         self.method = method
         self.random_state = random_state
 
-    def _draw(self, X: Any, weights: NDArray[Any] | None, stream: Stream) -> Directions:
-        self._activation = check_activation(self.activation)
-        shape = self.n_features_in_, self._n_features_out
+    def _draw(self, sample: Sample, stream: Stream) -> FeatureMap:
+        shape = sample.n_columns, check_count("n_components", self.n_components, MAX_DIRECTIONS)
+        activation = check_activation(self.activation)
         self.method_ = resolve_method(self.method, *shape)
-        return draw_directions(self.method_, stream, *shape)
+        return _pointwise_map(draw_directions(self.method_, stream, *shape), activation, shape[1])
 
-    def _feature(self) -> core.Feature:
-        n = self._n_features_out
-        if isinstance(self._activation, str):
-            return core.Feature(core.FeatureKind[self._activation], n, amplitude=n**-0.5)
-        return core.Feature(core.FeatureKind.linear, n)
+    def _own_fields(self) -> dict[str, Any]:
+        return {"activation": self._map.nonlinearity}
 
-    def _finish(self, features: Features) -> NDArray[Any]:
-        out, n = features.values, self._n_features_out
-        if not isinstance(self._activation, str):
-            for rows in np.array_split(out, 1 + out.size // _CHUNK):
-                np.multiply(activate(self._activation, rows), n**-0.5, out=rows)
-        return out
+    def _rebuild(self, fields: dict[str, Any]) -> FeatureMap:
+        activation = check_activation(fields["activation"])
+        return _pointwise_map(fields["directions"], activation, fields["n_outputs"])
 
-    def _fitted_state(self) -> dict[str, Any]:
-        return super()._fitted_state() | {"activation": self._activation}
 
-    def _restore_fitted(self, state: dict[str, Any]) -> None:
-        super()._restore_fitted(state)
-        self._activation = check_activation(str(state["activation"]))
+def _pointwise_map(directions: Directions, activation: Activation, n: int) -> FeatureMap:
+    return FeatureMap(directions, activation, n, amplitude=n**-0.5)

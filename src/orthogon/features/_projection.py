@@ -9,13 +9,15 @@ from sklearn.exceptions import DataDimensionalityWarning
 from sklearn.random_projection import johnson_lindenstrauss_min_dim
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from orthogon._checks import check_number
-from orthogon._random import Seed, Stream
-from orthogon._runtime import core, real_dtypes
+from orthogon._utils._checks import MAX_DIRECTIONS, check_count, check_number
+from orthogon._utils._random import Seed, Stream
+from orthogon._utils._runtime import real_dtypes
 from orthogon.ensembles._directions import Directions
+from orthogon.ensembles._feature_map import FeatureMap
 from orthogon.ensembles._methods import Method, draw_directions, narrowest_block, resolve_method
 from orthogon.ensembles._radii import FIXED
-from orthogon.features._sampler import Sampler
+from orthogon.estimator._sample import Sample
+from orthogon.features._sampler import SHARED_FIELDS, Sampler, feature_map_of
 
 
 class OrthogonalRandomProjection(Sampler):
@@ -27,26 +29,50 @@ class OrthogonalRandomProjection(Sampler):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        "auto" is the Johnson-Lindenstrauss bound for the number of rows and `eps`.
+        The number of output columns. "auto" is the Johnson-Lindenstrauss bound for the number of
+        rows and `eps`.
     eps : float, default=0.1
         The distortion of squared distances that "auto" allows.
     compute_inverse_components : bool, default=False
         Whether to offer `inverse_components_`. `inverse_transform` works either way.
-    method, random_state
-        As for `RBFSampler`, but "simplex" and "kerdock" are refused.
+    method : str or callable, default="auto"
+        How the directions are drawn. `GaussianEnsemble` lists the choices.
+        "simplex" and "kerdock" are refused, since their rows are not orthogonal.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. An integer gives the same ones in every release, for a named method.
 
     Attributes
     ----------
     n_components_ : int
+        The number of output columns.
+    components_ : ndarray of shape (n_components, n_features)
+        As in scikit-learn, but computed when it is read.
+    inverse_components_ : ndarray of shape (n_features, n_components)
+        The pseudo-inverse of `components_`, also computed when it is read.
     method_ : str or callable
-    components_, inverse_components_ : ndarray
-        As in scikit-learn, but computed when read.
+        The method in use, which is what "auto" chose.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they were all strings.
+
+    See Also
+    --------
+    SignHasher : Keep only the sign of each projection.
+
+    References
+    ----------
+    .. [1] W. B. Johnson and J. Lindenstrauss, "Extensions of Lipschitz mappings into a Hilbert
+       space", Contemporary Mathematics 26, 1984.
 
     Examples
     --------
     >>> OrthogonalRandomProjection(eps=0.5).fit_transform(np.ones((10, 1000))).shape
     (10, 110)
     """
+
+    _tag = "OrthogonalRandomProjection"
+    _fields = SHARED_FIELDS
 
     def __init__(
         self,
@@ -63,27 +89,8 @@ class OrthogonalRandomProjection(Sampler):
         self.method = method
         self.random_state = random_state
 
-    def _reads_rows(self) -> bool:
-        return bool(self.n_components == "auto")
-
-    def _count_outputs(self, n_rows: int) -> int:
-        d = self.n_features_in_
-        if self.n_components != "auto":
-            if (m := super()._count_outputs(n_rows)) > d:
-                message = f"n_components={m} is more than the {d} columns, so nothing is reduced."
-                warnings.warn(message, DataDimensionalityWarning, stacklevel=4)
-            return m
-        if check_number("eps", self.eps, positive=True) >= 1:
-            raise ValueError(f"eps must be below 1, got {self.eps}.")
-        if not 0 < (m := int(johnson_lindenstrauss_min_dim(n_rows, eps=self.eps))) <= d:
-            raise ValueError(
-                f"eps={self.eps} and n_samples={n_rows} call for {m} components, which is not "
-                f"from 1 to n_features={d}. Raise eps, or give n_components."
-            )
-        return m
-
-    def _draw(self, X: Any, weights: NDArray[Any] | None, stream: Stream) -> Directions:
-        shape = self.n_features_in_, self._n_features_out
+    def _draw(self, sample: Sample, stream: Stream) -> FeatureMap:
+        shape = sample.n_columns, _count_components(self.n_components, self.eps, sample)
         if self.method in ("simplex", "kerdock"):
             raise ValueError(
                 f"method={self.method!r} has rows that are not orthogonal, and would distort "
@@ -94,14 +101,24 @@ class OrthogonalRandomProjection(Sampler):
         # orthogonal in the data's own space. Haar blocks are never both.
         if max(shape) < narrowest_block(self.method_):
             self.method_ = "haar"
-        return draw_directions(self.method_, stream, *shape, FIXED)
+        return _projection_map(draw_directions(self.method_, stream, *shape, FIXED), shape[1])
 
-    def _feature(self) -> core.Feature:
-        m = self._n_features_out
-        return core.Feature(core.FeatureKind.linear, m, amplitude=m**-0.5)
+    def _rebuild(self, fields: dict[str, Any]) -> FeatureMap:
+        return _projection_map(fields["directions"], fields["n_outputs"])
 
     def inverse_transform(self, X: Any) -> NDArray[Any]:
-        """The shortest rows that project to `X`, or closest to it: `X @ inverse_components_.T`."""
+        """Map projected rows back to the original columns.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_components)
+            Projected rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The shortest rows that project to `X`, or closest to it: ``X @ inverse_components_.T``.
+        """
         m = self.n_components_
         X = check_array(X, accept_sparse=True)
         if X.shape[1] != m:
@@ -111,28 +128,30 @@ class OrthogonalRandomProjection(Sampler):
         if self.method_ == "iid":
             rows = X @ self._pseudo_inverse().T
         else:
-            rows = self._directions.combine(X * (self._inverse_scale() * m**-0.5))
+            rows = self._map.directions.combine(X * (self._inverse_scale() * m**-0.5))
         return np.asarray(rows, returned)
 
     @property
     def n_components_(self) -> int:
-        check_is_fitted(self)
-        return self._n_features_out
+        """The number of output columns."""
+        return feature_map_of(self).n_outputs
 
     @property
     def components_(self) -> NDArray[Any]:
+        """The projection matrix, computed when it is read."""
         scale = self.n_components_**-0.5
-        return np.asarray(self._directions.matrix() * scale, self._fit_dtype)
+        return np.asarray(self._map.directions.matrix() * scale, self._fit_dtype)
 
     @property
     def inverse_components_(self) -> NDArray[Any]:
+        """The pseudo-inverse of the projection matrix, computed when it is read."""
         if not self.compute_inverse_components:
             raise AttributeError("inverse_components_ needs compute_inverse_components=True.")
         check_is_fitted(self)
         return self._pseudo_inverse().astype(self._fit_dtype, copy=False)
 
     def _pseudo_inverse(self) -> NDArray[Any]:
-        P = self._directions.matrix() * self._n_features_out**-0.5
+        P = self._map.directions.matrix() * self._n_features_out**-0.5
         return np.asarray(
             np.linalg.pinv(P) if self.method_ == "iid" else P.T * self._inverse_scale()
         )
@@ -140,3 +159,24 @@ class OrthogonalRandomProjection(Sampler):
     def _inverse_scale(self) -> float:
         """The pseudo-inverse is this times the transpose: PPᵀ = (d / m)·I, or else PᵀP = I."""
         return min(self._n_features_out / self.n_features_in_, 1)
+
+
+def _projection_map(directions: Directions, m: int) -> FeatureMap:
+    return FeatureMap(directions, "linear", m, amplitude=m**-0.5)
+
+
+def _count_components(n_components: int | str, eps: float, sample: Sample) -> int:
+    d = sample.n_columns
+    if n_components != "auto":
+        if (m := check_count("n_components", n_components, MAX_DIRECTIONS)) > d:
+            message = f"n_components={m} is more than the {d} columns, so nothing is reduced."
+            warnings.warn(message, DataDimensionalityWarning, stacklevel=5)
+        return m
+    if check_number("eps", eps, positive=True) >= 1:
+        raise ValueError(f"eps must be below 1, got {eps}.")
+    if not 0 < (m := int(johnson_lindenstrauss_min_dim(sample.n_rows, eps=eps))) <= d:
+        raise ValueError(
+            f"eps={eps} and n_samples={sample.n_rows} call for {m} components, which is not "
+            f"from 1 to n_features={d}. Raise eps, or give n_components."
+        )
+    return m

@@ -1,29 +1,50 @@
 """Positive random features of the softmax kernel."""
 
 import math
-import warnings
 from typing import Any
 
-from numpy.typing import NDArray
-
-from orthogon._random import Seed, Stream
-from orthogon._runtime import core
-from orthogon.ensembles._directions import Directions, Features
+from orthogon._utils._checks import MAX_DIRECTIONS, check_count
+from orthogon._utils._random import Seed, Stream
+from orthogon.ensembles._directions import Directions
+from orthogon.ensembles._feature_map import FeatureMap
 from orthogon.ensembles._methods import Method, draw_directions, resolve_method
-from orthogon.features._sampler import Sampler
+from orthogon.estimator._sample import Sample
+from orthogon.features._sampler import SHARED_FIELDS, Sampler
 
 
 class SoftmaxSampler(Sampler):
     """Positive features exp(w·x − ‖x‖² / 2) / √n, whose inner products estimate exp(x·y).
 
-    After Choromanski et al. (2021). The estimate's relative variance is about
-    (exp(‖x + y‖²) − 1) / n, so rows must be short: `transform` warns once 2‖x‖² > ln(1 + n).
-    Features never overflow: they stop at 2¹²⁷ in float32 and 2¹⁰²³ in float64.
+    The estimate's relative variance is about (exp(‖x + y‖²) − 1) / n, so rows must be short:
+    `transform` warns once 2‖x‖² > ln(1 + n). Features never overflow: they stop at 2¹²⁷ in float32
+    and 2¹⁰²³ in float64.
 
     Parameters
     ----------
-    n_components, method, random_state
-        As for `RBFSampler`.
+    n_components : int, default=100
+        The number of output columns.
+    method : str or callable, default="auto"
+        How the directions are drawn. `GaussianEnsemble` lists the choices.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. An integer gives the same ones in every release, for a named method.
+
+    Attributes
+    ----------
+    method_ : str or callable
+        The method in use, which is what "auto" chose.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they were all strings.
+
+    See Also
+    --------
+    RBFSampler : Features of the Gaussian kernel, which suit rows of any length.
+
+    References
+    ----------
+    .. [1] K. Choromanski et al., "Rethinking attention with Performers", ICLR, 2021.
+    .. [2] I. Reid et al., "Simplex random features", ICML, 2023.
 
     Examples
     --------
@@ -32,6 +53,9 @@ class SoftmaxSampler(Sampler):
     1.2 1.2
     """
 
+    _tag = "SoftmaxSampler"
+    _fields = SHARED_FIELDS
+
     def __init__(
         self, *, n_components: int = 100, method: Method = "auto", random_state: Seed = None
     ) -> None:
@@ -39,27 +63,17 @@ class SoftmaxSampler(Sampler):
         self.method = method
         self.random_state = random_state
 
-    def _draw(self, X: Any, weights: NDArray[Any] | None, stream: Stream) -> Directions:
-        shape = self.n_features_in_, self._n_features_out
+    def _draw(self, sample: Sample, stream: Stream) -> FeatureMap:
+        shape = sample.n_columns, check_count("n_components", self.n_components, MAX_DIRECTIONS)
         self.method_ = resolve_method(self.method, *shape)
         # A simplex sums to zero, which cancels the first-order error too, at a matrix's cost.
         if self.method == "auto" and self.method_ == "haar":
             self.method_ = "simplex"
-        return draw_directions(self.method_, stream, *shape)
+        return _softmax_map(draw_directions(self.method_, stream, *shape), shape[1])
 
-    def _feature(self) -> core.Feature:
-        n = self._n_features_out
-        return core.Feature(core.FeatureKind.softmax, n, phase=-math.log(n) / 2)
+    def _rebuild(self, fields: dict[str, Any]) -> FeatureMap:
+        return _softmax_map(fields["directions"], fields["n_outputs"])
 
-    def _finish(self, features: Features) -> NDArray[Any]:
-        # Two orthogonal rows of this norm have a standard error as large as their kernel.
-        longest = math.sqrt(math.log1p(self._n_features_out) / 2)
-        if (norm := math.sqrt(features.largest_square)) > longest:
-            warnings.warn(
-                f"X has a row of norm {norm:.3g}. Past {longest:.3g}, the variance of "
-                f"{self._n_features_out} softmax features makes their estimate useless. "
-                "Scale X down, or use RBFSampler.",
-                UserWarning,
-                stacklevel=5,
-            )
-        return features.values
+
+def _softmax_map(directions: Directions, n: int) -> FeatureMap:
+    return FeatureMap(directions, "softmax", n, phase=-math.log(n) / 2)

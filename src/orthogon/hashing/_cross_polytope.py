@@ -1,16 +1,14 @@
 """Codes that name the nearest vertex of a randomly rotated cross-polytope."""
 
-import numpy as np
-
-from orthogon._checks import MAX_DIRECTIONS, check_count
-from orthogon._random import Seed, Stream
+from orthogon._utils._checks import MAX_DIRECTIONS, check_count
+from orthogon._utils._random import Seed, Stream
 from orthogon.ensembles._directions import Directions
 from orthogon.ensembles._methods import Method, draw_unit_directions, resolve_unit_method
 from orthogon.hashing._hasher import Hasher
 
 
 class CrossPolytopeHasher(Hasher):
-    """For each of several rotations, the largest coordinate and its sign (Andoni et al., 2015).
+    """Codes that name the largest coordinate and its sign, under each of several rotations.
 
     With d columns, a code is an int32 from 0 to 2d − 1: the coordinate, plus d if it is negative.
     The first of equal coordinates wins. Rows at a small angle tend to share a code.
@@ -24,14 +22,27 @@ class CrossPolytopeHasher(Hasher):
     method : str or callable, default="auto"
         How the rotations are drawn; see `GaussianEnsemble`. They are never padded, so below 64
         columns "haar" stands in for a transform that does not mix there.
-    random_state : None, int, Generator or RandomState, default=None
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. An integer gives the same ones in every release, for a named method.
 
     Attributes
     ----------
-    mean_ : ndarray
+    mean_ : ndarray of shape (n_features,)
         What is subtracted from each row: zeros unless `center` is set.
     method_ : str or callable
-        The method in use.
+        The method in use, which is what "auto" chose.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they were all strings.
+
+    See Also
+    --------
+    SignHasher : Binary codes, for search by Hamming distance.
+
+    References
+    ----------
+    .. [1] A. Andoni et al., "Practical and optimal LSH for angular distance", NIPS, 2015.
 
     Examples
     --------
@@ -40,7 +51,7 @@ class CrossPolytopeHasher(Hasher):
     array([3, 3, 3, 3], dtype=int32)
     """
 
-    _code = np.int32
+    _tag = "CrossPolytopeHasher"
 
     def __init__(
         self,
@@ -55,18 +66,11 @@ class CrossPolytopeHasher(Hasher):
         self.method = method
         self.random_state = random_state
 
-    def _count_outputs(self, n_rows: int) -> int:
+    def _draw(self, d: int, stream: Stream) -> Directions:
         n_hashes = check_count("n_hashes", self.n_hashes, MAX_DIRECTIONS)
-        check_count("n_hashes times the columns", n_hashes * self.n_features_in_, MAX_DIRECTIONS)
-        return n_hashes
-
-    def _count_directions(self) -> int:
-        return self._n_features_out * self.n_features_in_
-
-    def _draw_rows(self, stream: Stream) -> Directions:
-        d = self.n_features_in_
+        count = check_count("n_hashes times the columns", n_hashes * d, MAX_DIRECTIONS)
         self.method_ = resolve_unit_method(self.method, d)
-        return draw_unit_directions(self.method_, stream, d, self._count_directions())
+        return draw_unit_directions(self.method_, stream, d, count)
 
     def _group(self) -> int:
         return self.n_features_in_

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon._runtime import real_dtypes
-from orthogon.features._sampler import Sampler
+from orthogon._utils._runtime import real_dtypes
+from orthogon.ensembles._feature_map import FeatureMap
 from orthogon.linear._moments import Floats, Moments, Piece
 
 # Turns some rows of y into a matrix of targets.
@@ -25,19 +25,19 @@ _CHUNK_ROWS = 16384
 _FAN_IN = 4
 
 
-def feature_pieces(features: Sampler, X: Any) -> Iterator[Piece]:
+def feature_pieces(features: FeatureMap, X: Any) -> Iterator[Piece]:
     """In float32 or float64."""
-    step = max(_PIECE_ENTRIES // features._n_features_out, _FEWEST_PIECE_ROWS)
+    step = max(_PIECE_ENTRIES // features.n_outputs, _FEWEST_PIECE_ROWS)
     working, _ = real_dtypes(X.dtype)
     for start in range(0, X.shape[0], step):
         rows = slice(start, start + step)
-        yield rows, features._transform(X[rows].astype(working, copy=False))
+        yield rows, features(X[rows].astype(working, copy=False))
 
 
 def accumulate(
-    features: Sampler, encode: Encode, n_targets: int, X: Any, y: Any, weights: Any
+    features: FeatureMap, encode: Encode, n_targets: int, X: Any, y: Any, weights: Any
 ) -> Moments:
-    moments = Moments(features._n_features_out, n_targets)
+    moments = Moments(features.n_outputs, n_targets)
     if weights is not None:
         weights = check_weights(weights, X.shape[0])
     for start in range(0, X.shape[0], _CHUNK_ROWS):
@@ -51,7 +51,7 @@ def accumulate(
 
 
 def accumulate_blocks(
-    features: Sampler, encode: Encode, n_targets: int, X: Any, y: Any, weights: Any
+    features: FeatureMap, encode: Encode, n_targets: int, X: Any, y: Any, weights: Any
 ) -> Moments:
     """For Dask arrays with matching blocks, on whichever scheduler is current."""
     from dask.delayed import delayed

@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from orthogon._checks import check_number, check_reals
-from orthogon._random import Seed
-from orthogon._runtime import real_dtypes
-from orthogon.features._dask import aligned, is_dask, map_rows, with_known_rows
-from orthogon.features._estimator import Estimator
+from orthogon._utils._checks import check_number, check_reals
+from orthogon._utils._random import Seed
+from orthogon._utils._runtime import real_dtypes
+from orthogon.ensembles._feature_map import FeatureMap
+from orthogon.estimator._base import Estimator
+from orthogon.estimator._dask import aligned, is_dask, map_rows, with_known_rows
+from orthogon.estimator._sample import Sample
 from orthogon.features._rbf import RBFSampler
-from orthogon.features._sampler import Sampler
+from orthogon.features._sampler import Sampler, feature_map_of, fit_sampler
 from orthogon.linear._accumulate import (
     Encode,
     accumulate,
@@ -22,8 +24,9 @@ from orthogon.linear._accumulate import (
     check_weights,
     feature_pieces,
 )
+from orthogon.linear._memory import check_memory
 from orthogon.linear._moments import Floats, Moments
-from orthogon.linear._solve import Solution, check_memory, solve
+from orthogon.linear._solve import RidgeSolver, Solution
 
 
 class RidgeOnFeatures(Estimator):
@@ -56,7 +59,7 @@ class RidgeOnFeatures(Estimator):
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        self._forget()
+        self._mark_unfitted()
         self._learn(X, y, sample_weight, None)
         self._solution()
         return self
@@ -86,7 +89,7 @@ class RidgeOnFeatures(Estimator):
         features = self._fit_features(X, weights, n_targets) if first else self.features_
 
         add_up = accumulate_blocks if is_dask(X) else accumulate
-        moments = add_up(features, encode, n_targets, X, y, weights)
+        moments = add_up(feature_map_of(features), encode, n_targets, X, y, weights)
         if first and moments.n_rows == 0:
             raise ValueError("Every sample_weight is zero. At least one must be non-zero.")
         if not first and self._moments is not None:
@@ -106,13 +109,14 @@ class RidgeOnFeatures(Estimator):
             features.random_state = self.random_state
         if isinstance(features.n_components, int | np.integer):  # before it draws directions
             check_memory(max(int(features.n_components), 0), n_targets)
-        check_memory(features._fit_sample(X, weights)._n_features_out, n_targets)
+        fit_sampler(features, Sample(X, weights, streamed=True))
+        check_memory(feature_map_of(features).n_outputs, n_targets)
         return features
 
     def _solution(self) -> Solution:
         check_is_fitted(self)
         if not self._solutions and self._moments is not None:
-            self._solutions.append(solve(self._moments, self._alphas))
+            self._solutions.append(RidgeSolver(self._moments).best(self._alphas))
         return self._solutions[0]
 
     @property
@@ -129,7 +133,7 @@ class RidgeOnFeatures(Estimator):
     ) -> Any:
         """`finish` of the scores, which has `width` columns or none. Lazy for Dask input."""
         X = self._check_rows(X)
-        predictor = _Predictor(self.features_, self._solution(), finish)
+        predictor = _Predictor(feature_map_of(self.features_), self._solution(), finish)
         if is_dask(X):
             return map_rows(
                 predictor, X, real_dtypes(X.dtype)[0] if dtype is None else dtype, width
@@ -142,12 +146,12 @@ class RidgeOnFeatures(Estimator):
         Repeated rows lead generalised cross-validation to interpolate; they mislead this less.
         """
         assert self._moments is not None
-        Z, Y = self.features_._transform(X), self._encoder(y, None, False)[0](y)
+        Z, Y = feature_map_of(self.features_)(X), self._encoder(y, None, False)[0](y)
 
         def loss(solution: Solution) -> float:
             return float(np.mean((Z @ solution.coef.astype(Z.dtype) + solution.intercept - Y) ** 2))
 
-        self._solutions = [solve(self._moments, self._alphas, loss)]
+        self._solutions = [RidgeSolver(self._moments).best(self._alphas, loss)]
         self.alpha = self.alpha_
         return loss(self._solution())
 
@@ -163,7 +167,7 @@ class RidgeOnFeatures(Estimator):
         self.features_, self._moments = state["features"], state["moments"]
         coef = check_reals("coef", state["coef"], ndim=2)
         intercept = check_reals("intercept", state["intercept"], ndim=1)
-        shape = self.features_._n_features_out, len(intercept)
+        shape = feature_map_of(self.features_).n_outputs, len(intercept)
         sums = shape if self._moments is None else self._moments.zy.shape
         if not shape == coef.shape == sums or self.features_.n_features_in_ != self.n_features_in_:
             raise ValueError("the coefficients do not match the features")
@@ -173,7 +177,9 @@ class RidgeOnFeatures(Estimator):
 class _Predictor:
     """All that a Dask worker needs to predict, which leaves out the large moments."""
 
-    def __init__(self, features: Sampler, solution: Solution, finish: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, features: FeatureMap, solution: Solution, finish: Callable[[Any], Any]
+    ) -> None:
         self.features, self.solution, self.finish = features, solution, finish
 
     def __call__(self, X: Any) -> Any:
@@ -193,4 +199,4 @@ def _check_alphas(alpha: Any) -> Floats:
     alphas = [check_number("alpha", a) for a in (alpha if np.ndim(alpha) == 1 else [alpha])]
     if not alphas:
         raise ValueError("alpha must be a number or a list of them, got an empty list.")
-    return np.sort(alphas)[::-1]  # a tie goes to the first, and so to the smoothest model
+    return np.array(alphas)

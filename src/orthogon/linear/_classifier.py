@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
 
-from orthogon.features._dask import is_dask
+from orthogon.estimator._dask import is_dask
 from orthogon.linear._accumulate import Encode
 from orthogon.linear._base import RidgeOnFeatures
 from orthogon.linear._moments import Floats
@@ -26,6 +26,9 @@ class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore
     >>> RandomFeatureClassifier(random_state=0).fit(X, y).predict([[0.9, 0.1]]).tolist()
     ['not']
     """
+
+    _tag = "RandomFeatureClassifier"
+    _fields = ("features", "moments", "coef", "intercept", "alpha", "classes")
 
     classes_: NDArray[Any]
 

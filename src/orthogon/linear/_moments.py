@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
-from orthogon._checks import check_count, check_number, check_reals
-from orthogon._storage import Storable
+from orthogon._utils._checks import check_count, check_number, check_reals
+from orthogon.storage._storable import Storable
 
 Floats = NDArray[np.float64]
 Piece = tuple[slice, NDArray[Any]]  # which rows, and their features
@@ -21,6 +21,9 @@ class Moments(Storable):
     whose features are nearly constant. Parts are merged by the formula of Chan, Golub and LeVeque.
     Only SciPy's BLAS is called: NumPy has another, whose idle threads would spin against it.
     """
+
+    _tag = "Moments"
+    _fields = ("n_rows", "weight", "z_mean", "y_mean", "zz", "zy", "yy", "rounding")
 
     def __init__(self, n_features: int, n_targets: int) -> None:
         self.n_rows = 0
@@ -88,7 +91,7 @@ class Moments(Storable):
         self.rounding = max(self.rounding, rounding)
 
     def _state(self) -> dict[str, Any]:
-        return vars(self) | {"zz": self.zz.T[np.tri(len(self.zz), dtype=bool)]}
+        return super()._state() | {"zz": self.zz.T[np.tri(len(self.zz), dtype=bool)]}
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:

@@ -41,6 +41,9 @@ class RandomFeatureRidge(MultiOutputMixin, RegressorMixin, RidgeOnFeatures):  # 
     array([1.])
     """
 
+    _tag = "RandomFeatureRidge"
+    _fields = ("features", "moments", "coef", "intercept", "alpha", "flat")
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to arrays, sparse matrices or frames, in memory or in Dask."""
         return self._fit(X, y, sample_weight)

@@ -1,18 +1,14 @@
-"""The ridge solution from accumulated moments, and the memory that it takes."""
+"""Ridge regression from accumulated moments. It knows nothing of estimators or of features."""
 
 import math
-import os
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
 from orthogon.linear._moments import Floats, Moments
-
-# At its peak a fit holds the sums, and a copy, eigenvectors or workspace three times their size.
-_MATRICES = 4
 
 
 class Solution(NamedTuple):
@@ -21,42 +17,68 @@ class Solution(NamedTuple):
     alpha: float
 
 
-def solve(
-    moments: Moments, alphas: Floats, loss: Callable[[Solution], float] | None = None
-) -> Solution:
-    """Minimise Σ wᵢ‖yᵢ − b − Bᵀzᵢ‖² + α‖B‖², for the α of least `loss`, or else of least GCV."""
-    if not all(np.isfinite(sums).all() for sums in (moments.zz.diagonal(), moments.yy)):
-        raise ValueError("The squares of the features or targets overflow. Rescale X or y.")
+class RidgeSolver:
+    """Minimises Σ wᵢ‖yᵢ − b − Bᵀzᵢ‖² + α‖B‖², for any α. The moments must not change meanwhile.
 
-    def solution(coef: Floats, alpha: float) -> Solution:
-        return Solution(coef, moments.y_mean - moments.z_mean @ coef, float(alpha))
+    It keeps what it factorises. A Cholesky factor serves every target at one α. The
+    eigendecomposition takes ten times as long, and then serves every α.
+    """
 
-    if len(alphas) == 1 and (coef := _by_cholesky(moments, alphas[0])) is not None:
-        return solution(coef, alphas[0])
-    values, vectors = scipy.linalg.eigh(moments.zz, lower=False, driver="evd")
-    # Exact eigenvalues are never negative, so the lowest shows how wrong any may be. Those that
-    # cannot be told from zero are dropped, or a small α would fit the rounding error.
-    noise = max(-2 * values[0], len(values) * np.finfo(float).eps * values[-1])
-    first = np.searchsorted(values, noise, side="right")
-    values, vectors = values[first:], vectors[:, first:]
-    along = vectors.T @ moments.zy
+    def __init__(self, moments: Moments) -> None:
+        if not all(np.isfinite(sums).all() for sums in (moments.zz.diagonal(), moments.yy)):
+            raise ValueError("The squares of the features or targets overflow. Rescale X or y.")
+        self._moments = moments
+        self._cholesky: dict[float, Floats | None] = {}  # for the latest α alone
 
-    def at(alpha: float) -> Solution:
-        return solution(vectors @ (along / (values + alpha)[:, None]), alpha)
+    def solve(self, alpha: float) -> Solution:
+        """The solution for the moments' own targets."""
+        coef = self.weights(alpha, self._moments.zy)
+        return Solution(coef, self._moments.y_mean - self._moments.z_mean @ coef, float(alpha))
 
-    if loss is not None:
-        return min(map(at, alphas), key=loss)
-    return at(min(alphas, key=lambda alpha: _gcv(moments, values, along, alpha)))
+    def weights(self, alpha: float, zy: Floats) -> Floats:
+        """(ZᵀZ + αI)⁻¹·zy, where `zy` holds the centred features' products with any targets."""
+        if "_spectrum" not in vars(self) and (factor := self._factor(alpha)) is not None:
+            return np.asarray(scipy.linalg.lapack.dpotrs(factor, zy)[0])
+        values, vectors = self._spectrum
+        return vectors @ (vectors.T @ zy / (values + alpha)[:, None])
+
+    def best(
+        self, alphas: Iterable[float], loss: Callable[[Solution], float] | None = None
+    ) -> Solution:
+        """The solution of least `loss`, or else of least GCV. A tie goes to the largest α."""
+        if len(alphas := sorted(alphas, reverse=True)) == 1:
+            return self.solve(alphas[0])
+        values, vectors = self._spectrum
+        if loss is not None:
+            return min(map(self.solve, alphas), key=loss)
+        along = vectors.T @ self._moments.zy
+        return self.solve(min(alphas, key=lambda alpha: _gcv(self._moments, values, along, alpha)))
+
+    def _factor(self, alpha: float) -> Floats | None:
+        if alpha not in self._cholesky:
+            self._cholesky.clear()  # first, so that two factors are never held
+            self._cholesky[alpha] = _cholesky(self._moments, alpha)
+        return self._cholesky[alpha]
+
+    @cached_property
+    def _spectrum(self) -> tuple[Floats, Floats]:
+        self._cholesky.clear()
+        values, vectors = scipy.linalg.eigh(self._moments.zz, lower=False, driver="evd")
+        # Exact eigenvalues are never negative, so the lowest shows how wrong any may be. Those that
+        # cannot be told from zero are dropped, or a small α would fit the rounding error.
+        noise = max(-2 * values[0], len(values) * np.finfo(float).eps * values[-1])
+        first = np.searchsorted(values, noise, side="right")
+        return values[first:], vectors[:, first:]
 
 
-def _by_cholesky(moments: Moments, alpha: float) -> Floats | None:
-    """Ten times faster, but only if α is well above the rounding error in an eigenvalue."""
+def _cholesky(moments: Moments, alpha: float) -> Floats | None:
+    """None unless α is well above the rounding error in an eigenvalue."""
     if alpha <= 10 * moments.rounding * np.trace(moments.zz) / math.sqrt(len(moments.zz)):
         return None
     system = moments.zz.copy(order="F")
     system[np.diag_indices_from(system)] += alpha
     factor, failed = scipy.linalg.lapack.dpotrf(system, overwrite_a=True, clean=False)
-    return None if failed else scipy.linalg.lapack.dpotrs(factor, moments.zy)[0]
+    return None if failed else factor
 
 
 def _gcv(moments: Moments, values: Floats, along: Floats, alpha: float) -> float:
@@ -67,26 +89,3 @@ def _gcv(moments: Moments, values: Floats, along: Floats, alpha: float) -> float
     residual = max(total - explained, 0) + 10 * moments.rounding * total
     freedom = moments.n_rows - 1 - (values / (values + alpha)).sum()
     return float(residual / freedom**2) if freedom > 0 else math.inf
-
-
-def check_memory(n_components: int, n_targets: int) -> None:
-    available = _memory_limit()
-    needed = 8 * _MATRICES * n_components * (n_components + n_targets)
-    if needed > available:
-        fits = (math.sqrt(n_targets**2 + available / (2 * _MATRICES)) - n_targets) / 2
-        raise MemoryError(
-            f"A solve with n_components={n_components:,} needs about {needed / 2**30:,.1f} GiB, "
-            f"and this machine has {available / 2**30:,.1f}. At most n_components={int(fits):,} "
-            "would fit."
-        )
-
-
-def _memory_limit() -> float:
-    """Physical memory, or a container's share of it."""
-    limits = [math.inf]
-    if hasattr(os, "sysconf"):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (text := container.read_text().strip()).isdecimal():
-        limits.append(int(text))
-    return min(limits)

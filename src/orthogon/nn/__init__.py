@@ -1,7 +1,7 @@
 """PyTorch operators, layers and initialisers. They need the `torch` extra."""
 
 # ruff: noqa: E402
-from orthogon._extras import require as _require
+from orthogon._utils._extras import require as _require
 
 _require("orthogon.nn", "torch", "torch")
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from orthogon._checks import MAX_DIM, check_count, check_matrix_size
+from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
 from orthogon.nn._tensors import check_tensor
 from orthogon.nn._weights import BakedWeight, MappedWeight, Weight, baked
 

@@ -3,10 +3,9 @@
 import copy
 from typing import Any
 
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from orthogon.features._sampler import Sampler
+from orthogon.features._sampler import Sampler, feature_map_of, storable_copy
 from orthogon.nn._keys import Holder
 from orthogon.nn._mapping import features
 from orthogon.nn._maps import SamplerMap
@@ -39,30 +38,32 @@ class RandomFeatures(Holder):
         return features(cast(x, real_dtypes(x)[1]), self._key, self._feature)
 
     def extra_repr(self) -> str:
-        return repr(self._map.sampler)
+        return repr(self._sampler)
 
     def _stored(self) -> Sampler:
-        sampler: Sampler = copy.copy(self._map.sampler)
-        if callable(sampler.method):  # a file holds no code, and what it drew is enough
-            sampler.method = sampler.method_ = "auto"
-            sampler._directions = sampler._directions.storable()
-        return sampler
+        return storable_copy(self._sampler)
 
     def _adopt(self, stored: Any) -> None:
         if not isinstance(stored, Sampler):
             raise TypeError(f"RandomFeatures takes one of orthogon's samplers, got {stored!r}.")
-        check_is_fitted(stored)
-        if callable(activation := getattr(stored, "_activation", None)):
+        drawn = feature_map_of(stored)
+        if callable(activation := drawn.nonlinearity):
             raise ValueError(
                 f"The activation {activation!r} has no derivative that torch knows. Name one, or "
                 'use "linear" and apply a torch function to the result.'
             )
-        shape = stored.n_features_in_, stored._n_features_out
+        shape = drawn.n_inputs, drawn.n_outputs
         if hasattr(self, "_map") and shape != (self.in_features, self.out_features):
             raise ValueError(
                 f"This layer takes {self.in_features} columns to {self.out_features}, and cannot "
                 f"load a sampler that takes {shape[0]} to {shape[1]}."
             )
         self.in_features, self.out_features = shape
-        self._hold(SamplerMap(copy.copy(stored)))  # a copy, which a later fit leaves alone
+        self._sampler = copy.copy(stored)  # which a later fit leaves alone
+        self._hold(SamplerMap(drawn))
         self._feature = self._map.feature
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_sampler" not in state:  # a pickle of format 1 has it inside the map
+            self._sampler = self._map.sampler

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from orthogon._checks import MAX_DIM, MAX_ROTATIONS, check_count, check_matrix_size
+from orthogon._utils._checks import MAX_DIM, MAX_ROTATIONS, check_count, check_matrix_size
 from orthogon.nn import _operators, _plain
 from orthogon.nn._givens import givens_layer
 from orthogon.nn._givens_layers import givens_layers

@@ -8,15 +8,15 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from orthogon._random import Seed, make_stream
-from orthogon._storage import Storable, from_bytes, to_bytes
+from orthogon._utils._random import Seed, make_stream
+from orthogon.ensembles._fourier import draw_fourier_map
 from orthogon.ensembles._methods import Method, draw_unit_directions, resolve_unit_method
-from orthogon.features._rbf import RBFSampler
 from orthogon.nn._maps import DirectionsMap, Map, SamplerMap
+from orthogon.storage._file import from_bytes, to_bytes
+from orthogon.storage._storable import Storable
 
 _HELD: WeakValueDictionary[int, Map] = WeakValueDictionary()
 
@@ -63,8 +63,7 @@ def _draw(kind: str, d: int, count: int, method: Method, seed: Seed) -> Map:
     if kind == "unit":
         resolved = resolve_unit_method(method, d)
         return DirectionsMap(draw_unit_directions(resolved, make_stream(seed), d, count))
-    sampler = RBFSampler(gamma=0.5, n_components=count, method=method, random_state=seed)
-    return SamplerMap(sampler._fit(np.zeros((1, d)), None, 1))
+    return SamplerMap(draw_fourier_map(method, make_stream(seed), d, count, 1.0))
 
 
 class Holder(torch.nn.Module):

@@ -7,8 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orthogon._checks import MAX_DIRECTIONS, check_count, check_exponent, check_flag, check_number
-from orthogon._random import Seed
+from orthogon._utils._checks import (
+    MAX_DIRECTIONS,
+    check_count,
+    check_exponent,
+    check_flag,
+    check_number,
+)
+from orthogon._utils._random import Seed
 from orthogon.distances._threads import thread_map
 from orthogon.ensembles._methods import Method
 from orthogon.features._bandwidth import MEDIAN_ROWS

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orthogon._runtime import core
+from orthogon._utils._runtime import core
 from orthogon.ensembles._directions import Directions, MatrixDirections, StackedDirections
-from orthogon.features._sampler import Sampler
+from orthogon.ensembles._feature_map import FeatureMap
 from orthogon.nn import _operators, _plain
 from orthogon.nn._nonlinear import Feature
 from orthogon.nn._tensors import cast, real_dtypes, widened
@@ -150,10 +150,9 @@ class DirectionsMap(Map):
 
 
 class SamplerMap(DirectionsMap):
-    def __init__(self, sampler: Sampler) -> None:
-        super().__init__(sampler._directions)
-        self.sampler = sampler
-        f = sampler._feature()
+    def __init__(self, features: FeatureMap) -> None:
+        super().__init__(features.directions)
+        f = features.native()
         self.feature = Feature(f.kind.name, f.outputs, f.scale, f.amplitude, f.phase)
 
     def _fused(self, x: Tensor, mode: str) -> Tensor | None:

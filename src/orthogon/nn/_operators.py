@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orthogon._runtime import PRECISIONS, core, triton_status
+from orthogon._utils._runtime import PRECISIONS, core, triton_status
 
 # The lower-level way to define operators, whose calls cost a fraction of `custom_op`'s.
 _LIBRARY = torch.library.Library("orthogon", "DEF")

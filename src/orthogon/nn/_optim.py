@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from orthogon._checks import check_number
+from orthogon._utils._checks import check_number
 from orthogon.nn import _stiefel, _taylor
 from orthogon.nn._givens_linear import Turning
 from orthogon.nn._tensors import full_precision, widened

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orthogon._runtime import core
+from orthogon._utils._runtime import core
 from orthogon.nn import _operators
 from orthogon.nn._operators import Function, kernels, operator
 from orthogon.nn._tensors import full_precision

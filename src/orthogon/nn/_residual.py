@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from orthogon._checks import MAX_DIM, MAX_LAYERS, check_count, check_matrix_size
+from orthogon._utils._checks import MAX_DIM, MAX_LAYERS, check_count, check_matrix_size
 from orthogon.nn._tensors import check_tensor
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
-from orthogon._checks import MAX_DIM, MAX_LAYERS, check_count, check_matrix_size
+from orthogon._utils._checks import MAX_DIM, MAX_LAYERS, check_count, check_matrix_size
 from orthogon.nn._recurrence import recur
 from orthogon.nn._recurrent_weights import INITS, RECURRENT_WEIGHTS, GivensWeight
 from orthogon.nn._stiefel import check_map

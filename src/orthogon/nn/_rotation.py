@@ -5,7 +5,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from orthogon._checks import MAX_FWHT_LENGTH
+from orthogon._utils._checks import MAX_FWHT_LENGTH
 from orthogon.nn._keys import Holder, Key, hold
 from orthogon.nn._mapping import multiply
 from orthogon.nn._maps import HadamardMap, TransformMap

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from orthogon._checks import MAX_DIM, check_count
+from orthogon._utils._checks import MAX_DIM, check_count
 from orthogon.nn._constrain import OrthogonalLinear
 
 

@@ -6,7 +6,7 @@ import scipy.fft
 import torch
 from torch import Tensor, nn
 
-from orthogon._checks import MAX_DIM, check_count, check_matrix_size
+from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
 from orthogon.nn._tensors import cast, check_tensor, real_dtypes
 
 # The matrix is faster up to this many entries for each point of the Fourier transform.

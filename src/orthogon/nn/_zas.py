@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from orthogon._names import abbreviate
+from orthogon._utils._names import abbreviate
 from orthogon.nn._branches import LAYERS, NAME_THEM, trace
 
 _Module = TypeVar("_Module", bound=nn.Module)

@@ -10,8 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import OptimizeResult, minimize_scalar
 
-from orthogon._checks import MAX_DIM, MAX_ROTATIONS, check_count, check_matrix_size, check_reals
-from orthogon._random import orthonormalize
+from orthogon._utils._checks import (
+    MAX_DIM,
+    MAX_ROTATIONS,
+    check_count,
+    check_matrix_size,
+    check_reals,
+)
+from orthogon._utils._random import orthonormalize
 from orthogon.transforms._base import Transform
 from orthogon.transforms._givens import Givens
 from orthogon.transforms._stages import Dense, Signs

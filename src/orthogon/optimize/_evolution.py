@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import (
+from orthogon._utils._checks import (
     MAX_DIM,
     MAX_DIRECTIONS,
     check_count,
@@ -14,7 +14,7 @@ from orthogon._checks import (
     check_number,
     check_reals,
 )
-from orthogon._random import Seed, make_stream
+from orthogon._utils._random import Seed, make_stream
 from orthogon.ensembles._methods import Method, draw_directions, resolve_method
 from orthogon.optimize._bounds import check_bounds
 

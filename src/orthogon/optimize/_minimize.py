@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import OptimizeResult
 
-from orthogon._checks import check_count, check_number
-from orthogon._random import Seed
+from orthogon._utils._checks import check_count, check_number
+from orthogon._utils._random import Seed
 from orthogon.ensembles._methods import Method
 from orthogon.optimize._evolution import EvolutionStrategy, default_population
 

@@ -1,7 +1,7 @@
 """Compressed policies for Stable-Baselines3. They need the `rl` extra."""
 
 # ruff: noqa: E402
-from orthogon._extras import require as _require
+from orthogon._utils._extras import require as _require
 
 _require("orthogon.rl", "rl", "stable_baselines3")
 

@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 from orthogon._actor import ACTIVATIONS, Actor
-from orthogon._storage import save
 from orthogon.nn import GivensLinear, ToeplitzLinear
+from orthogon.storage._file import save
 
 # For each class of layer, the tensors that the file holds.
 _TENSORS: dict[type, tuple[str, ...]] = {

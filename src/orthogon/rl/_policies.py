@@ -10,7 +10,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
-from orthogon._checks import check_number
+from orthogon._utils._checks import check_number
 from orthogon.nn import GivensLinear, ToeplitzLinear
 
 _PAPERS_ROTATIONS = 200

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from orthogon._files import replacing
+from orthogon._utils._files import replacing
 from orthogon.studies._runs import Record
 
 _SECONDS_BETWEEN = 20

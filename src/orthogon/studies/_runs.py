@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from orthogon._files import replacing
+from orthogon._utils._files import replacing
 
 Record: TypeAlias = dict[str, Any]
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._runtime import PRECISIONS, real_dtypes
+from orthogon._utils._runtime import PRECISIONS, real_dtypes
 
 if TYPE_CHECKING:
     from orthogon._orthogon_core import _Program

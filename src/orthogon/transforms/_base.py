@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import MAX_DIM, check_count, check_matrix_size
-from orthogon._runtime import PRECISIONS
-from orthogon._storage import Storable, is_ours
+from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
+from orthogon._utils._runtime import PRECISIONS
+from orthogon.storage._storable import Storable, has_tag
 from orthogon.transforms._arrays import apply_along, as_array
 from orthogon.transforms._stages import Stage
 
@@ -32,6 +32,9 @@ class Transform(Storable):
     >>> t.T.apply(t.apply([1, 2, 3, 4, 5])).round(9)
     array([1., 2., 3., 4., 5.])
     """
+
+    _tag = "Transform"
+    _fields = ("dim", "stages")
 
     # Whether a draw is close to uniform even on a few coordinates. Ensembles pad the others.
     _mixes_when_narrow: ClassVar[bool] = False
@@ -125,7 +128,7 @@ class Transform(Storable):
 
     def _storable(self) -> Transform:
         """Itself; or its stages alone, if it is of a user's class, which a file cannot name."""
-        return self if is_ours(type(self)) else Transform(self._dim, self._stages)
+        return self if has_tag(type(self)) else Transform(self._dim, self._stages)
 
     def _state(self) -> dict[str, Any]:
         return {"dim": self._dim, "stages": self._stages}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from orthogon._random import Seed, Stream
+from orthogon._utils._random import Seed, Stream
 from orthogon.transforms._base import Transform
 from orthogon.transforms._rounds import draw_rounds
 from orthogon.transforms._stages import Layer, Stage, strides
@@ -15,6 +15,8 @@ class Butterfly(Transform):
 
     After Munkhoeva, Kapushev, Burnaev and Oseledets (2018). It takes any `dim`.
     """
+
+    _tag = "Butterfly"
 
     def __init__(self, dim: int, *, n_rounds: int = 3, random_state: Seed = None) -> None:
         super().__init__(dim, draw_rounds(_network, dim, n_rounds, random_state, permute=True))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import MAX_FWHT_LENGTH
-from orthogon._runtime import PRECISIONS
+from orthogon._utils._checks import MAX_FWHT_LENGTH
+from orthogon._utils._runtime import PRECISIONS
 from orthogon.transforms._arrays import apply_along, as_array
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import MAX_DIM, MAX_ROTATIONS, check_count
+from orthogon._utils._checks import MAX_DIM, MAX_ROTATIONS, check_count
 from orthogon.transforms._base import Transform
 from orthogon.transforms._stages import Rotations, Signs, Stage
 
@@ -24,6 +24,8 @@ class Givens(Transform):
     >>> Givens(2, [(0, 1)], [np.pi / 2]).apply([1, 0]).round(9)
     array([0., 1.])
     """
+
+    _tag = "Givens"
 
     def __init__(
         self, dim: int, pairs: ArrayLike, angles: ArrayLike, *, signs: ArrayLike | None = None

@@ -1,7 +1,7 @@
 """The uniform distribution on orthogonal matrices."""
 
-from orthogon._checks import MAX_DIM, check_count, check_matrix_size
-from orthogon._random import Seed, draw_frames, make_stream
+from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
+from orthogon._utils._random import Seed, draw_frames, make_stream
 from orthogon.transforms._base import Transform
 from orthogon.transforms._stages import Dense
 
@@ -11,6 +11,8 @@ class Haar(Transform):
 
     It is dense: dim³ steps to draw, and dim² to store or to apply to a row.
     """
+
+    _tag = "Haar"
 
     _mixes_when_narrow = True
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orthogon._random import Seed, Stream, draw_signs
+from orthogon._utils._random import Seed, Stream, draw_signs
 from orthogon.transforms._base import Transform
 from orthogon.transforms._rounds import draw_rounds
 from orthogon.transforms._stages import Hadamard, Signs, Stage
@@ -14,6 +14,8 @@ class HadamardChain(Transform):
     It is exactly dim × dim and orthogonal for every `dim`, with no padding or cropping. On a few
     coordinates it takes only a few distinct values; use `Haar` there for a uniform draw.
     """
+
+    _tag = "HadamardChain"
 
     def __init__(self, dim: int, *, n_rounds: int = 3, random_state: Seed = None) -> None:
         super().__init__(dim, draw_rounds(_network, dim, n_rounds, random_state))

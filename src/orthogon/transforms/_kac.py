@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from orthogon._checks import MAX_DIM, MAX_ROTATIONS, check_count
-from orthogon._random import Seed, make_stream
+from orthogon._utils._checks import MAX_DIM, MAX_ROTATIONS, check_count
+from orthogon._utils._random import Seed, make_stream
 from orthogon.transforms._givens import Givens
 
 
@@ -15,6 +15,8 @@ class Kac(Givens):
     The default, ⌈4·dim·ln dim⌉ steps, estimates kernels as well as a uniform rotation does. A
     quarter of that is worse than independent sampling on sparse differences.
     """
+
+    _tag = "Kac"
 
     _mixes_when_narrow = True
 

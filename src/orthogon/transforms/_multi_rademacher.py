@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from orthogon._random import Seed, Stream, draw_signs
+from orthogon._utils._random import Seed, Stream, draw_signs
 from orthogon.transforms._base import Transform
 from orthogon.transforms._rounds import draw_rounds
 from orthogon.transforms._stages import Layer, Signs, Stage, strides
@@ -15,6 +15,8 @@ class MultiRademacher(Transform):
 
     After Choromanski, Rowland, Chen and Weller (2019). It takes any `dim`.
     """
+
+    _tag = "MultiRademacher"
 
     def __init__(self, dim: int, *, n_rounds: int = 3, random_state: Seed = None) -> None:
         super().__init__(dim, draw_rounds(_network, dim, n_rounds, random_state))

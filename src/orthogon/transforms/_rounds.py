@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from orthogon._checks import MAX_DIM, MAX_ROUNDS, check_count
-from orthogon._random import Seed, Stream, make_stream
+from orthogon._utils._checks import MAX_DIM, MAX_ROUNDS, check_count
+from orthogon._utils._random import Seed, Stream, make_stream
 from orthogon.transforms._stages import Layer, Permutation, Stage
 
 # Draws stages that mix `size` coordinates, a power of two, starting at `offset`.

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from orthogon._checks import MAX_DIM, MAX_ROTATIONS, check_count, check_reals, frozen
-from orthogon._storage import Storable
+from orthogon._utils._checks import MAX_DIM, MAX_ROTATIONS, check_count, check_reals, frozen
+from orthogon.storage._storable import Storable
 
 if TYPE_CHECKING:
     from orthogon._orthogon_core import _Program
 
 
 class Stage(Storable, ABC):
-    """Its attributes are its constructor's arguments, and are stored under their names."""
+    """Base class of the stages. A stage's stored fields are its constructor's arguments."""
 
     @abstractmethod
     def fits(self, dim: int) -> bool:
@@ -41,9 +41,6 @@ class Stage(Storable, ABC):
     def most_rotations(self) -> int:
         """A bound on the rotations in `factors`, known without making them."""
 
-    def _state(self) -> dict[str, Any]:
-        return dict(vars(self))
-
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, since an unpickled array would be writable.
         return self._restore, (self._state(),)
@@ -51,6 +48,9 @@ class Stage(Storable, ABC):
 
 class Signs(Stage):
     """Multiplies coordinate `offset + i` by `signs[i]`."""
+
+    _tag = "Signs"
+    _fields = ("signs", "offset")
 
     def __init__(self, signs: ArrayLike, offset: int = 0) -> None:
         values = np.asarray(signs)
@@ -79,6 +79,9 @@ class Signs(Stage):
 
 class Rotations(Stage):
     """For each pair (i, j) in turn, (xᵢ, xⱼ) becomes (xᵢ cos θ − xⱼ sin θ, xᵢ sin θ + xⱼ cos θ)."""
+
+    _tag = "Rotations"
+    _fields = ("angles", "pairs")
 
     def __init__(self, pairs: ArrayLike, angles: ArrayLike) -> None:
         indices = np.asarray(pairs)
@@ -120,6 +123,9 @@ class Rotations(Stage):
 class Layer(Stage):
     """Cuts the row into blocks of `2 * stride`, and rotates block b's halves by `angles[b]`."""
 
+    _tag = "Layer"
+    _fields = ("stride", "angles", "offset")
+
     def __init__(self, stride: int, angles: ArrayLike, offset: int = 0) -> None:
         self.stride = check_count("stride", stride, MAX_DIM)
         self.angles = check_reals("angles", angles, ndim=1)
@@ -144,6 +150,9 @@ class Layer(Stage):
 
 class Hadamard(Stage):
     """The orthonormal Walsh-Hadamard transform of `size` coordinates from `offset`."""
+
+    _tag = "Hadamard"
+    _fields = ("size", "offset")
 
     def __init__(self, size: int, offset: int = 0) -> None:
         self.size = check_count("size", size, MAX_DIM)
@@ -171,6 +180,9 @@ class Hadamard(Stage):
 
 class Permutation(Stage):
     """Output i is input `sources[i]`."""
+
+    _tag = "Permutation"
+    _fields = ("sources",)
 
     def __init__(self, sources: ArrayLike) -> None:
         indices = np.asarray(sources)
@@ -207,6 +219,9 @@ class Permutation(Stage):
 
 class Dense(Stage):
     """Takes x to `matrix @ x`."""
+
+    _tag = "Dense"
+    _fields = ("matrix",)
 
     def __init__(self, matrix: ArrayLike) -> None:
         self.matrix = check_reals("matrix", matrix, ndim=2)

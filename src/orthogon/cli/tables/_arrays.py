@@ -14,8 +14,8 @@ from typing import IO, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon._names import abbreviate
-from orthogon._npy import read_header
+from orthogon._utils._names import abbreviate
+from orthogon._utils._npy import read_header
 from orthogon.cli.tables._table import (
     MAX_LINE,
     Cells,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon._names import match_names
+from orthogon._utils._names import match_names
 
 # Cells in a chunk: 8 MiB of numbers.
 CHUNK_CELLS = 2**20

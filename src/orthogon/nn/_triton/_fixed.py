@@ -7,7 +7,7 @@ import torch
 import triton
 from torch import Tensor
 
-from orthogon._checks import MAX_DIM
+from orthogon._utils._checks import MAX_DIM
 from orthogon.ensembles._directions import StackedDirections
 from orthogon.nn._nonlinear import Feature
 from orthogon.nn._triton._chains import Chains

@@ -11,7 +11,7 @@ import numpy as np
 import threadpoolctl
 
 from orthogon import _orthogon_core
-from orthogon._checks import check_count
+from orthogon._utils._checks import check_count
 
 core = _orthogon_core
 

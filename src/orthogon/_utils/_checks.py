@@ -69,6 +69,18 @@ def check_reals(name: str, values: object, ndim: int) -> NDArray[np.float64]:
     return frozen(array, np.float64)
 
 
+def check_finite_rows(X: Any) -> None:
+    """Refuse a real array or sparse matrix that holds NaN or infinity."""
+    values = X if isinstance(X, np.ndarray) else X.data
+    if np.isnan(values).any():
+        raise ValueError(
+            "Input X contains NaN. Drop those rows, or fill in the missing values, as "
+            "sklearn.impute.SimpleImputer does."
+        )
+    if np.isinf(values).any():
+        raise ValueError("Input X contains infinity. Drop those rows, or clip the values.")
+
+
 def frozen(values: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:
     """A contiguous copy that cannot change, and so cannot drift from what the core was given."""
     copy = np.array(values, dtype=dtype, order="C")

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._checks import check_reals
-from orthogon._names import abbreviate, match_names
-from orthogon._storage import Storable
-from orthogon.features._sampler import Sampler
+from orthogon._utils._checks import check_reals
+from orthogon._utils._names import abbreviate, match_names
+from orthogon.features._sampler import Sampler, feature_map_of
 from orthogon.linear._base import RidgeOnFeatures
+from orthogon.storage._storable import Storable
 
 
 class Encoding(Storable):
     """Numbers, shifted and scaled, and then each text column one-hot. The result is float32."""
+
+    _tag = "Encoding"
+    _fields = ("numbers", "shifts", "scales", "categories")
 
     def __init__(
         self,
@@ -53,9 +56,6 @@ class Encoding(Storable):
             first += len(values)
         return X
 
-    def _state(self) -> dict[str, Any]:
-        return dict(vars(self))
-
 
 class TableModel(Storable):
     """What `orthogon fit` and `orthogon features --save` write, and `orthogon.load` gives back.
@@ -63,6 +63,9 @@ class TableModel(Storable):
     `predict` and `transform` take a data frame or a dict of columns, matched by name; or an array
     whose columns are in the order of `columns`.
     """
+
+    _tag = "TableModel"
+    _fields = ("encoding", "estimator", "target")
 
     def __init__(
         self, encoding: Encoding, estimator: RidgeOnFeatures | Sampler, target: str | None = None
@@ -87,7 +90,7 @@ class TableModel(Storable):
 
     def transform(self, table: Any) -> NDArray[Any]:
         """The random features of each row."""
-        return self._sampler._transform(self._encode(table))
+        return feature_map_of(self._sampler)(self._encode(table))
 
     def _encode(self, table: Any) -> NDArray[Any]:
         if hasattr(table, "columns") or hasattr(table, "keys"):

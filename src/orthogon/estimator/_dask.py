@@ -1,10 +1,19 @@
 """Dask arrays and frames as rows of input. Dask is imported only once such an input is seen."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+
+class RowMap(Protocol):
+    """A function of rows that never changes, so that a lazy result can hold it."""
+
+    @property
+    def n_outputs(self) -> int: ...
+    def output_dtype(self, dtype: np.dtype[Any]) -> np.dtype[Any]: ...
+    def __call__(self, X: Any) -> NDArray[Any]: ...
 
 
 def is_dask(X: object) -> bool:
@@ -61,6 +70,13 @@ def take_rows(X: Any, weights: Any, most: int) -> tuple[int, Any, NDArray[Any] |
     sample = X[rows]
     weights = None if weights is None else np.asarray(weights[rows], np.float64)
     return n_rows, sample.compute() if is_dask(X) else sample, weights
+
+
+def apply_to_rows(row_map: RowMap, X: Any) -> Any:
+    """At once for rows in memory, and lazily for a Dask array."""
+    if is_dask(X):
+        return map_rows(row_map, X, row_map.output_dtype(X.dtype), row_map.n_outputs)
+    return row_map(X)
 
 
 def map_rows(function: Callable[[Any], Any], X: Any, dtype: DTypeLike, width: int | None) -> Any:

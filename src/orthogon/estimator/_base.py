@@ -7,20 +7,22 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from orthogon._checks import MAX_DIM, check_count
-from orthogon._storage import Storable
-from orthogon.features._dask import as_row_blocks, is_dask
+from orthogon._utils._checks import MAX_DIM, check_count
+from orthogon.estimator._dask import as_row_blocks, is_dask
+from orthogon.storage._storable import Storable
 
 # Up to here a mask of the finite values costs less than scikit-learn's checks.
 _FEW_VALUES = 2**17
 
 
 def _is_plain(X: Any) -> bool:
-    """Whether it can skip scikit-learn's checks, which take many times as long as one row does."""
+    """Whether X can skip scikit-learn's checks, which take many times as long as one row does."""
     return type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size > 0
 
 
 class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
+    """Base class of the estimators. A subclass's `_fields` are those of its fitted state."""
+
     n_features_in_: int
     _fitted = False
 
@@ -32,8 +34,8 @@ class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
         """Take back `_fitted_state`, trusting nothing in it. `n_features_in_` is already set."""
         raise NotImplementedError
 
-    def _forget(self) -> None:
-        """Before a new fit, which records its columns first and may then fail."""
+    def _mark_unfitted(self) -> None:
+        """Mark the estimator unfitted, so that a failed refit leaves no stale state."""
         self._fitted = False
 
     def _check_first_rows(self, X: Any, *, finite: bool = True) -> Any:
@@ -93,6 +95,11 @@ class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
             "output": getattr(self, "_sklearn_output_config", {}).get("transform"),
             "fitted": self._fitted_state(),
         }
+
+    @classmethod
+    def _field_names(cls, state: dict[str, Any]) -> list[str]:
+        """An unfitted estimator has only its parameters, which its constructor checks."""
+        return list(state.get("fitted", cls._fields))
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:

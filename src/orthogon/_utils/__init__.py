@@ -1,0 +1,1 @@
+"""Checks, seeds, threads, extras and atomic writes, which every layer may use."""

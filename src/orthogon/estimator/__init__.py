@@ -1,0 +1,1 @@
+"""scikit-learn's conventions and Dask input, which every estimator shares."""

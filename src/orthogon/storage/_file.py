@@ -1,0 +1,179 @@
+"""The one file format: an `.npz` of arrays, and a JSON manifest that says what they make.
+
+docs/formats.md describes it.
+"""
+
+import io
+import json
+import math
+import os
+import zipfile
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon._utils._files import replacing
+from orthogon._utils._npy import read_header
+from orthogon.storage._manifest import NewerFormatError, decode, encode
+from orthogon.storage._migrations import format_version, migrations_from
+from orthogon.storage._storable import Storable
+
+
+def save(obj: object, path: str | os.PathLike[str]) -> None:
+    """Write one of orthogon's objects to a file that later releases will open.
+
+    The file is an `.npz` archive that holds no code. A file already at `path` is replaced only
+    once the new one is complete.
+
+    Parameters
+    ----------
+    obj : object
+        A transform, an ensemble, a fitted estimator, or anything that `load` returned.
+    path : str or path-like
+        The file to write. No suffix is added.
+
+    Raises
+    ------
+    TypeError
+        If `obj` is not one of orthogon's objects, or holds a function of yours.
+
+    See Also
+    --------
+    load : Read the file back.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from orthogon import Kac
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(Kac(8, random_state=0), f"{folder}/rotation.npz")
+    ...     load(f"{folder}/rotation.npz")
+    <Kac of dim 8>
+    """
+    if not isinstance(obj, Storable):
+        raise TypeError(
+            "save(obj, path) takes a transform, an ensemble or a fitted estimator of orthogon's, "
+            f"got {type(obj).__name__}. Use pickle or joblib for anything else."
+        )
+    obj._check_worth_saving()
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        _write(obj, file)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read an object that `save`, a command or `export_actor` wrote.
+
+    Nothing in the file is executed or unpickled, and its arrays are checked before they are used.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file to read, from this release or any earlier one.
+
+    Returns
+    -------
+    object
+        The transform, ensemble, estimator, table model or actor that the file holds.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or comes from a newer release.
+
+    See Also
+    --------
+    save : Write such a file.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from orthogon import RBFSampler
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(RBFSampler(gamma=0.5).fit([[0.0, 1.0]]), f"{folder}/sampler.npz")
+    ...     load(f"{folder}/sampler.npz").gamma_
+    0.5
+    """
+    with Path(path).open("rb") as file:
+        return _open(file, str(path))
+
+
+def to_bytes(obj: Storable) -> bytes:
+    _write(obj, file := io.BytesIO())
+    return file.getvalue()
+
+
+def from_bytes(data: bytes, name: str) -> Storable:
+    return _open(io.BytesIO(data), name)
+
+
+def _write(obj: Storable, file: IO[bytes]) -> None:
+    arrays: dict[str, NDArray[Any]] = {}
+    manifest = json.dumps(encode(obj, arrays)).encode()
+    members: dict[str, Any] = {"manifest": np.frombuffer(manifest, np.uint8), **arrays}
+    np.savez(file, format_version=format_version(), **members)
+
+
+def _open(file: IO[bytes], name: str) -> Storable:
+    try:
+        size = file.seek(0, os.SEEK_END)
+        with zipfile.ZipFile(file) as archive:
+            return _read(_Members(archive, size))
+    except NewerFormatError as error:
+        raise ValueError(f"{name} {error}") from None
+    except _DAMAGE as error:
+        raise ValueError(
+            f"{name} is damaged, or was not written by orthogon.save ({error}). "
+            "Restore it from a copy, or save the object again."
+        ) from error
+
+
+# RuntimeError covers an encrypted archive and a manifest that nests too deeply.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+class _Members:
+    """The arrays of an archive. All that is taken from it cannot outgrow the file."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        members = archive.infolist()
+        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
+            raise ValueError("it is compressed")
+        if sum(member.file_size for member in members) > size:
+            raise ValueError("its members claim more bytes than it has")
+        self._archive, self._unread = archive, {member.filename: member for member in members}
+
+    def take(self, name: str) -> NDArray[Any]:
+        if (member := self._unread.pop(f"{name}.npy", None)) is None:
+            raise ValueError(f"{name} is missing, or is named twice")
+        with self._archive.open(member) as file:
+            header = read_header(file)
+        # The checksum is checked only by reading to the very end. An empty array takes no bytes,
+        # however long its other axes are.
+        extent = math.prod(filter(None, header.shape))
+        if header.end != member.file_size or extent > member.file_size:
+            raise ValueError(f"{name} has {member.file_size} bytes for the shape {header.shape}")
+        with self._archive.open(member) as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _read(members: _Members) -> Storable:
+    migrations = migrations_from(members.take("format_version").item())
+    manifest = json.loads(members.take("manifest").tobytes())
+    for migrate in migrations:
+        manifest = migrate(manifest)
+    if not isinstance(obj := decode(manifest, members.take), Storable):
+        raise ValueError("it holds no object")
+    return obj

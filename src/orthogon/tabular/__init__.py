@@ -1,0 +1,1 @@
+"""Models and tests of whole tables. Import them from `orthogon`."""
