@@ -23,7 +23,7 @@ from orthogon.cli._reading import choose_columns, console, progress, report_skip
 from orthogon.cli.tables import ArrayTable, Kind, ReadOptions, Reservoir, open_table
 
 if TYPE_CHECKING:
-    from orthogon.cli._kernel_error import Result
+    from orthogon.studies._kernel_error import Result
 
 _FEWEST_ROWS = 4
 
@@ -53,9 +53,9 @@ def compare(
     from sklearn.datasets import load_digits
     from sklearn.preprocessing import StandardScaler
 
-    from orthogon.cli._kernel_error import count_test_rows, measure
     from orthogon.cli._plot import plot_comparison
     from orthogon.features._rbf import RBFSampler
+    from orthogon.studies._kernel_error import count_test_rows, measure
 
     check_plot(output)
     with replacing(output) as temporary:

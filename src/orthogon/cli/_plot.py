@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from orthogon.cli._kernel_error import Result
 from orthogon.distances._mmd import MMDTestResult
 from orthogon.studies._contenders import METHODS, STYLES
+from orthogon.studies._kernel_error import Result
 
 
 def plot_comparison(results: Sequence[Result], auto: str, title: str, path: Path) -> None:
