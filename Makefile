@@ -55,6 +55,7 @@ lint: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python checks/docstrings.py
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
 format: .venv/.test
