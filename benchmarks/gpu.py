@@ -13,7 +13,7 @@ from torch import Tensor
 
 import orthogon
 import orthogon.nn as onn
-from orthogon.nn import _givens_layers, _operators, _plain
+from orthogon.nn.backends import _givens_layered, _operators, _plain
 
 DEVICE = "cuda"
 ENTRIES = 2**26  # of an input: several times a GPU's cache
@@ -115,7 +115,7 @@ def rotations() -> None:
 
 def _by_layers(layer: Any, x: Tensor) -> Tensor:
     pairs, angles = layer.pairs[layer._order], layer.angles[layer._order]
-    return _givens_layers.in_torch(x, pairs, angles, layer.scale, layer.bias, layer._sizes)
+    return _givens_layered.in_torch(x, pairs, angles, layer.scale, layer.bias, layer._sizes)
 
 
 def _both_ways(layer: Layer, x: Tensor) -> None:

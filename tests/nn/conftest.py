@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from orthogon.nn import _operators
+from orthogon.nn.backends import _operators
 
 
 @pytest.fixture(autouse=True)

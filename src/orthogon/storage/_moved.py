@@ -21,6 +21,47 @@ MOVED: dict[str, dict[str, str]] = {
         "Encoding": "tabular._ridge_model:Encoding",
         "TableModel": "tabular._ridge_model:TableModel",
     },
+    "nn._constrain": {
+        "OrthogonalLinear": "nn.manifold._constrain:OrthogonalLinear",
+        "_Constrained": "nn.manifold._constrain:_Constrained",
+        "_blank": "nn.manifold._constrain:_new_constrained",
+        "bake": "nn.manifold._constrain:bake",
+        "orthogonal": "nn.manifold._constrain:orthogonal",
+    },
+    "nn._features": {"RandomFeatures": "nn.fixed._features:RandomFeatures"},
+    "nn._givens_linear": {"GivensLinear": "nn.structured._givens_linear:GivensLinear"},
+    "nn._losses": {
+        "mmd_loss": "nn.fixed._losses:mmd_loss",
+        "sliced_wasserstein_loss": "nn.fixed._losses:sliced_wasserstein_loss",
+    },
+    "nn._maps": {
+        "SamplerMap": "nn.backends._maps:SamplerMap",
+        "TransformMap": "nn.backends._maps:TransformMap",
+    },
+    "nn._nonlinear": {"Feature": "nn.backends._nonlinearity:Feature"},
+    "nn._optim": {
+        "RiemannianSGD": "nn.manifold._optim:RiemannianSGD",
+        "param_groups": "nn.manifold._optim:param_groups",
+    },
+    "nn._recurrent_weights": {
+        "CayleyWeight": "nn.recurrent._weights:CayleyWeight",
+        "ExpWeight": "nn.recurrent._weights:ExpWeight",
+        "GivensWeight": "nn.recurrent._weights:GivensWeight",
+        "RiemannianWeight": "nn.recurrent._weights:RiemannianWeight",
+    },
+    "nn._residual": {"DeepResidual": "nn.init._residual:DeepResidual"},
+    "nn._rnn": {
+        "OrthogonalRNN": "nn.recurrent._rnn:OrthogonalRNN",
+        "_Layer": "nn.recurrent._rnn:_Layer",
+    },
+    "nn._rotation": {"Rotation": "nn.fixed._rotation:Rotation", "fwht": "nn.fixed._rotation:fwht"},
+    "nn._svd_linear": {"SVDLinear": "nn.manifold._svd_linear:SVDLinear"},
+    "nn._toeplitz": {"ToeplitzLinear": "nn.structured._toeplitz:ToeplitzLinear"},
+    "nn._weights": {
+        "BakedWeight": "nn.manifold._weights:BakedWeight",
+        "MappedWeight": "nn.manifold._weights:MappedWeight",
+    },
+    "nn._zas": {"zas_": "nn.init._zas:zas_"},
 }
 
 

@@ -1,0 +1,1 @@
+"""The operators under the layers, each in its native, plain-torch and Triton forms."""

@@ -1,0 +1,93 @@
+"""Learnt rotations off the CPU, a layer of disjoint ones at a time.
+
+They come in the order of a `schedule`, whose layers have these `sizes`.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from orthogon.nn.backends import _operators, _plain
+from orthogon.nn.backends._operators import Function, operator
+from orthogon.nn.backends._tensors import cast
+
+
+def givens_layers(
+    x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor, sizes: list[int]
+) -> Tensor:
+    """The parameters are in the working dtype, and x is in the dtype of the result."""
+    fused = _operators.takes_triton(x) and _operators.takes_triton(angles)
+    result: Tensor = (_Fused.apply if fused else in_torch)(x, pairs, angles, scale, bias, sizes)
+    return result
+
+
+def in_torch(
+    x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor, sizes: list[int]
+) -> Tensor:
+    padding = max(0, len(scale) - x.shape[-1])
+    y = torch.nn.functional.pad(cast(x, angles.dtype), (0, padding))
+    y = _plain.rotate(y, pairs, angles, sizes)
+    return cast(y[..., : len(scale)] * scale + bias, x.dtype)
+
+
+def _rows(x: Tensor) -> Tensor:
+    return x.reshape(-1, x.shape[-1])
+
+
+_LAYER = "Tensor x, Tensor pairs, Tensor angles, Tensor scale"
+
+
+@operator(
+    f"givens_layers({_LAYER}, Tensor bias, int[] sizes) -> Tensor",
+    lambda x, pairs, angles, scale, *_: x.new_empty(*x.shape[:-1], scale.shape[0]),
+)
+def _forward(x: Tensor, *layer: Any) -> Any:
+    from orthogon.nn.backends._triton import _learnt
+
+    y = _learnt.forward(_rows(x), *layer)
+    return torch.ops.aten._unsafe_view(y, (*x.shape[:-1], y.shape[1]))
+
+
+@operator(
+    f"givens_layers_backward({_LAYER}, Tensor gradient, int[] sizes) -> (Tensor, Tensor)",
+    lambda x, pairs, angles, scale, *_: (
+        x.new_empty(x.shape),
+        angles.new_empty(angles.shape[0] + 2 * scale.shape[0]),
+    ),
+)
+def _backward(
+    x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient: Tensor, sizes: list[int]
+) -> tuple[Tensor, Tensor]:
+    from orthogon.nn.backends._triton import _learnt
+
+    for_x, sums = _learnt.backward(_rows(x), pairs, angles, scale, _rows(gradient), sizes)
+    return for_x.view(x.shape), sums
+
+
+class _Fused(Function):
+    @staticmethod
+    def forward(
+        x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor, sizes: list[int]
+    ) -> Any:
+        return _forward(x, pairs, angles, scale, bias, sizes)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.save_for_backward(*inputs[:4])
+        ctx.sizes = inputs[5]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        x, pairs, angles, scale = ctx.saved_tensors
+        if torch.is_grad_enabled():  # a further derivative may follow, which plain torch has
+
+            def layer(x: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+                return in_torch(x, pairs, angles, scale, bias, ctx.sizes)
+
+            pull = torch.func.vjp(layer, x, angles, scale, torch.zeros_like(scale))[1]
+            for_x, *for_parameters = pull(gradient)
+        else:
+            for_x, sums = _backward(x, pairs, angles, scale, gradient, ctx.sizes)
+            for_parameters = sums.split_with_sizes([angles.shape[0], *[scale.shape[0]] * 2])
+        return for_x, None, *for_parameters, None

@@ -1,0 +1,128 @@
+"""Learnt rotations in the core, with their first and second derivatives.
+
+Gradients for the parameters travel as one vector: the angles', the scale's, and the bias's.
+"""
+
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from orthogon.nn.backends._operators import Function, kernels, operator
+
+
+def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+    """For CPU tensors of one dtype. Rows are padded or cropped to the length of `scale`."""
+    if not torch.is_grad_enabled():
+        forward = _forward
+    elif torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        forward = _Layer.apply
+    else:
+        forward = _apply_eagerly
+    result: Tensor = forward(x, pairs, angles, scale, bias)
+    return result
+
+
+def _rows(tensor: Tensor) -> NDArray[Any]:
+    array = tensor.numpy()
+    return array if array.ndim == 2 else array.reshape(-1, array.shape[-1])
+
+
+def _new_output(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Tensor:
+    return x.new_empty(*x.shape[:-1], scale.shape[0])
+
+
+def _new_gradients(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Any:
+    return x.new_empty(x.shape), x.new_empty(angles.shape[0] + 2 * scale.shape[0])
+
+
+_LAYER = "Tensor x, Tensor pairs, Tensor angles, Tensor scale"
+
+
+@operator(f"givens({_LAYER}, Tensor bias) -> Tensor", _new_output)
+def _forward(x: Tensor, *layer: Tensor) -> Tensor:
+    y, rows = _new_output(x, *layer), _rows(x)
+    kernels(rows).givens_forward(rows, *[tensor.numpy() for tensor in layer], _rows(y))
+    return y
+
+
+@operator(f"givens_backward({_LAYER}, Tensor gradient) -> (Tensor, Tensor)", _new_gradients)
+def _backward(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient: Tensor) -> Any:
+    (for_x, sums), rows = _new_gradients(x, pairs, angles, scale), _rows(x)
+    layer = pairs.numpy(), angles.numpy(), scale.numpy()
+    kernels(rows).givens_backward(rows, *layer, _rows(gradient), _rows(for_x), sums.numpy())
+    return for_x, sums
+
+
+@operator(
+    f"givens_second({_LAYER}, Tensor gradient, Tensor x_dot, Tensor dots)"
+    " -> (Tensor, Tensor, Tensor)",
+    lambda *tensors: (*_new_gradients(*tensors), _new_output(*tensors)),
+)
+def _second(*tensors: Tensor) -> tuple[Tensor, ...]:
+    x, *layer, gradient, x_dot, dots = tensors
+    (for_x, sums), y, rows = _new_gradients(*tensors), _new_output(*tensors), _rows(x)
+    inputs = rows, *[t.numpy() for t in layer], _rows(gradient), _rows(x_dot), dots.numpy()
+    kernels(rows).givens_second(*inputs, _rows(for_x), sums.numpy(), _rows(y))
+    return for_x, sums, y
+
+
+def _split(sums: Tensor, angles: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
+    return sums.split_with_sizes([angles.shape[0], scale.shape[0], scale.shape[0]])
+
+
+class _Layer(Function):
+    @staticmethod
+    def forward(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Any:
+        return _forward(x, pairs, angles, scale, bias)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.save_for_backward(*inputs[:4])
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        x, pairs, angles, scale = ctx.saved_tensors
+        backward = _Backward.apply if torch.is_grad_enabled() else _backward
+        for_x, sums = backward(x, pairs, angles, scale, gradient)
+        return for_x, None, *_split(sums, angles, scale)
+
+
+# What `apply` calls outside torch's transforms, after binding its arguments to a signature. That
+# takes a third of the forward pass of a small layer.
+_apply_eagerly = super(torch.autograd.Function, _Layer).apply
+
+
+class _Backward(Function):
+    """Its outputs are the gradient of ⟨gradient, layer⟩, whose Hessian is symmetric.
+
+    So pulling vectors back through it is the same as pushing them forward, as the core does.
+    """
+
+    @staticmethod
+    def forward(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient: Tensor) -> Any:
+        return _backward(x, pairs, angles, scale, gradient)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.save_for_backward(*inputs)
+
+    @staticmethod
+    def backward(ctx: Any, x_dot: Tensor, dots: Tensor) -> Any:
+        saved = ctx.saved_tensors
+        for_x, sums, for_gradient = _Second.apply(*saved, x_dot, dots)
+        return for_x, None, *_split(sums, *saved[2:4])[:2], for_gradient
+
+
+class _Second(Function):
+    @staticmethod
+    def forward(*tensors: Tensor) -> Any:
+        return _second(*tensors)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        raise RuntimeError(
+            "Learnt rotations have first and second derivatives, and this needs a third. "
+            "For a Hessian-vector product, use torch.autograd.functional.vhp and not hvp."
+        )

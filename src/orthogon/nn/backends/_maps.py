@@ -1,0 +1,179 @@
+"""The fixed maps that tensors can pass through, on any device. None of this is differentiable."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orthogon._utils._runtime import core
+from orthogon.ensembles._directions import Directions, MatrixDirections, StackedDirections
+from orthogon.ensembles._feature_map import FeatureMap
+from orthogon.nn.backends import _operators, _plain
+from orthogon.nn.backends._nonlinearity import Feature
+from orthogon.nn.backends._tensors import cast, real_dtypes, widened
+from orthogon.transforms._base import Transform
+from orthogon.transforms._fwht import NORM_POWERS, fwht
+
+# Off the CPU, one product beats the many small launches of transforms, up to this many entries.
+_MOST_ENTRIES = 2**24
+
+
+class Map(ABC):
+    """A matrix M, which takes rows."""
+
+    def __init__(self) -> None:
+        self._constants: dict[tuple[Any, ...], Any] = {}
+
+    def apply(self, x: Tensor, mode: str) -> Tensor:
+        """`x @ M.T` for "forward", `x @ M` for "adjoint", or a sampler's "features"."""
+        if _operators.takes_triton(x) and (y := self._fused(x, mode)) is not None:
+            return y
+        return cast(self._unfused(widened(x), mode), x.dtype)
+
+    @abstractmethod
+    def _fused(self, x: Tensor, mode: str) -> Tensor | None:
+        """By Triton's kernels, if they cover it."""
+
+    @abstractmethod
+    def _unfused(self, x: Tensor, mode: str) -> Tensor:
+        """By the core or by plain torch, in float32 or float64."""
+
+    def _constant(self, name: object, like: Tensor, make: Callable[[], Any]) -> Any:
+        key = name, like.device, like.dtype
+        if key not in self._constants:
+            self._constants[key] = make()
+        return self._constants[key]
+
+    def _transform(self, transform: Transform, x: Tensor) -> Tensor:
+        if _operators.is_native(x):
+            return torch.from_numpy(transform.apply(x.numpy()))
+        step: _plain.Step = self._constant(
+            transform, x, lambda: _plain.compile_transform(transform, x)
+        )
+        return step(x)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_constants": {}}
+
+
+class HadamardMap(Map):
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.norm = norm
+
+    def _fused(self, x: Tensor, mode: str) -> Tensor | None:
+        from orthogon.nn.backends._triton import _fixed
+
+        n = x.shape[1]
+        program = self._constant(("fused", n), x, lambda: _fixed.lower_hadamard(n, x))
+        return _fixed.apply(program, x, n ** (0.5 - NORM_POWERS[self.norm])) if program else None
+
+    def _unfused(self, x: Tensor, mode: str) -> Tensor:
+        if _operators.is_native(x):
+            return torch.from_numpy(fwht(x.numpy(), norm=self.norm))
+        return _plain.hadamard(x, x.shape[-1] ** -NORM_POWERS[self.norm])
+
+
+class TransformMap(Map):
+    def __init__(self, transform: Transform) -> None:
+        super().__init__()
+        self.transform = transform
+
+    def _fused(self, x: Tensor, mode: str) -> Tensor | None:
+        from orthogon.nn.backends._triton import _fixed, _lowering
+
+        transform = self.transform.T if mode == "adjoint" else self.transform
+        program = self._constant(("fused", mode), x, lambda: _lowering.lower([transform], x))
+        return _fixed.apply(program, x) if program else None
+
+    def _unfused(self, x: Tensor, mode: str) -> Tensor:
+        return self._transform(self.transform.T if mode == "adjoint" else self.transform, x)
+
+
+class DirectionsMap(Map):
+    def __init__(self, directions: Directions) -> None:
+        super().__init__()
+        self.directions = directions
+
+    def _fused(self, x: Tensor, mode: str) -> Tensor | None:
+        return self._fused_blocks(x, mode, Feature("linear", len(self.directions), 1.0, 1.0, 0.0))
+
+    def _fused_blocks(self, x: Tensor, mode: str, feature: Feature) -> Tensor | None:
+        from orthogon.nn.backends._triton import _fixed
+
+        stack, adjoint = self.directions, mode == "adjoint"
+        if not isinstance(stack, StackedDirections):
+            return None
+        runs = self._constant(("fused", adjoint), x, lambda: _fixed.lower_stack(stack, adjoint, x))
+        if runs is None:
+            return None
+        if adjoint:
+            return _fixed.combine(runs, x, self._lengths(x), stack.n_features)
+        return _fixed.project(runs, x, self._lengths(x), feature)
+
+    def _unfused(self, x: Tensor, mode: str) -> Tensor:
+        directions, adjoint = self.directions, mode == "adjoint"
+        if _operators.is_native(x):
+            if not adjoint:
+                return torch.from_numpy(directions.project(x.numpy()).values)
+            # A matrix is left to torch: NumPy's BLAS would bring threads of its own.
+            if not isinstance(directions, MatrixDirections):
+                return torch.from_numpy(directions.combine(x.numpy()))
+        large = directions.n_features * len(directions) > _MOST_ENTRIES
+        if large and isinstance(directions, StackedDirections):
+            return self._through_blocks(directions, x, adjoint)
+        matrix: Tensor = self._constant("matrix", x, lambda: x.new_tensor(directions.matrix()))
+        return x @ (matrix if adjoint else matrix.T)
+
+    def _lengths(self, x: Tensor) -> Any:
+        lengths, working = self.directions.lengths, real_dtypes(x)[0]
+        return self._constant("lengths", x, lambda: x.new_tensor(lengths, dtype=working))
+
+    def _through_blocks(self, directions: StackedDirections, x: Tensor, adjoint: bool) -> Tensor:
+        def block(transform: Transform, rows: Tensor, kept: int) -> Tensor:
+            padded = torch.nn.functional.pad(rows, (0, transform.dim - rows.shape[1]))
+            return self._transform(transform, padded)[:, :kept]
+
+        lengths: Tensor = self._lengths(x)
+        if adjoint:
+            parts = zip(
+                directions.transforms, (x * lengths).split(directions.counts, 1), strict=True
+            )
+            return torch.stack([block(t.T, part, directions.n_features) for t, part in parts]).sum(
+                0
+            )
+        blocks = zip(directions.transforms, directions.counts, strict=True)
+        return torch.cat([block(t, x, count) for t, count in blocks], 1) * lengths
+
+
+class SamplerMap(DirectionsMap):
+    def __init__(self, features: FeatureMap) -> None:
+        super().__init__(features.directions)
+        f = features.native()
+        self.feature = Feature(f.kind.name, f.outputs, f.scale, f.amplitude, f.phase)
+
+    def _fused(self, x: Tensor, mode: str) -> Tensor | None:
+        from orthogon.nn.backends._triton import _fixed
+
+        if mode != "features":
+            return super()._fused(x, mode)
+        if (y := self._fused_blocks(x, mode, self.feature)) is not None:
+            return y
+        return _fixed.finish(x, super()._unfused(widened(x), "forward"), self.feature)
+
+    def _unfused(self, x: Tensor, mode: str) -> Tensor:
+        if mode != "features":
+            return super()._unfused(x, mode)
+        if not _operators.is_native(x):
+            return self.feature.values(x, super()._unfused(x, "forward"))
+        rows, fused = (
+            x.numpy(),
+            core.Feature(core.FeatureKind[self.feature.kind], *self.feature[1:]),
+        )
+        values, finite, _ = self.directions.features(rows, fused)
+        if not finite:  # a sign or a ReLU would hide it
+            values[~np.isfinite(self.directions.project(rows).values).all(axis=1)] = np.nan
+        return torch.from_numpy(values)

@@ -1,0 +1,142 @@
+"""hₜ = modReLU(W·hₜ₋₁ + T·xₜ) through time, and its backward pass, written by hand.
+
+Only the product with W has to wait for the step before. Every other is one product over all of
+time. Tensors are steps × batch × width.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orthogon._utils._runtime import core
+from orthogon.nn.backends import _operators
+from orthogon.nn.backends._operators import Function, kernels, operator
+from orthogon.nn.backends._tensors import full_precision
+
+# Up to this many inputs, the core's product fills the states faster than BLAS does.
+_MOST_THIN_INPUTS = 64
+
+
+def recur(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
+    """Every state after `first`, for real tensors of one dtype."""
+    result: Tensor = _Recurrence.apply(x, T, first, W, bias)
+    return result
+
+
+def _empty(like: Tensor, *shape: int) -> Tensor:
+    if not _operators.is_native(like):
+        return like.new_empty(shape)
+    # NumPy asks for huge pages, which are several times faster to touch for the first time. It
+    # aligns less strictly than torch, and BLAS may round differently at another alignment.
+    size = math.prod(shape) * like.element_size()
+    block = np.empty(size + 64, np.uint8)
+    aligned = block[-block.ctypes.data % 64 :][:size]
+    return torch.from_numpy(aligned.view(like.numpy().dtype).reshape(shape))
+
+
+def new_states(x: Tensor, T: Tensor, *_: Tensor) -> Tensor:
+    return x.new_empty(*x.shape[:2], T.shape[0])
+
+
+def copy_states(states: Tensor) -> Tensor:
+    return _empty(states, *states.shape).copy_(states)
+
+
+def drive(x: Tensor, T: Tensor) -> Tensor:
+    """T·xₜ for every step."""
+    states = _empty(x, *x.shape[:2], len(T))
+    rows, out = x.flatten(0, 1), states.flatten(0, 1)
+    if _operators.is_native(x) and T.shape[1] <= _MOST_THIN_INPUTS and len(rows) > len(T):
+        directions = kernels(values := out.numpy()).Matrix(T.shape[1], len(T), False)
+        directions.set_columns(0, T.double().numpy())
+        linear = core.Feature(core.FeatureKind.linear, len(T))
+        directions.project(rows.numpy(), np.ones(len(T), values.dtype), linear, values)
+    else:
+        torch.mm(rows, T.T, out=out)
+    return states
+
+
+def pull_to_input(ctx: Any, pulled: Tensor, x: Tensor, T: Tensor) -> tuple[Tensor | None, ...]:
+    """The gradients for the first two arguments of a recurrence, x and T."""
+    for_x, for_T = ctx.needs_input_grad[:2]
+    with full_precision(x):
+        return (
+            pulled @ T if for_x else None,
+            # With few inputs, BLAS is several times slower the other way round.
+            (x.flatten(0, 1).T @ pulled.flatten(0, 1)).T if for_T else None,
+        )
+
+
+@operator("recur(Tensor x, Tensor T, Tensor first, Tensor W, Tensor bias) -> Tensor", new_states)
+def _forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
+    states = drive(x, T)
+    if _operators.is_native(x):
+        values = states.numpy()
+        kernels(values).recur_forward(W.numpy(), first.numpy(), bias.numpy(), values)
+        return states
+    for state in states:
+        state.addmm_(first, W.T)
+        first = torch.mul(state.sign(), (state.abs() + bias).relu_(), out=state)
+    return states
+
+
+@operator(
+    "recur_backward(Tensor gradient, Tensor states, Tensor W) -> (Tensor, Tensor)",
+    lambda gradient, states, W: (states.new_empty(states.shape), W.new_empty(W.shape[0])),
+)
+def _backward(gradient: Tensor, states: Tensor, W: Tensor) -> tuple[Tensor, Tensor]:
+    """The gradients for the arguments of modReLU, and for its bias."""
+    pulled = copy_states(gradient)
+    later, for_bias = states.new_zeros(2, *states.shape[1:])
+    if _operators.is_native(states):
+        arrays = [tensor.numpy() for tensor in (W.T, later, states, pulled, for_bias)]
+        kernels(arrays[0]).recur_backward(*arrays)
+    else:
+        for step in reversed(range(len(states))):
+            later = pulled[step].addmm_(later, W).mul_(states[step] != 0)
+            for_bias.addcmul_(later, states[step].sign())
+    return pulled, for_bias.sum(0)
+
+
+class _Recurrence(Function):
+    @staticmethod
+    def forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Any:
+        return _forward(x, T, first, W, bias)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.save_for_backward(*inputs[:4], output)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        x, T, first, W, states = ctx.saved_tensors
+        pulled, for_bias = _Backward.apply(gradient, states, W)
+        for_first, for_W = ctx.needs_input_grad[2:4]
+        with full_precision(x):
+            later = pulled[1:].flatten(0, 1).T
+            return (
+                *pull_to_input(ctx, pulled, x, T),
+                pulled[0] @ W if for_first else None,
+                pulled[0].T @ first + later @ states[:-1].flatten(0, 1) if for_W else None,
+                for_bias,
+            )
+
+
+class Backward(Function):
+    """The base of a backward pass that has no derivative."""
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        raise RuntimeError(
+            "OrthogonalRNN has only first derivatives, and this needs a second. "
+            "Write the loop in plain torch, with an OrthogonalLinear for the recurrence."
+        )
+
+
+class _Backward(Backward):
+    @staticmethod
+    def forward(gradient: Tensor, states: Tensor, W: Tensor) -> Any:
+        return _backward(gradient, states, W)

@@ -1,0 +1,120 @@
+"""From transforms to what a kernel follows."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from orthogon.nn.backends._plain import schedule
+from orthogon.nn.backends._triton._chains import Chains, as_chains
+from orthogon.nn.backends._triton._steps import (
+    BUTTERFLIES,
+    HADAMARD,
+    LAYER,
+    PAIRS,
+    SIGNS,
+    Steps,
+    Tables,
+)
+from orthogon.nn.backends._triton._tiles import MOST_LEVELS
+from orthogon.transforms._base import Transform
+from orthogon.transforms._stages import Hadamard, Layer, Rotations, Signs, Stage, strides
+
+Program: TypeAlias = Chains | Steps
+Step: TypeAlias = tuple[int, int, int, int, int]
+
+# Places in a table are 32-bit.
+_MOST_ENTRIES = 2**30
+
+
+def lower(transforms: Sequence[Transform], like: Tensor) -> Program | None:
+    """A block for each transform, all of one width. None if a stage has no kernel."""
+    if chains := as_chains(transforms, like):
+        return chains
+    stages = [stage for transform in transforms for stage in transform._stages]
+    if not all(isinstance(stage, Signs | Hadamard | Layer | Rotations) for stage in stages):
+        return None
+    smallest = min((stage.size for stage in stages if isinstance(stage, Hadamard)), default=1)
+    levels = min(smallest.bit_length() - 1, MOST_LEVELS)
+    writer = _Writer(transforms[0].dim, 1 << levels)
+    blocks = [writer.write(transform._stages) for transform in transforms]
+    if max(writer.signs.length, writer.turns.length) > _MOST_ENTRIES:
+        return None
+    tables = Tables(
+        *upload_steps(blocks, like),
+        writer.signs.upload(like, torch.float16),
+        writer.pairs.upload(like, torch.int32),
+        writer.turns.upload(like, torch.float32),
+    )
+    return Steps(writer.width, tables, levels)
+
+
+def layer_steps(sizes: Sequence[int], first_pair: int = 0, first_turn: int = 0) -> list[Step]:
+    """For rotations in the order of a `schedule`."""
+    starts = np.cumsum([0, *sizes])[:-1].tolist()
+    return [
+        (PAIRS.value, first_pair + start, size, 0, first_turn + start)
+        for start, size in zip(starts, sizes, strict=True)
+    ]
+
+
+def upload_steps(blocks: Sequence[Sequence[Step]], like: Tensor) -> tuple[Tensor, Tensor]:
+    bounds = np.cumsum([0, *map(len, blocks)])
+    steps = [step for block in blocks for step in block]
+    return like.new_tensor(bounds, dtype=torch.int32), like.new_tensor(steps, dtype=torch.int32)
+
+
+class _Table:
+    def __init__(self) -> None:
+        self._parts: list[NDArray[Any]] = []
+        self.length = 0
+
+    def add(self, part: NDArray[Any]) -> int:
+        """Where it starts."""
+        self._parts.append(part)
+        self.length += len(part)
+        return self.length - len(part)
+
+    def upload(self, like: Tensor, dtype: torch.dtype) -> Tensor:
+        return like.new_tensor(np.concatenate(self._parts) if self._parts else [], dtype=dtype)
+
+
+class _Writer:
+    def __init__(self, width: int, tile: int) -> None:
+        self.width, self._tile = width, tile
+        self.signs, self.pairs, self.turns = _Table(), _Table(), _Table()
+
+    def write(self, stages: Sequence[Stage]) -> list[Step]:
+        steps: list[Step] = []
+        for stage in stages:
+            for step in self._steps(stage):
+                # A Hadamard step can apply the signs before it, which saves a pass.
+                if (
+                    step[0] == HADAMARD.value
+                    and steps
+                    and steps[-1][:3] == (SIGNS.value, *step[1:3])
+                ):
+                    step = (*step[:4], steps.pop()[4])
+                steps.append(step)
+        return steps
+
+    def _steps(self, stage: Stage) -> Iterator[Step]:
+        match stage:
+            case Signs(signs=signs, offset=offset):
+                yield SIGNS.value, offset, len(signs), 0, self.signs.add(signs)
+            case Hadamard(size=size, offset=offset):
+                yield HADAMARD.value, offset, size, 0, -1
+                for stride in strides(size // self._tile):
+                    yield BUTTERFLIES.value, offset, size // 2, stride * self._tile, 0
+            case Layer(stride=stride, angles=angles, offset=offset):
+                yield LAYER.value, offset, stride * len(angles), stride, self._add_turns(angles)
+            case Rotations(pairs=pairs, angles=angles):
+                order, sizes = schedule(pairs, self.width)
+                first_pair = self.pairs.add(pairs[order].astype(np.int32))
+                yield from layer_steps(sizes, first_pair, self._add_turns(angles[order]))
+
+    def _add_turns(self, angles: NDArray[np.float64]) -> int:
+        return self.turns.add(np.column_stack([np.cos(angles), np.sin(angles)]))

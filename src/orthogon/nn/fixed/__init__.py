@@ -1,0 +1,1 @@
+"""Layers and losses that apply a drawn map, and have no parameters."""

@@ -1,0 +1,69 @@
+"""A fitted sampler as a layer."""
+
+import copy
+from typing import Any
+
+from torch import Tensor
+
+from orthogon.features._sampler import Sampler, feature_map_of, storable_copy
+from orthogon.nn.backends._map_operator import features
+from orthogon.nn.backends._maps import SamplerMap
+from orthogon.nn.backends._tensors import cast, check_tensor, real_dtypes
+from orthogon.nn.fixed._base import FixedLayer
+
+
+class RandomFeatures(FixedLayer):
+    """`fitted_sampler.transform` along the last axis of a tensor, differentiable in its input.
+
+    It has no parameters. The state dict holds the sampler's draw, so loading one replaces that.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from orthogon import RBFSampler
+    >>> x = torch.ones(5, 3)
+    >>> RandomFeatures(RBFSampler(n_components=64).fit(x))(x).shape
+    torch.Size([5, 64])
+    """
+
+    in_features: int
+    out_features: int
+
+    def __init__(self, fitted_sampler: Sampler) -> None:
+        super().__init__()
+        self._adopt(fitted_sampler)
+
+    def forward(self, x: Tensor) -> Tensor:
+        check_tensor("The input", x, self.in_features)
+        return features(cast(x, real_dtypes(x)[1]), self._key, self._feature)
+
+    def extra_repr(self) -> str:
+        return repr(self._sampler)
+
+    def _stored(self) -> Sampler:
+        return storable_copy(self._sampler)
+
+    def _adopt(self, stored: Any) -> None:
+        if not isinstance(stored, Sampler):
+            raise TypeError(f"RandomFeatures takes one of orthogon's samplers, got {stored!r}.")
+        drawn = feature_map_of(stored)
+        if callable(activation := drawn.nonlinearity):
+            raise ValueError(
+                f"The activation {activation!r} has no derivative that torch knows. Name one, or "
+                'use "linear" and apply a torch function to the result.'
+            )
+        shape = drawn.n_inputs, drawn.n_outputs
+        if hasattr(self, "_map") and shape != (self.in_features, self.out_features):
+            raise ValueError(
+                f"This layer takes {self.in_features} columns to {self.out_features}, and cannot "
+                f"load a sampler that takes {shape[0]} to {shape[1]}."
+            )
+        self.in_features, self.out_features = shape
+        self._sampler = copy.copy(stored)  # which a later fit leaves alone
+        self._hold(SamplerMap(drawn))
+        self._feature = self._map.feature
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_sampler" not in state:  # a pickle of format 1 has it inside the map
+            self._sampler = self._map.sampler

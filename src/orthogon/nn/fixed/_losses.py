@@ -1,0 +1,156 @@
+"""Distances between two batches, as losses."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from orthogon._utils._checks import (
+    MAX_DIRECTIONS,
+    check_count,
+    check_exponent,
+    check_flag,
+    check_number,
+)
+from orthogon._utils._random import Seed
+from orthogon.ensembles._methods import Method
+from orthogon.features._bandwidth import MEDIAN_ROWS
+from orthogon.nn.backends._keys import drawn
+from orthogon.nn.backends._map_operator import features, multiply
+from orthogon.nn.backends._nonlinearity import Feature
+from orthogon.nn.backends._sort import sorted_values
+from orthogon.nn.backends._tensors import cast, check_tensor, full_precision, real_dtypes
+
+
+def sliced_wasserstein_loss(
+    x: Tensor,
+    y: Tensor,
+    *,
+    n_projections: int = 256,
+    p: float = 2,
+    projections: Tensor | None = None,
+    method: Method = "auto",
+    random_state: Seed = None,
+) -> Tensor:
+    """`orthogon.sliced_wasserstein` between the rows of x and of y. At x = y its gradient is 0.
+
+    With `random_state=None`, each call draws new directions from torch's generator.
+
+    Examples
+    --------
+    >>> x = torch.randn(10, 2)
+    >>> sliced_wasserstein_loss(x, x + torch.tensor([3, 4]))
+    tensor(3.5355)
+    """
+    pooled, n, m, returned = _pool(x, y, fewest=1)
+    p, d = check_exponent(p), pooled.shape[1]
+    if projections is None:
+        count = check_count("n_projections", n_projections, MAX_DIRECTIONS)
+        lines = multiply(pooled, drawn("unit", d, count, method, random_state), count).T
+    else:
+        check_tensor("projections", projections)
+        if projections.ndim != 2 or len(projections) != d or not projections.numel():
+            raise ValueError(
+                f"projections must have shape ({d}, n), got {tuple(projections.shape)}."
+            )
+        with full_precision(x):
+            lines = projections.to(pooled).T @ pooled.T
+    u, v = sorted_values(lines[:, :n]), sorted_values(lines[:, n:])
+    if n == m:
+        gaps, masses = (u - v).abs(), u.new_full((), 1 / n)
+    else:
+        # Equal quantiles are matched, in whole units of 1 / nm. A repeated start has no mass.
+        starts = torch.cat([torch.arange(n) * m, torch.arange(m) * n]).to(x.device).sort().values
+        masses = starts.diff(append=starts.new_full((1,), n * m)).to(u.dtype) / (n * m)
+        gaps = (u.index_select(1, starts // m) - v.index_select(1, starts // n)).abs()
+    # Dividing by the largest gap keeps the powers in range, and the root away from zero.
+    largest = gaps.detach().amax()
+    apart = largest != 0
+    total = ((gaps / torch.where(apart, largest, 1)) ** p * masses).sum(1).mean()
+    return cast(largest * torch.where(apart, total, 1) ** (1 / p), returned)
+
+
+def mmd_loss(
+    x: Tensor,
+    y: Tensor,
+    *,
+    gamma: float | str = "median",
+    n_components: int | None = 1024,
+    unbiased: bool = True,
+    method: Method = "auto",
+    random_state: Seed = None,
+) -> Tensor:
+    """`orthogon.mmd`, which is MMD², between the rows of x and of y. `n_components` is even.
+
+    A γ from a rule counts as a constant, so that training cannot lower the loss by moving it. With
+    `random_state=None`, each call draws new features from torch's generator.
+
+    Examples
+    --------
+    >>> x = torch.tensor([[0.0], [1.0]])
+    >>> mmd_loss(x, x, gamma=1, n_components=None)
+    tensor(-0.6321)
+    """
+    pooled, n, m, returned = _pool(x, y, fewest=1 + check_flag("unbiased", unbiased))
+    pooled = pooled - pooled.detach().mean(0)
+    with full_precision(x):
+        scaled = pooled * (2 * _bandwidth(gamma, pooled.detach(), x, y)) ** 0.5
+        if n_components is None:
+            less_one = torch.expm1(_squared_distances(scaled) / -2)
+            first, second = less_one[:n, :n].mean(), less_one[n:, n:].mean()
+            value = first + second - 2 * less_one[:n, n:].mean()
+        else:
+            if (count := check_count("n_components", n_components, MAX_DIRECTIONS)) % 2:
+                raise ValueError(f"n_components must be even, got {count}. Use {count + 1}.")
+            key = drawn("fourier", pooled.shape[1], count, method, random_state)
+            Z = features(scaled, key, Feature("fourier", count, 1.0, math.sqrt(2 / count), 0.0))
+            a, b = (part.mean(0) for part in Z.split([n, m]))
+            first, second, value = (
+                a.square().sum() - 1,
+                b.square().sum() - 1,
+                (a - b).square().sum(),
+            )
+    # `first` and `second` are each group's mean kernel less 1, which is a row's with itself.
+    return cast(value + first / (n - 1) + second / (m - 1) if unbiased else value, returned)
+
+
+def _pool(x: Tensor, y: Tensor, fewest: int) -> tuple[Tensor, int, int, torch.dtype]:
+    """Both batches' rows in the working dtype, their numbers, and the dtype of the result."""
+    check_tensor("x", x)
+    check_tensor("y", y)
+    n, m = x.shape[0], y.shape[0]
+    if max(x.ndim, y.ndim) > 2 or x.shape[1:] != y.shape[1:] or min(n, m) < fewest or not x.numel():
+        raise ValueError(
+            f"x and y must each be at least {fewest} row(s) of the same columns, got shapes "
+            f"{tuple(x.shape)} and {tuple(y.shape)}. Flatten images with .flatten(1)."
+        )
+    working, returned = real_dtypes(x, y)
+    pooled = torch.cat([cast(x, working), cast(y, working)]).reshape(n + m, -1)
+    return pooled, n, m, torch.promote_types(returned, real_dtypes(y)[1])
+
+
+def _bandwidth(gamma: float | str, centred: Tensor, x: Tensor, y: Tensor) -> Any:
+    """The rules of `RBFSampler`, on the tensors' own device."""
+    if not isinstance(gamma, str):
+        return check_number("gamma", gamma)
+    if gamma == "scale":
+        entries = torch.cat([x.detach().flatten(), y.detach().flatten()]).to(centred.dtype)
+        inverse = centred.shape[1] * (entries - entries[0]).var(correction=0)
+    elif gamma == "median":
+        rows = centred[:: 1 + (len(centred) - 1) // MEDIAN_ROWS]
+        i, j = torch.triu_indices(len(rows), len(rows), 1, device=rows.device)
+        norms, squares = rows.square().sum(1), _squared_distances(rows)[i, j]
+        apart = squares > 16 * torch.finfo(rows.dtype).eps * (norms[i] + norms[j])
+        # The zeros sort first, and the middle two of the rest follow from their number.
+        count = apart.sum()
+        middle = len(squares) - 1 - torch.stack([(count - 1).clamp(min=0), count]) // 2
+        inverse = sorted_values(squares * apart).gather(0, middle).sum()
+    else:
+        raise ValueError(f'gamma must be "scale", "median" or a number from 0 up, got {gamma!r}.')
+    return 1 / torch.where(inverse == 0, 1, inverse)
+
+
+def _squared_distances(rows: Tensor) -> Tensor:
+    gram = rows @ rows.T
+    return gram.diagonal()[:, None] + gram.diagonal() - 2 * gram

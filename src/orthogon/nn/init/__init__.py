@@ -1,0 +1,1 @@
+"""Initialisation of very deep networks."""

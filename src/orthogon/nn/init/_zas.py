@@ -1,0 +1,76 @@
+"""The zero-asymmetric start."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from orthogon._utils._names import abbreviate
+from orthogon.nn.init._branches import LAYERS, NAME_THEM, trace
+
+_Module = TypeVar("_Module", bound=nn.Module)
+
+
+@torch.no_grad()
+def zas_(module: _Module, *, last: str | Sequence[str] | None = None) -> _Module:
+    """Start a deep network as the identity followed by zero, in place; return the module.
+
+    In a stack of linear or convolutional layers, of any widths, the last becomes zero and the
+    others the identity, with no biases. In a residual network, the last layer of each branch and
+    the output layer become zero, and the rest are left as they are.
+
+    Branches are found by tracing with torch.fx: of the two sides of a sum, the branch is the one
+    with more layers on its shortest path from the input. If it ends in a normalisation, that one's
+    scale is zeroed. `last` names the modules to zero instead, with * as a wildcard.
+
+    Examples
+    --------
+    >>> stack = zas_(nn.Sequential(nn.Linear(2, 3), nn.Linear(3, 1)))
+    >>> stack[0].weight.tolist(), stack[1].weight.tolist()
+    ([[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]], [[0.0, 0.0, 0.0]])
+    """
+    bare = isinstance(module, (nn.ModuleList, *LAYERS)) and last is None
+    model = (
+        nn.Sequential(*module if isinstance(module, nn.ModuleList) else [module])
+        if bare
+        else module
+    )
+    identities: list[str] = []
+    if last is not None:
+        zeros = _matching(model, [last] if isinstance(last, str) else last)
+    elif (found := trace(model)).branch_ends:
+        zeros = found.branch_ends
+        if found.output and isinstance(model.get_submodule(found.output), LAYERS):
+            zeros = [*zeros, found.output]
+    elif found.layers:
+        identities, zeros = found.layers[:-1], found.layers[-1:]
+    else:
+        raise ValueError(
+            f"{type(module).__name__} calls no linear or convolutional layer. {NAME_THEM}"
+        )
+
+    layers: dict[str, Any] = {name: model.get_submodule(name) for name in identities + zeros}
+    for name, layer in layers.items():
+        weight = layer._parameters.get("weight")
+        if weight is None or nn.parameter.is_lazy(weight):
+            raise ValueError(f"{name!r} has no plain, initialised weight to set: it is {layer}.")
+    for name, layer in layers.items():
+        if getattr(layer, "bias", None) is not None:
+            layer.bias.zero_()
+        if name in zeros:
+            layer.weight.zero_()
+        elif layer.weight.ndim == 2:
+            nn.init.eye_(layer.weight)
+        else:
+            nn.init.dirac_(layer.weight, layer.groups)
+    return module
+
+
+def _matching(model: nn.Module, patterns: Sequence[str]) -> list[str]:
+    names = [name for name, part in model.named_modules() if hasattr(part, "weight")]
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in names):
+            raise ValueError(f"last={pattern!r} matches no layer. They are {abbreviate(names)}.")
+    return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]

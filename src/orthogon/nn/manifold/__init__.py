@@ -1,0 +1,1 @@
+"""Trainable weights that stay orthogonal, and their optimiser."""

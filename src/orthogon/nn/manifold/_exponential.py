@@ -1,0 +1,97 @@
+"""The exponential map, by whichever route is cheapest and can be traced where it is called."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from orthogon.nn.backends._operators import Function, operator
+from orthogon.nn.backends._tensors import full_precision
+from orthogon.nn.manifold import _chebyshev, _taylor
+
+
+def exponential(A: Tensor, skew: bool = True) -> Tensor:
+    """exp(A), for an A that is skew-Hermitian, or at least has imaginary eigenvalues."""
+    if torch.compiler.is_compiling():
+        result: Tensor = _Compiled.apply(torch.eye(len(A), dtype=A.dtype, device=A.device), A, skew)
+        return result
+    try:
+        float(A.detach()[0, 0].real)
+    except RuntimeError:  # vmap over A itself, or the meta device: no norm can be read
+        return torch.matrix_exp(A)
+    return _taylor.exponential(A, skew)
+
+
+def times_exponential(x: Tensor, A: Tensor) -> Tensor:
+    """x @ exp(A), for rows x and a skew-Hermitian A."""
+    result: Tensor
+    if torch.compiler.is_compiling():
+        result = _Compiled.apply(x, A, True)
+    elif torch._C._are_functorch_transforms_active() or not (
+        radius := _chebyshev.worthwhile_radius(x, A.detach())
+    ):
+        result = x @ exponential(A)
+    else:
+        result = _Series.apply(x, A, radius)
+    return result
+
+
+class _Series(torch.autograd.Function):
+    apply: Callable[..., Any]
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, A: Tensor, radius: float) -> Tensor:
+        terms = _chebyshev.expand(x, A, radius)
+        ctx.radius = terms.radius
+        ctx.save_for_backward(x, A, terms.columns)
+        return terms.result()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        x, A, columns = ctx.saved_tensors
+        # The series reads values and writes in place. A second derivative, or a batch of gradients,
+        # goes through the matrix.
+        with full_precision(x):
+            if torch.is_grad_enabled() or not torch._C._has_storage(gradient):
+                _, pull = torch.func.vjp(lambda x, A: x @ exponential(A), x, A)[:2]
+                return *pull(gradient), None
+            terms = _chebyshev.Terms(columns, ctx.radius)
+            return *_chebyshev.pull_back(terms, A, gradient, ctx.needs_input_grad[1]), None
+
+
+@operator("times_exp(Tensor x, Tensor A, bool skew) -> Tensor", lambda x, *_: x.new_empty(x.shape))
+def _forward(x: Tensor, A: Tensor, skew: bool) -> Tensor:
+    with full_precision(x):
+        if skew and (radius := _chebyshev.worthwhile_radius(x, A)):
+            return _chebyshev.expand(x, A, radius).result()
+        return x @ _taylor.exponential(A, skew)
+
+
+@operator(
+    "times_exp_backward(Tensor x, Tensor A, bool skew, Tensor gradient) -> (Tensor, Tensor)",
+    lambda x, A, *_: (x.new_empty(x.shape), A.new_empty(A.shape)),
+)
+def _backward(x: Tensor, A: Tensor, skew: bool, gradient: Tensor) -> Any:
+    with full_precision(x):
+        if skew and (radius := _chebyshev.worthwhile_radius(x, A)):
+            return _chebyshev.pull_back(_chebyshev.expand(x, A, radius), A, gradient, True)
+        adjoint, for_A = _taylor.derivative(A.mH, x.mH @ gradient)
+        return gradient @ adjoint, for_A.clone(memory_format=torch.contiguous_format)
+
+
+class _Compiled(Function):
+    """The number of terms depends on values, so they are made again rather than saved."""
+
+    @staticmethod
+    def forward(x: Tensor, A: Tensor, skew: bool) -> Any:
+        return _forward(x, A, skew)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.skew = inputs[2]
+        ctx.save_for_backward(*inputs[:2])
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        return *_backward(*ctx.saved_tensors, ctx.skew, gradient), None

@@ -1,0 +1,114 @@
+"""Matrices with orthonormal columns, and moving one by the exponential or the Cayley map.
+
+A free matrix X of the shape of B moves it to f(Ω)·B, where f is the map and Ω is skew-Hermitian:
+(X − Xᴴ) / 2 if B is square, and (X·Bᴴ − B·Xᴴ) / 2 if it is tall.
+"""
+
+import torch
+from torch import Tensor
+
+from orthogon.nn.backends._tensors import widened
+from orthogon.nn.manifold._exponential import exponential, times_exponential
+
+MAPS = ("exp", "cayley")
+
+
+def check_map(name: object, allowed: tuple[str, ...] = MAPS) -> str:
+    if not isinstance(name, str) or name not in allowed:
+        raise ValueError(f"map must be one of {allowed}, got {name!r}.")
+    return name
+
+
+def skew_part(X: Tensor) -> Tensor:
+    return (X - X.mH) / 2
+
+
+def cayley(A: Tensor) -> Tensor:
+    """(I − A/2)⁻¹(I + A/2), which agrees with exp(A) to second order."""
+    one = torch.eye(len(A), dtype=A.dtype, device=A.device)
+    inverse: Tensor = torch.linalg.inv_ex(one - A / 2).inverse
+    return 2 * inverse - one
+
+
+def moved(base: Tensor, X: Tensor, map: str) -> Tensor:
+    """f(Ω)·B, in memory of the order of B."""
+    if not _is_narrow(base):
+        A = _generator(base, X)
+        return (exponential(A) if map == "exp" else cayley(A)) @ base
+    # With X / 2 = B·S + C and C orthogonal to B, Ω·B = B(S − Sᴴ) + C and Ω·C = −B·CᴴC. So Ω acts on
+    # those 2k columns as a small matrix does. Scaling C keeps that matrix close to skew.
+    k, S = base.shape[1], base.mH @ X / 2
+    C = X / 2 - base @ S
+    size = 1 + C.detach().norm() / k**0.5
+    C = C / size
+    one = torch.eye(k, dtype=X.dtype, device=X.device)
+    small = torch.cat(
+        [torch.cat([S - S.mH, -size * C.mH @ C], 1), torch.cat([size * one, 0 * one], 1)]
+    )
+    mixture = (exponential(small, skew=False) if map == "exp" else cayley(small))[:, :k]
+    W = base @ mixture[:k] + C @ mixture[k:]
+    # Rounding in CᴴC grows as the square of the norm, and a Cholesky QR takes it out.
+    factor = torch.linalg.cholesky_ex(_gram(W), upper=True).L.to(W.dtype)
+    result: Tensor = torch.linalg.solve_triangular(factor, W, upper=True, left=False)
+    return result
+
+
+def times_moved(x: Tensor, base: Tensor, X: Tensor, map: str, transpose: bool) -> Tensor:
+    """x @ W or x @ W.T for W = `moved(…)`, which is formed only if that is cheaper."""
+    if _is_narrow(base) or len(x) > 2 * len(base):
+        W = moved(base, X, map)
+        return x @ (W.T if transpose else W)
+    times = times_exponential if map == "exp" else _times_cayley
+    if transpose:  # Ωᵀ, in a layout whose gradient needs no transposed copy
+        return times(x @ base.T, _generator(base, X, -0.5).conj())
+    return times(x, _generator(base, X)) @ base
+
+
+def distance(W: Tensor) -> float:
+    """‖WᴴW − I‖, as the largest entry."""
+    return float((_gram(W.detach()) - torch.eye(W.shape[1], device=W.device)).abs().max())
+
+
+def is_orthonormal(W: Tensor) -> bool:
+    """To well beyond rounding, and well within what one step of another optimiser does."""
+    return distance(W) <= max(3e-5, 2 * torch.finfo(W.dtype).eps)
+
+
+def nearest(W: Tensor) -> Tensor:
+    """W if its columns are orthonormal to rounding, and otherwise its polar factor."""
+    if W.is_meta or distance(W) <= 16 * torch.finfo(widened(W).dtype).eps:
+        return W
+    if not W.isfinite().all():
+        raise ValueError(f"A weight that holds {W[~W.isfinite()][0]} cannot be made orthogonal.")
+    exact = W.cpu().to(torch.promote_types(W.dtype, torch.float64))
+    U, _, Vh = torch.linalg.svd(exact, full_matrices=False)
+    result: Tensor = (U @ Vh).to(W.dtype).to(W.device)
+    return result
+
+
+def uniform(like: Tensor) -> Tensor:
+    """A draw from the Haar measure, in the shape of a tall matrix."""
+    Q, R = torch.linalg.qr(torch.randn_like(widened(like)))
+    result: Tensor = Q * torch.where(R.diagonal().real < 0, -1, 1)
+    return result.to(like.dtype)
+
+
+def _gram(W: Tensor) -> Tensor:
+    """In double precision where the device has it: a long sum in single hides what is sought."""
+    W = widened(W) if W.is_mps else W.to(torch.promote_types(W.dtype, torch.float64))
+    return W.mH @ W
+
+
+def _is_narrow(base: Tensor) -> bool:
+    return len(base) > 2 * base.shape[1]
+
+
+def _generator(base: Tensor, X: Tensor, half: float = 0.5) -> Tensor:
+    square = X if len(base) == base.shape[1] else X @ base.mH
+    return (square - square.mH).mul_(half)
+
+
+def _times_cayley(x: Tensor, A: Tensor) -> Tensor:
+    one = torch.eye(len(A), dtype=A.dtype, device=A.device)
+    solved: Tensor = torch.linalg.solve_ex(one - A / 2, x, left=False).result
+    return 2 * solved - x

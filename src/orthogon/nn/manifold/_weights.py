@@ -1,0 +1,113 @@
+"""Modules that take no input and give an orthogonal weight, computed afresh at every call."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from orthogon.nn.backends._interfaces import HasOrthogonalParameters
+from orthogon.nn.backends._tensors import cast, full_precision, widened
+from orthogon.nn.manifold import _stiefel
+
+
+class OrthogonalWeight(HasOrthogonalParameters):
+    """Its parameters are the orthogonal ones of `param_groups`. `bake` replaces it by its value."""
+
+    def _orthogonal_parameters(self) -> Iterable[Tensor]:
+        return self.parameters()
+
+    def _on_the_group(self) -> Tensor | None:
+        """A tall tensor that it holds, if any, whose columns must be orthonormal."""
+        return None
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        # What was orthogonal to one precision is not so to a finer one.
+        coarse = None if (held := self._on_the_group()) is None else torch.finfo(held.dtype).eps
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        if (
+            coarse
+            and (held := self._on_the_group()) is not None
+            and torch.finfo(held.dtype).eps < coarse
+        ):
+            with torch.no_grad():
+                held.copy_(_stiefel.nearest(held))
+        return self
+
+
+class MappedWeight(OrthogonalWeight):
+    """A fixed `base`, moved by the parameter `generator`. Both are tall; see `_stiefel`.
+
+    A weight of more than two axes counts as a matrix with a row for each index of its first.
+    """
+
+    base: Tensor
+
+    def __init__(self, like: Tensor, map: str) -> None:
+        super().__init__()
+        self.map, self.shape = _stiefel.check_map(map), tuple(like.shape)
+        rows, columns = self.shape[0], math.prod(self.shape[1:])
+        self.tall = rows >= columns
+        zeros = like.new_zeros(max(rows, columns), min(rows, columns))
+        self.generator = nn.Parameter(zeros, like.requires_grad)
+        self.register_buffer("base", zeros.clone())
+
+    @torch.no_grad()
+    def assign(self, weight: Tensor | None) -> None:
+        """Start again from the orthogonal matrix nearest to this one, or from a random one."""
+        if weight is None:
+            self.base.copy_(_stiefel.uniform(self.base))
+        elif not isinstance(weight, Tensor) or weight.shape != self.shape:
+            raise ValueError(
+                f"The weight must be a tensor of shape {self.shape}, got "
+                f"{getattr(weight, 'shape', type(weight).__name__)}."
+            )
+        else:
+            matrix = weight.to(self.base).flatten(1)
+            self.base.copy_(_stiefel.nearest(matrix if self.tall else matrix.T))
+        self.generator.zero_()
+
+    def forward(self) -> Tensor:
+        with full_precision(self.base):
+            W = _stiefel.moved(widened(self.base), widened(self.generator), self.map)
+        return cast(W if self.tall else W.T, self.base.dtype).reshape(self.shape)
+
+    def linear(self, x: Tensor) -> Tensor:
+        """`x @ self().T`, which for a small batch does not need the matrix."""
+        base, generator = widened(self.base), widened(self.generator)
+        dtype = torch.promote_types(x.dtype, base.dtype)
+        rows = cast(x, dtype).reshape(-1, x.shape[-1])
+        with full_precision(x):
+            y = _stiefel.times_moved(
+                rows, cast(base, dtype), cast(generator, dtype), self.map, self.tall
+            )
+        return cast(y, torch.promote_types(x.dtype, self.base.dtype)).reshape(
+            *x.shape[:-1], self.shape[0]
+        )
+
+    def extra_repr(self) -> str:
+        return f"shape={self.shape}, map={self.map!r}"
+
+    def _on_the_group(self) -> Tensor:
+        return self.base
+
+
+class BakedWeight(nn.Module):
+    """A plain parameter, where a `OrthogonalWeight` stood."""
+
+    def __init__(self, source: Any) -> None:
+        super().__init__()
+        self.matrix = baked(source)
+
+    def forward(self) -> Tensor:
+        return self.matrix
+
+    def linear(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x, self.matrix)
+
+
+@torch.no_grad()
+def baked(source: OrthogonalWeight) -> nn.Parameter:
+    trained = any(parameter.requires_grad for parameter in source.parameters())
+    return nn.Parameter(source().detach().clone(memory_format=torch.contiguous_format), trained)

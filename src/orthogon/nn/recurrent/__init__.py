@@ -1,0 +1,1 @@
+"""The recurrent network with an orthogonal matrix."""

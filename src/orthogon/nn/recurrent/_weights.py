@@ -1,0 +1,98 @@
+"""The four ways in which an `OrthogonalRNN` keeps its recurrent matrix orthogonal."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from orthogon.nn.backends._tensors import widened
+from orthogon.nn.manifold import _stiefel
+from orthogon.nn.manifold._exponential import exponential
+from orthogon.nn.manifold._weights import OrthogonalWeight
+from orthogon.nn.structured._givens_linear import GivensRotations
+from orthogon.nn.structured._pairs import choose_pairs
+
+INITS = ("henaff", "cayley")
+
+
+def draw_angles(like: Tensor, count: int, init: str) -> Tensor:
+    """Uniform on (−π, π), after Henaff et al.; or −tan(t / 2) for t on (0, π/2), as in scoRNN."""
+    u = torch.rand(count, dtype=widened(like).dtype, device=like.device)
+    return math.pi * (2 * u - 1) if init == "henaff" else -torch.tan(math.pi / 4 * u)
+
+
+def _draw_blocks(like: Tensor, init: str) -> Tensor:
+    """A skew matrix of 2 × 2 blocks."""
+    above = widened(like).new_zeros(len(like) - 1)
+    above[::2] = draw_angles(like, len(like) // 2, init)
+    return above.diag(1) - above.diag(-1)
+
+
+class ExpWeight(OrthogonalWeight):
+    """expRNN: exp(A), where A is the skew part of `generator`."""
+
+    def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
+        super().__init__()
+        self.generator = nn.Parameter(torch.empty(size, size, device=device, dtype=dtype))
+
+    def reset(self, init: str) -> None:
+        self.generator.copy_(_draw_blocks(self.generator, init))
+
+    def forward(self) -> Tensor:
+        return exponential(_stiefel.skew_part(widened(self.generator)))
+
+
+class CayleyWeight(ExpWeight):
+    """scoRNN: (I + A)⁻¹(I − A)·D, where the last half of the signs D are negative."""
+
+    def forward(self) -> Tensor:
+        W = _stiefel.cayley(-2 * _stiefel.skew_part(widened(self.generator)))
+        kept = len(W) - len(W) // 2
+        return torch.cat([W[:, :kept], -W[:, kept:]], 1)
+
+
+class GivensWeight(OrthogonalWeight, GivensRotations):
+    """EURNN: layers of disjoint rotations, as many as a butterfly that joins all units."""
+
+    def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
+        count = size // 2 * (size - 1).bit_length()
+        super().__init__(size, choose_pairs(size, size, count), device, dtype)
+
+    def reset(self, init: str) -> None:
+        self.angles.copy_(draw_angles(self.angles, len(self.angles), init))
+
+    def forward(self) -> Tensor:
+        one = torch.eye(self._width, dtype=widened(self.angles).dtype, device=self.angles.device)
+        return self._turn(one, one.new_ones(self._width), None).T
+
+
+class RiemannianWeight(OrthogonalWeight):
+    """RGD: the matrix itself, which only `RiemannianSGD` keeps on the group."""
+
+    def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
+        super().__init__()
+        self.matrix = nn.Parameter(torch.empty(size, size, device=device, dtype=dtype))
+
+    def reset(self, init: str) -> None:
+        self.matrix.copy_(exponential(_draw_blocks(self.matrix, init)))
+
+    def forward(self) -> Tensor:
+        if not self.matrix.is_meta and not _stiefel.is_orthonormal(self.matrix):
+            raise RuntimeError(
+                f'With map="riemannian" the recurrent matrix has left the orthogonal group, by '
+                f"{_stiefel.distance(self.matrix):.2g}. Train it with RiemannianSGD, or choose "
+                'map="exp", which any optimiser can train.'
+            )
+        return self.matrix
+
+    def _on_the_group(self) -> Tensor:
+        return self.matrix
+
+
+RECURRENT_WEIGHTS: dict[str, Any] = {
+    "exp": ExpWeight,
+    "cayley": CayleyWeight,
+    "givens": GivensWeight,
+    "riemannian": RiemannianWeight,
+}

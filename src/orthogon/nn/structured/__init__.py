@@ -1,0 +1,1 @@
+"""Linear layers with far fewer parameters than their matrix has entries."""

@@ -1,0 +1,138 @@
+"""A linear layer whose weights are the angles of a few rotations."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from orthogon._utils._checks import MAX_DIM, MAX_ROTATIONS, check_count, check_matrix_size
+from orthogon.nn.backends import _operators, _plain
+from orthogon.nn.backends._givens_layered import givens_layers
+from orthogon.nn.backends._givens_native import givens_layer
+from orthogon.nn.backends._interfaces import HasOrthogonalParameters, TracingLeaf
+from orthogon.nn.backends._tensors import cast, check_tensor, real_dtypes
+from orthogon.nn.structured._pairs import choose_pairs
+from orthogon.transforms._stages import Rotations
+
+
+class GivensRotations(HasOrthogonalParameters):
+    """The parameter `angles` and the buffer `pairs`, of rotations among `width` coordinates."""
+
+    pairs: Tensor
+    _order: Tensor
+
+    def __init__(self, width: int, pairs: Any, device: Any, dtype: torch.dtype | None) -> None:
+        super().__init__()
+        self._width = width
+        self.angles = nn.Parameter(torch.empty(len(pairs), device=device, dtype=dtype))
+        self.register_buffer("pairs", torch.tensor(self._schedule(pairs, device), device=device))
+
+    def _orthogonal_parameters(self) -> Iterable[Tensor]:
+        return [self.angles]
+
+    def _schedule(self, pairs: Any, device: Any) -> Any:
+        """Check the pairs, and sort them into layers for other devices."""
+        stage = Rotations(pairs.cpu() if isinstance(pairs, Tensor) else pairs, np.zeros(len(pairs)))
+        if not stage.fits(self._width):
+            raise ValueError(
+                f"pairs must hold coordinates from 0 to {self._width - 1}, got {stage.pairs.max()}."
+            )
+        order, self._sizes = _plain.schedule(stage.pairs, self._width)
+        self.register_buffer("_order", torch.tensor(order, device=device), persistent=False)
+        return stage.pairs.astype(np.int64)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        super()._load_from_state_dict(state, prefix, *rest)
+        if not self.pairs.is_meta:
+            self._schedule(self.pairs, self.pairs.device)
+
+    def _turn(self, x: Tensor, scale: Tensor, bias: Tensor | None) -> Tensor:
+        """Pad, rotate, crop to the length of `scale`, scale and shift."""
+        angles: Tensor = self.angles
+        working, returned = real_dtypes(x, angles)
+        angles, scale = cast(angles, working), cast(scale, working)
+        bias = torch.zeros_like(scale) if bias is None else cast(bias, working)
+        if _operators.is_native(x):
+            return cast(givens_layer(cast(x, working), self.pairs, angles, scale, bias), returned)
+        pairs, angles = self.pairs[self._order], angles.index_select(0, self._order)
+        return givens_layers(cast(x, returned), pairs, angles, scale, bias, self._sizes)
+
+
+class GivensLinear(GivensRotations, TracingLeaf):
+    """The layer of KAMA networks, as we read it: fixed pairs, learnt angles, a scale and a bias.
+
+    The input is padded with zeros to the larger of the two widths, rotated `n_rotations` times, and
+    cropped; then each output is scaled and shifted. The backward pass undoes the rotations, and
+    keeps only the input.
+
+    Parameters
+    ----------
+    n_rotations
+        At least `in_features - out_features`, or some input would reach no output. From
+        `in_features + out_features - 2`, every input reaches every output.
+    pairs
+        The coordinates of each rotation, of shape (n_rotations, 2). By default they form
+        butterflies, with no angle that has no effect.
+
+    Examples
+    --------
+    >>> sum(p.numel() for p in GivensLinear(64, 64, 200).parameters())
+    328
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        n_rotations: int,
+        bias: bool = True,
+        *,
+        pairs: Any = None,
+        device: Any = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        n, m = (
+            check_count("in_features", in_features, MAX_DIM),
+            check_count("out_features", out_features, MAX_DIM),
+        )
+        count = check_count("n_rotations", n_rotations, MAX_ROTATIONS, least=0)
+        if pairs is None:
+            pairs = choose_pairs(n, m, count)
+        elif len(pairs) != count:
+            raise ValueError(f"n_rotations={count} needs as many pairs, got {len(pairs)}.")
+        super().__init__(max(n, m), pairs, device, dtype)
+        self.in_features, self.out_features, self.n_rotations = n, m, count
+        self.scale = nn.Parameter(self.angles.new_empty(m))
+        self.bias = nn.Parameter(self.angles.new_empty(m)) if bias else None
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Outputs start with about the variance of the inputs, and with no bias."""
+        # Near an odd multiple of π/4 a rotation shares its inputs evenly. With uniform angles, most
+        # paths through several rotations would be faint.
+        self.angles.random_(-2, 2).add_(torch.empty_like(self.angles).uniform_(0.25, 0.75))
+        self.angles.mul_(math.pi / 2)
+        self.scale.fill_(math.sqrt(self._width / self.in_features))
+        if self.bias is not None:
+            self.bias.zero_()
+
+    @property
+    def weight(self) -> Tensor:
+        """The matrix that `nn.Linear` would need, computed when read."""
+        check_matrix_size(self.in_features, self._width, "Calling the layer needs no matrix.")
+        one = torch.eye(self.in_features, dtype=self.scale.dtype, device=self.scale.device)
+        return self._turn(one, self.scale, None).T
+
+    def forward(self, x: Tensor) -> Tensor:
+        check_tensor("The input", x, self.in_features)
+        return self._turn(x, self.scale, self.bias)
+
+    def extra_repr(self) -> str:
+        return (
+            f"in_features={self.in_features}, out_features={self.out_features}, "
+            f"n_rotations={self.n_rotations}, bias={self.bias is not None}"
+        )
