@@ -18,8 +18,7 @@ from orthogon._utils._checks import (
     check_reals,
 )
 from orthogon._utils._random import orthonormalize
-from orthogon.transforms._base import Transform
-from orthogon.transforms._givens import Givens
+from orthogon.transforms._base import Givens, Transform
 from orthogon.transforms._stages import Dense, Signs
 
 Matrix: TypeAlias = NDArray[np.float64]

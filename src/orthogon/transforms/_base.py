@@ -1,10 +1,13 @@
-"""The interface that every transform shares."""
+"""The interface that every transform shares, and `Givens`, which every transform converts to.
+
+The two classes refer to each other, so they share a module.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,13 +16,13 @@ from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
 from orthogon._utils._runtime import PRECISIONS
 from orthogon.storage._storable import Storable, has_tag
 from orthogon.transforms._arrays import apply_along, as_array
-from orthogon.transforms._stages import Stage
+from orthogon.transforms._factorize import factorize
+from orthogon.transforms._stages import Rotations, Signs, Stage
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
 
     from orthogon._orthogon_core import _Program
-    from orthogon.transforms._givens import Givens
 
 
 class Transform(Storable):
@@ -97,9 +100,8 @@ class Transform(Storable):
 
     def to_givens(self) -> Givens:
         """The same matrix, as signs followed by Givens rotations."""
-        from orthogon.transforms._givens import factorize  # Givens is a subclass of this one
-
-        return factorize(self._dim, self._stages)
+        signs, pairs, angles = factorize(self._dim, self._stages)
+        return Givens(self._dim, pairs, angles, signs=signs)
 
     def as_linear_operator(self) -> LinearOperator:
         """M for SciPy's iterative solvers."""
@@ -142,3 +144,58 @@ class Transform(Storable):
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name != "T"}
         return kept | {"_programs": {}}
+
+
+class Givens(Transform):
+    """Signs, if any, and then a rotation of `pairs[k]` by `angles[k]` for k = 0, 1, ….
+
+    The rotation of (i, j) by θ has cos θ at (i, i) and (j, j), −sin θ at (i, j), and sin θ at
+    (j, i). `signs` holds 1 or -1 for each coordinate.
+
+    Examples
+    --------
+    >>> Givens(2, [(0, 1)], [np.pi / 2]).apply([1, 0]).round(9)
+    array([0., 1.])
+    """
+
+    _tag = "Givens"
+
+    def __init__(
+        self, dim: int, pairs: ArrayLike, angles: ArrayLike, *, signs: ArrayLike | None = None
+    ) -> None:
+        dim = check_count("dim", dim, MAX_DIM)
+        first = Signs(np.ones(dim, np.int8) if signs is None else signs)
+        rotations = Rotations(pairs, angles)
+        if len(first.signs) != dim:
+            raise ValueError(
+                f"signs needs one entry per coordinate, {dim}, got {len(first.signs)}."
+            )
+        if not rotations.fits(dim):
+            raise ValueError(
+                f"pairs must hold coordinates from 0 to {dim - 1}, got {rotations.pairs.max()}."
+            )
+        super().__init__(dim, [first, rotations])
+
+    @property
+    def signs(self) -> NDArray[np.int8]:
+        """1 or -1 for each coordinate; read-only."""
+        return cast(Signs, self._stages[0]).signs
+
+    @property
+    def pairs(self) -> NDArray[np.int64]:
+        """The rotated coordinates, of shape (n, 2); a copy."""
+        return cast(Rotations, self._stages[1]).pairs.astype(np.int64)
+
+    @property
+    def angles(self) -> NDArray[np.float64]:
+        """The n angles in radians; read-only."""
+        return cast(Rotations, self._stages[1]).angles
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Self:
+        first, rotations = state["stages"]
+        transform = cls.__new__(cls)
+        Givens.__init__(
+            transform, state["dim"], rotations.pairs, rotations.angles, signs=first.signs
+        )
+        return transform

@@ -6,7 +6,7 @@ import numpy as np
 
 from orthogon._utils._checks import MAX_DIM, MAX_ROTATIONS, check_count
 from orthogon._utils._random import Seed, make_stream
-from orthogon.transforms._givens import Givens
+from orthogon.transforms._base import Givens
 
 
 class Kac(Givens):
