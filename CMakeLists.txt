@@ -35,7 +35,10 @@ function(add_kernels name vector_bytes)
   target_compile_definitions(${name} PRIVATE
     ORTHOGON_TARGET=${name} ORTHOGON_VECTOR_BYTES=${vector_bytes})
   target_compile_options(${name} PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
-  # GCC otherwise emits each vector's chain of butterflies whole, and the processor waits on it.
+  # A kind of output that has no case in emit.h would be undefined behaviour at run time.
+  target_compile_options(${name} PRIVATE -Werror=switch)
+  # Without these flags, GCC emits all the dependent butterflies of one vector in sequence, and the
+  # processor stalls on their latency.
   target_compile_options(${name} PRIVATE
     "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter;-fschedule-insns;-fsched-pressure>")
   target_link_libraries(_orthogon_core PRIVATE ${name})

@@ -40,7 +40,8 @@ Input<T> sparse_input(const Array1<T>& values, const Array1<Index>& columns,
   require(begin != end && *begin >= 0 && std::is_sorted(begin, end) &&
               size_t(end[-1]) <= std::min(values.size(), columns.size()),
           "The sparse input's indptr does not match its data. Rebuild the matrix.");
-  // As unsigned, a negative column is a huge one. SciPy does not check either kind.
+  // SciPy does not check that column indices are in range. Read as unsigned, a negative index is
+  // huge, so one comparison covers both bounds.
   std::make_unsigned_t<Index> largest = 0;
   for (Index k = *begin; k < end[-1]; ++k) {
     largest = std::max<decltype(largest)>(largest, columns.data()[k]);

@@ -1,4 +1,4 @@
-// The Python face of the trained layers. Every output is allocated by the caller.
+// Python bindings of the trainable layers. The caller allocates every output.
 #pragma once
 
 #include "binding/arrays.h"
@@ -85,7 +85,7 @@ void recur_by_rotations(const Recurrence<T>& run, size_t width, const WidePairs&
   const GivensLayer<T> layer{width, width,       width,       rotations.data(),
                              count, ones.data(), zeros.data()};
   const Released released;
-  run_turning_recurrence<T>({run, layer, carried.data()}, sums);
+  run_givens_recurrence<T>({run, layer, carried.data()}, sums);
 }
 
 template <class T>

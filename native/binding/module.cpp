@@ -1,11 +1,12 @@
-// The Python face of the core: check, view, release the GIL, call. Messages meant for users come
-// from the Python layer; the checks here keep the kernels within their arrays.
-#include <nanobind/stl/pair.h>
+// The Python module. Each binding checks its arguments, takes views of them, releases the GIL and
+// calls the core. These checks only prevent out-of-bounds access: the error messages meant for
+// users come from the Python layer.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "binding/arrays.h"
 #include "binding/layers.h"
+#include "binding/outputs.h"
 #include "binding/release.h"
 #include "core/pool.h"
 #include "core/run.h"
@@ -14,96 +15,6 @@ namespace orthogon {
 namespace {
 
 using namespace nb::literals;
-
-template <class T>
-size_t checked_directions(const Stack<T>& stack, const Input<T>& input) {
-  require(!stack.blocks.empty() && input.columns <= stack.width, "the input is too wide");
-  return stack.directions;
-}
-
-template <class T>
-size_t checked_directions(const Matrix<T>& matrix, const Input<T>& input) {
-  require(input.columns == matrix.view().rows && matrix.for_sparse() == bool(input.sparse.starts),
-          "the input does not suit the matrix");
-  return matrix.view().columns;
-}
-
-// Whether all was finite, and the largest squared norm of a row if the feature needs those.
-template <class T, class Directions>
-std::pair<bool, double> checked_project(const Directions& directions, const Input<T>& input,
-                                        const Array1<T>& lengths, const Feature& feature,
-                                        const Array2<T>& out) {
-  const size_t count = checked_directions(directions, input);
-  const size_t per_direction = feature.kind == FeatureKind::kFourier ? 2 : 1;
-  require(lengths.size() == count && ceil_div(feature.outputs, per_direction) == count,
-          "the lengths or outputs do not match the directions");
-  std::vector<T> squares(feature.kind == FeatureKind::kSoftmax ? input.rows : 0);
-  const Output<T> output{view(out, input.rows, feature.outputs),
-                         lengths.data(),
-                         feature,
-                         squares.empty() ? nullptr : squares.data(),
-                         {}};
-  require(input.rows == 0 || output.rows.column_stride == 1, "the output must be contiguous");
-  const Released released;
-  const bool finite = project(directions, input, output);
-  return {finite, squares.empty() ? 0 : *std::max_element(squares.begin(), squares.end())};
-}
-
-// Whether all was finite.
-template <class T, class Directions>
-bool checked_hash(const Directions& directions, const Input<T>& input, const Array1<T>& offsets,
-                  size_t group, const Bytes& out) {
-  const size_t count = checked_directions(directions, input);
-  const size_t row_bytes =
-      group ? sizeof(std::int32_t) * ceil_div(count, group) : ceil_div(count, 8);
-  require(offsets.size() == count && group <= count && count < INT32_MAX / 2 &&
-              out.shape(0) == input.rows && out.shape(1) == row_bytes,
-          "the offsets or codes do not match the directions");
-  std::vector<T> leaders(group ? input.rows : 0);
-  const Codes<T> codes{out.data(), row_bytes, offsets.data(), group, leaders.data()};
-  const Output<T> output{{}, nullptr, {FeatureKind::kSign, count, 1, 1, 0}, nullptr, codes};
-  const Released released;
-  return project(directions, input, output);
-}
-
-template <class T, class Index, class Directions>
-void bind_project_sparse(nb::class_<Directions>& type) {
-  type.def(
-      "hash_sparse",
-      [](const Directions& self, Array1<T> values, Array1<Index> columns, Array1<Index> starts,
-         size_t n_columns, Array1<T> offsets, size_t group, Bytes out) {
-        return checked_hash(self, sparse_input<T, Index>(values, columns, starts, n_columns),
-                            offsets, group, out);
-      },
-      "values"_a, "columns"_a, "starts"_a, "n_columns"_a, "offsets"_a, "group"_a,
-      "out"_a.noconvert());
-  type.def(
-      "project_sparse",
-      [](const Directions& self, Array1<T> values, Array1<Index> columns, Array1<Index> starts,
-         size_t n_columns, Array1<T> lengths, const Feature& feature, Array2<T> out) {
-        return checked_project(self, sparse_input<T, Index>(values, columns, starts, n_columns),
-                               lengths, feature, out);
-      },
-      "values"_a, "columns"_a, "starts"_a, "n_columns"_a, "lengths"_a, "feature"_a,
-      "out"_a.noconvert());
-}
-
-template <class T, class Directions>
-void bind_project(nb::class_<Directions>& type) {
-  type.def(
-      "project",
-      [](const Directions& self, Array2<const T> x, Array1<T> lengths, const Feature& feature,
-         Array2<T> out) { return checked_project(self, dense_input(x), lengths, feature, out); },
-      "x"_a.noconvert(), "lengths"_a, "feature"_a, "out"_a.noconvert());
-  type.def(
-      "hash",
-      [](const Directions& self, Array2<const T> x, Array1<T> offsets, size_t group, Bytes out) {
-        return checked_hash(self, dense_input(x), offsets, group, out);
-      },
-      "x"_a.noconvert(), "offsets"_a, "group"_a, "out"_a.noconvert());
-  bind_project_sparse<T, std::int64_t>(type);
-  bind_project_sparse<T, std::int32_t>(type);
-}
 
 template <class T>
 void bind_program(nb::module_& module) {
@@ -155,7 +66,7 @@ void bind_precision(nb::module_ module) {
       .def("add", &Stack<T>::add, nb::keep_alive<1, 2>())
       .def_prop_ro("cost",
                    [](const Stack<T>& self) { return std::min(self.cost.rows, self.cost.tiles); });
-  bind_project<T>(stack);
+  bind_outputs<T>(stack);
 
   nb::class_<Matrix<T>> matrix(module, "Matrix");
   matrix.def(nb::init<size_t, size_t, bool>())
@@ -163,7 +74,7 @@ void bind_precision(nb::module_ module) {
         const size_t count = columns.shape(0);
         self.set_columns(first, view(columns, count, self.view().rows), count);
       });
-  bind_project<T>(matrix);
+  bind_outputs<T>(matrix);
 
   module.def("product_cost", &product_cost<T>);
 }
@@ -173,7 +84,7 @@ void bind_precision(nb::module_ module) {
 
 NB_MODULE(_orthogon_core, module) {
   using namespace orthogon;
-  // Cached programs may outlive the interpreter's last collection, which is no news to a user.
+  // Cached programs may outlive the last garbage collection, which is not a leak worth reporting.
   nb::set_leak_warnings(false);
   main_thread = nb::cast<unsigned long>(
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));

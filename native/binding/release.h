@@ -1,4 +1,4 @@
-// Letting other Python threads run, and Ctrl-C through, while the core works.
+// Releases the GIL while the core runs, and lets Ctrl-C interrupt it.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -9,8 +9,8 @@
 
 namespace orthogon {
 
-// Only this thread runs signal handlers. Any other could be asked to take the GIL while Python is
-// shutting down, which would end it in the middle of the work.
+// Only the main thread runs signal handlers, so only it checks for signals. Another thread that
+// took the GIL to check while Python is shutting down would be terminated mid-call.
 inline unsigned long main_thread = 0;
 
 class Released {
@@ -20,7 +20,7 @@ class Released {
         state_(PyEval_SaveThread()) {}
 
   // Before 3.14, Python ends a daemon thread that asks for the GIL at shutdown by unwinding its
-  // stack, which would abort the process here. The thread waits for the end instead.
+  // stack, which would abort the process here. The thread sleeps until the process exits instead.
   ~Released() {
     try {
       PyEval_RestoreThread(state_);

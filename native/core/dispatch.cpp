@@ -20,7 +20,7 @@ struct Choice {
   bool opt_in;
 };
 
-// From the slowest to the fastest, and then those that only tests want.
+// From the slowest to the fastest, followed by those that are only for tests.
 std::vector<Choice> choices() {
   std::vector<Choice> found{{"baseline", &baseline::kTarget, false}};
 #ifdef ORTHOGON_HAS_AVX2

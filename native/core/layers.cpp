@@ -11,23 +11,24 @@
 namespace orthogon {
 namespace {
 
-// Rows are summed in at most this many parts, which are then added in order. The number bounds both
-// the threads and the memory, and depends on neither, so the same bytes come out on any machine.
+// Rows are summed in at most this many parts, which are then added in order. The number limits both
+// the threads and the memory used. It is fixed, so the result does not depend on the thread count.
 constexpr size_t kMostPartialSums = 32;
 
-// By order: the tiles that a thread needs, and the cycles for a rotation or a column of one.
+// Indexed by GivensPass::order: the tiles that a thread needs, and the cycles that a tile takes for
+// each rotation or column.
 constexpr size_t kTiles[] = {1, 2, 5};
 constexpr double kTileCycles[] = {5, 18, 40};
 
-// Sequences that step together: enough to repay a sweep of the matrix, and few enough to stay
-// cached.
+// Sequences that advance together: enough to spread the cost of a sweep over the matrix, and few
+// enough to stay in the cache.
 constexpr size_t kMostSequences = 11 * kProductRows;
 
-// Calls work(tiles, sums, begin, end) on parts of the rows, and adds up their sums. It passes each
-// row through the layer `passes` times.
+// Calls work(tiles, sums, begin, end) on parts of the rows, and adds up their sums. `work` passes
+// each row through the layer `passes` times.
 template <class T, class Work>
-void in_parts(const GivensLayer<T>& layer, size_t order, size_t rows, size_t passes, T* sums,
-              const Work& work) {
+void sum_over_rows(const GivensLayer<T>& layer, size_t order, size_t rows, size_t passes, T* sums,
+                   const Work& work) {
   const size_t n_sums = order ? layer.n_rotations + 2 * layer.outputs : 0;
   std::fill_n(sums, n_sums, T{0});
   if (rows == 0) return;
@@ -69,20 +70,20 @@ std::vector<Rotation<T>> make_rotations(const std::int64_t* pairs, const T* angl
 template <class T>
 void run_givens_layer(const GivensLayer<T>& layer, const GivensPass<T>& pass, size_t rows,
                       T* sums) {
-  in_parts(layer, pass.order, rows, 1, sums, [&](T* tiles, T* own, size_t begin, size_t end) {
+  sum_over_rows(layer, pass.order, rows, 1, sums, [&](T* tiles, T* own, size_t begin, size_t end) {
     kernels<T>().givens_layer(layer, pass, tiles, own, begin, end);
   });
 }
 
 template <class T>
-void run_turning_recurrence(const TurningRecurrence<T>& run, T* sums) {
+void run_givens_recurrence(const GivensRecurrence<T>& run, T* sums) {
   const auto work = [&](T* tiles, T* own, size_t begin, size_t end) {
-    kernels<T>().recur_turning(run, tiles, own, begin, end);
+    kernels<T>().recur_givens(run, tiles, own, begin, end);
   };
-  in_parts(run.layer, run.states ? 1 : 0, run.batch, run.steps, sums, work);
+  sum_over_rows(run.layer, run.states ? 1 : 0, run.batch, run.steps, sums, work);
 }
 
-// Sequences are independent, so each thread takes its own through all of time, and none waits.
+// Sequences are independent, so each thread runs all the steps of its own, with no barrier.
 template <class T>
 void run_recurrence(const Recurrence<T>& run) {
   if (run.batch == 0) return;
@@ -108,7 +109,7 @@ template void run_givens_layer(const GivensLayer<double>&, const GivensPass<doub
                                double*);
 template void run_recurrence(const Recurrence<float>&);
 template void run_recurrence(const Recurrence<double>&);
-template void run_turning_recurrence(const TurningRecurrence<float>&, float*);
-template void run_turning_recurrence(const TurningRecurrence<double>&, double*);
+template void run_givens_recurrence(const GivensRecurrence<float>&, float*);
+template void run_givens_recurrence(const GivensRecurrence<double>&, double*);
 
 }  // namespace orthogon

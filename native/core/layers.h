@@ -12,15 +12,15 @@ template <class T>
 std::vector<Rotation<T>> make_rotations(const std::int64_t* pairs, const T* angles, size_t count,
                                         size_t width);
 
-// From order 1, `sums` receives the derivatives for the angles, the scale and the bias, in a row.
+// For orders 1 and 2, `sums` receives the derivatives for the angles, scale and bias, in turn.
 template <class T>
 void run_givens_layer(const GivensLayer<T>& layer, const GivensPass<T>& pass, size_t rows, T* sums);
 
 template <class T>
 void run_recurrence(const Recurrence<T>& run);
 
-// Backward, `sums` is as for `run_givens_layer`.
+// In the backward pass, `sums` is laid out as for `run_givens_layer`.
 template <class T>
-void run_turning_recurrence(const TurningRecurrence<T>& run, T* sums);
+void run_givens_recurrence(const GivensRecurrence<T>& run, T* sums);
 
 }  // namespace orthogon

@@ -12,8 +12,8 @@ namespace orthogon {
 template <class T>
 class Matrix {
  public:
-  // Dense input sweeps down a panel two vectors wide. Sparse input picks whole rows, so for it the
-  // matrix is one panel.
+  // The dense product reads panels two vectors wide. The sparse product reads whole rows, so its
+  // matrix is stored as one panel.
   Matrix(size_t rows, size_t columns, bool for_sparse)
       : rows_(rows),
         columns_(columns),

@@ -18,14 +18,14 @@ namespace {
 
 using std::size_t;
 
-// Less work than this does not repay waking a thread.
+// Waking a thread is not worthwhile for less work than this.
 constexpr double kCyclesPerThread = 100'000;
 
-// A thread waits this long before it sleeps: longer than the gap between calls in a Python loop,
-// and too short to rob the next library of a core.
+// An idle thread spins this long before it sleeps: longer than the gap between calls in a Python
+// loop, but not so long that it takes a core from the next library that is called.
 constexpr std::chrono::microseconds kSpin{100};
 
-// Work shorter than this is never checked for an interruption, and other work this often.
+// Work longer than kCyclesUnchecked is checked for an interruption every kBetweenChecks.
 constexpr double kCyclesUnchecked = 1e8;
 constexpr std::chrono::milliseconds kBetweenChecks{100};
 
@@ -38,8 +38,8 @@ void spin_until(Predicate ready) {
 class Pool {
  public:
   // Runs job(0) here, and job(1) … job(helpers) on whichever workers arrive before that returns.
-  // While another call has the pool, only job(0) runs. That may be a call of this same thread's,
-  // whose check ran a signal handler. The job must not throw.
+  // While another call is using the pool, only job(0) runs. That call may be on this same thread,
+  // if its interruption check ran a signal handler. The job must not throw.
   void run(size_t helpers, const std::function<void(size_t)>& job) {
     if (taken_.exchange(true)) return job(0);
     grow(helpers);

@@ -1,5 +1,5 @@
-// A small pool of threads, started on first use. OpenMP's hangs in a forked child, and clashes
-// with the copy that other libraries bring.
+// A small pool of threads, started on first use. OpenMP is not used because it hangs in a forked
+// child, and clashes with the copies of its runtime that other libraries load.
 #pragma once
 
 #include <atomic>
@@ -12,11 +12,11 @@ namespace orthogon {
 std::size_t thread_limit();
 void set_thread_limit(std::size_t count);
 
-// Sets a limit that holds for the calling thread alone, and returns the last one. Zero is none.
+// Sets a limit for the calling thread only, and returns the previous one. Zero removes it.
 std::size_t swap_own_limit(std::size_t count);
 
-// While one lives, long work that its thread starts calls `check` now and then, on that thread. If
-// the check throws, the work is abandoned, so its output must be one that nobody else can see.
+// While this object exists, long work started by its thread calls `check` periodically on that
+// thread. If `check` throws, the work stops half done, so its output must not be visible elsewhere.
 class Interruptible {
  public:
   using Check = void (*)();
@@ -29,8 +29,8 @@ class Interruptible {
   Check outer_;
 };
 
-// One thread's way to claim tasks. It starts with a contiguous share, so that threads do not fault
-// on the same pages of a fresh output, and then helps with the shares of the others.
+// A thread's source of tasks. The thread starts with a contiguous share, so that threads do not
+// page-fault on the same pages of a new output, and then steals from the shares of the others.
 class Tasks {
  public:
   struct alignas(64) Share {
@@ -49,8 +49,8 @@ class Tasks {
   std::chrono::steady_clock::time_point next_check_;
 };
 
-// Calls `body` once on each of as many threads as `cycles` of work can repay, the caller's among
-// them, and returns when all have. An exception from any of them is thrown again here.
+// Calls `body` once on each thread, including the caller's, and returns when all have finished. The
+// number of threads follows from `cycles`, the estimated work. An exception in any is rethrown.
 void parallel(std::size_t n_tasks, double cycles, const std::function<void(Tasks&)>& body);
 
 }  // namespace orthogon

@@ -25,7 +25,7 @@ class Program {
     add(StageKind::kScale, offset, size).values = values;
   }
 
-  // The ±1 Hadamard matrix times `scale`. Signs just before it ride along in its first pass.
+  // The ±1 Hadamard matrix times `scale`. Signs directly before it are fused into its first pass.
   void add_hadamard(size_t offset, size_t size, double scale) {
     require_range(offset, size);
     require((size & (size - 1)) == 0 && size <= kLongestHadamard,

@@ -1,4 +1,5 @@
-// The check that keeps kernels within their arrays. Python sees a failure as ValueError.
+// Checks a precondition, so that kernels never access memory out of bounds.
+// Python sees a failure as ValueError.
 #pragma once
 
 #include <stdexcept>

@@ -9,8 +9,9 @@ namespace {
 // stage and still leaves most of the first-level cache to the stage's own data.
 constexpr size_t kGroupBytes = 4 << 10;
 
-// Rows that share one sweep of a matrix: few if it stays in the cache, so that the output is
-// written in order, more if it has to be fetched, and most if from main memory.
+// Rows multiplied in one sweep over a matrix. If the matrix stays in the cache, few rows are best,
+// because the output is then written in order. More rows spread the cost of fetching a larger
+// matrix, and the most are used if it comes from main memory.
 constexpr size_t kCachedMatrixBytes = 128 << 10;
 constexpr size_t kRowsPerCachedSweep = kProductRows;
 constexpr size_t kRowsPerSweep = 8 * kProductRows;
@@ -20,11 +21,12 @@ constexpr size_t kRowsPerFarSweep = 22 * kProductRows;
 // The next group is prefetched only if it can share the second-level cache with this one.
 constexpr size_t kMostLookaheadBytes = 128 << 10;
 
-// Work claimed at a time: small enough to balance threads, and far above the cost of a claim.
+// The size of a task: small enough to balance the threads, and far above the cost of claiming it.
 constexpr double kCyclesPerTask = 30'000;
 
-// With fewer rows than threads, a row of signs and Hadamard transforms this long is cut up.
-constexpr size_t kShortestSharedRow = size_t{1} << 17;
+// With fewer rows than threads, a row at least this long is split among the threads, if its only
+// stages are signs and Hadamard transforms.
+constexpr size_t kShortestSplitRow = size_t{1} << 17;
 
 // Cycles per vector to read or write memory, and to compute and store a feature.
 constexpr double kMemoryCost = 3;
@@ -74,12 +76,13 @@ size_t lookahead_step(const Plan<T>& plan, const Layout& layout) {
   return std::min(kLineBytes, ceil_div(2 * kLineBytes * plan.dim, visits));
 }
 
-// Calls kernel(scratch, begin, end) over all rows, and says whether every call returned true.
+// Calls kernel(scratch, begin, end) over all rows, and returns whether every call returned true.
 template <class T, class Kernel>
 bool for_rows(size_t rows, const Layout& layout, size_t n_areas, Kernel kernel) {
   const double group_cycles = layout.row_cycles * double(layout.group);
   const size_t task_rows = layout.group * size_t(1 + kCyclesPerTask / group_cycles);
-  // The odd lines keep the areas from sharing cache sets when the stride is a power of two.
+  // Padding by an odd number of cache lines keeps the areas in different cache sets when the stride
+  // is a power of two.
   const size_t area = layout.group * layout.stride + 5 * kTileRows<T>;
   std::atomic<bool> finite{true};
   parallel(ceil_div(rows, task_rows), layout.row_cycles * double(rows), [&](Tasks& tasks) {
@@ -95,16 +98,16 @@ bool for_rows(size_t rows, const Layout& layout, size_t n_areas, Kernel kernel) 
 }
 
 template <class T>
-bool can_share_a_row(const Plan<T>& plan) {
+bool can_split_a_row(const Plan<T>& plan) {
   const auto is_whole = [&](const Stage<T>& stage) {
     return stage.size == plan.dim &&
            (stage.kind == StageKind::kHadamard || stage.kind == StageKind::kScale);
   };
-  return plan.dim >= kShortestSharedRow && plan.dim % kShortestSharedRow == 0 &&
-         plan.n_stages > 0 && std::all_of(plan.stages, plan.stages + plan.n_stages, is_whole);
+  return plan.dim >= kShortestSplitRow && plan.dim % kShortestSplitRow == 0 && plan.n_stages > 0 &&
+         std::all_of(plan.stages, plan.stages + plan.n_stages, is_whole);
 }
 
-// The levels come in the same order as on one thread, and so give the same bytes.
+// The butterfly levels run in the same order as on one thread, so the result is the same bytes.
 template <class T>
 void transform_in_pieces(const Plan<T>& plan, const T* from, T* to) {
   const size_t piece = plan.dim / kRowPieces;
@@ -133,7 +136,7 @@ void transform_in_pieces(const Plan<T>& plan, const T* from, T* to) {
 
 template <class T>
 double output_cycles(const Output<T>& output) {
-  return kFeatureCost * double(ceil_div(output.feature.outputs, lanes<T>()));
+  return kFeatureCost * double(ceil_div(output.n_values, lanes<T>()));
 }
 
 }  // namespace
@@ -142,7 +145,7 @@ template <class T>
 void transform(const Plan<T>& plan, View<const T> from, View<T> to, size_t rows) {
   if (rows == 0) return;
   const bool strided = from.column_stride != 1 || to.column_stride != 1;
-  if (rows < std::min(thread_limit(), kRowPieces) && !strided && can_share_a_row(plan)) {
+  if (rows < std::min(thread_limit(), kRowPieces) && !strided && can_split_a_row(plan)) {
     for (ptrdiff_t r = 0; r < ptrdiff_t(rows); ++r) {
       transform_in_pieces(plan, from.data + r * from.row_stride, to.data + r * to.row_stride);
     }

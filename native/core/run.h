@@ -5,12 +5,14 @@
 
 #include "core/cost.h"
 #include "core/matrix.h"
+#include "core/outputs.h"
 #include "core/program.h"
 #include "core/require.h"
 
 namespace orthogon {
 
-// Transforms that each take the same zero-padded row, and whose leading outputs lie side by side.
+// Transforms that are each applied to the same zero-padded row. Their leading outputs are
+// concatenated.
 template <class T>
 struct Stack {
   // `program` must outlive the stack, and gain no more stages.

@@ -18,8 +18,8 @@ Rotation<T> flipped(Rotation<T> r) {
   return {r.second, r.first, r.cos, -r.sin};
 }
 
-// Writes the rotations to `to`, in runs that are in turn of single ones and of linked ones.
-// Returns how many each run holds.
+// Writes the rotations to `to`, as alternating runs of single rotations and of linked pairs.
+// Returns the number of rotations in each run.
 template <class T>
 std::vector<std::uint32_t> schedule(std::vector<Rotation<T>> rotations, size_t dim,
                                     Rotation<T>* to) {
@@ -28,7 +28,7 @@ std::vector<std::uint32_t> schedule(std::vector<Rotation<T>> rotations, size_t d
     std::uint32_t level, length, members[2];
     size_t run() const { return 2 * size_t(level - 1) + length - 1; }
   };
-  std::vector<Step> steps{{0, 0, {}}};  // the first stands for no step
+  std::vector<Step> steps{{0, 0, {}}};  // index 0 is a sentinel for "no step"
   steps.reserve(rotations.size() + 1);
   std::vector<std::uint32_t> latest(dim);  // the last step on each coordinate
   const auto level = [&](std::uint32_t coordinate) { return steps[latest[coordinate]].level; };

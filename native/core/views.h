@@ -1,4 +1,4 @@
-// What the kernels are handed: plain structs that own nothing.
+// The arguments of the kernels: plain structs that own no memory.
 //
 // Kernels are compiled once per instruction set. The linker keeps one copy of any inline function
 // that two of them share, and may keep the AVX2 one, so nothing here has a member function.
@@ -27,7 +27,7 @@ constexpr size_t kProductColumns = 384;
 
 constexpr size_t kLongestHadamard = size_t{1} << 30;
 
-// Threads share one long row as this many pieces.
+// A long row is split into this many pieces, so that several threads can work on it.
 constexpr size_t kRowPieces = 8;
 
 // A two-dimensional array, with strides counted in elements.
@@ -106,40 +106,8 @@ struct Block {
   size_t count;
 };
 
-enum class FeatureKind { kLinear, kSign, kStep, kRelu, kCos, kErf, kTanh, kSoftmax, kFourier };
-
-// What is stored for projection p on direction i, whose argument is a = p * lengths[i] * scale.
-// Column i is amplitude * f(a), or for kSoftmax exp(a + phase - |x|² / 2), x being the input row.
-// kFourier has the cosine there, and the sine outputs / 2 columns later; if `outputs` is odd, the
-// last column is amplitude * cos(a + phase). To kSign and kStep, zero counts as positive.
-struct Feature {
-  FeatureKind kind;
-  size_t outputs;
-  double scale;
-  double amplitude;
-  double phase;
-};
-
-// Hashes of the projections less `offsets`, stored in place of features. If `group` is 0, bit i of
-// a row, counted from the low bit of its first byte, says that value i is not negative. Otherwise
-// each `group` values give an int32: the place of the largest, plus `group` if it is negative.
 template <class T>
-struct Codes {
-  std::uint8_t* data;
-  size_t row_bytes;
-  const T* offsets;
-  size_t group;
-  T* leaders;  // working memory for groups: a value for each row
-};
-
-template <class T>
-struct Output {
-  View<T> rows;  // with contiguous columns
-  const T* lengths;
-  Feature feature;
-  T* squares;      // for kSoftmax, and otherwise null: receives |x|² for each row
-  Codes<T> codes;  // if it has data, nothing above is used but feature.outputs
-};
+struct Output;  // see outputs.h
 
 // One thread's working memory: up to three aligned areas, of `group` rows `stride` apart.
 template <class T>
@@ -161,8 +129,9 @@ struct GivensLayer {
   const T* bias;  // for order 0
 };
 
-// Order 0 writes y. Order 1 takes the gradient for y, and gives those for x and the parameters.
-// Order 2 gives the rates at which all of these change, as x and the parameters move along `_dot`.
+// Order 0 is the forward pass, which writes y. Order 1 is the backward pass: from the gradient for
+// y, it computes those for x and the parameters. Order 2 computes the directional derivatives of
+// all of these results, along the tangents of x and the parameters in the `_dot` fields.
 template <class T>
 struct GivensPass {
   size_t order;
@@ -171,9 +140,10 @@ struct GivensPass {
   View<T> y, x_gradient;
 };
 
-// `values` is steps × batch × width. At each step, the step before (or `first`) times the matrix is
-// added to it. Forward, modReLU follows. Backward, which is when `states` holds the forward values,
-// time is reversed, modReLU's slope follows, and each sequence adds to its row of `bias_gradients`.
+// `values` is steps × batch × width. Each step adds to its values those of the previous step (or
+// `first`) times the matrix. The forward pass then applies modReLU. In the backward pass, `states`
+// is not null and holds the forward values: time runs in reverse, each step multiplies by the
+// derivative of modReLU, and each sequence adds to its own row of `bias_gradients`.
 template <class T>
 struct Recurrence {
   MatrixView<T> matrix;
@@ -185,11 +155,11 @@ struct Recurrence {
   T* bias_gradients;
 };
 
-// The same with a layer of rotations, of unit scale and no bias, in place of the matrix. Here
-// `first` is the forward pass's in both directions. `carried` is batch × width: backward, it starts
-// as zero and ends as the gradient for `first`.
+// A recurrence with a Givens layer, of unit scale and no bias, in place of the matrix. Here `first`
+// is the initial state of the forward pass, even in the backward pass. `carried` is batch × width.
+// In the backward pass, it starts as zero and ends as the gradient for `first`.
 template <class T>
-struct TurningRecurrence : Recurrence<T> {
+struct GivensRecurrence : Recurrence<T> {
   GivensLayer<T> layer;
   T* carried;
 };
@@ -209,7 +179,7 @@ struct Kernels {
   void (*givens_layer)(const GivensLayer<T>&, const GivensPass<T>&, T* tiles, T* sums, size_t begin,
                        size_t end);
   void (*recur)(const Recurrence<T>&, T* scratch, size_t stride, size_t begin, size_t end);
-  void (*recur_turning)(const TurningRecurrence<T>&, T* tiles, T* sums, size_t begin, size_t end);
+  void (*recur_givens)(const GivensRecurrence<T>&, T* tiles, T* sums, size_t begin, size_t end);
 };
 
 struct Target {

@@ -1,4 +1,4 @@
-// What the vector versions of elementary functions are made of.
+// Building blocks for the vector versions of elementary functions.
 #pragma once
 
 #include "core/kernels/vector.h"
@@ -23,8 +23,9 @@ ORTHOGON_INLINE Vector<T> splat(T value) {
   return value - Vector<T>{};
 }
 
-// Floats of one sign are ordered as their bits are, and the least of two integers takes one
-// instruction, where GCC takes two for floats. The limits must have the signs that their names say.
+// Floats of one sign are ordered by their bit patterns, and an integer minimum takes one
+// instruction where GCC emits two for floats. The limit must be positive in at_most, and negative
+// in at_least.
 template <class T>
 ORTHOGON_INLINE Vector<T> at_most(Vector<T> x, T positive) {
   using Signed = Vector<std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>>;

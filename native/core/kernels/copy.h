@@ -36,9 +36,9 @@ void copy_transposed(Rows<const T> from, Rows<T> to, size_t rows, size_t columns
     ORTHOGON_UNROLL
     for (size_t k = 0; k < Width; ++k) store<T, Width>(to[j + k] + i, v[k]);
   };
-  // A cache line's worth each way at a time, since far-apart rows soon evict one another.
+  // Work in blocks one cache line wide and high, since rows that are far apart evict one another.
   for (size_t i = 0; i < rows; i += kTileRows<T>) {
-    // The processor does not foresee rows that are pages apart.
+    // The hardware prefetcher does not predict rows that are pages apart.
     for (size_t k = i + kRowsAhead;
          columns <= kTileRows<T> && k < least(i + kRowsAhead + kTileRows<T>, rows); ++k) {
       __builtin_prefetch(from[k], 0, 2);

@@ -12,8 +12,8 @@ namespace orthogon::ORTHOGON_TARGET {
 
 constexpr double kLog2E = 1.4426950408889634;
 
-// kBias and kFractionBits describe the number format. Past a Flat, that function rounds to 1.
-// kExp2 is p, and kLog2Erfc is log2(erfc(x)) / x up to kErfFlat.
+// kBias and kFractionBits describe the number format. Beyond kTanhFlat and kErfFlat, tanh and erf
+// round to 1. kExp2 is p, and kLog2Erfc is log2(erfc(x)) / x up to kErfFlat.
 template <class T>
 struct Exponential;
 
@@ -66,7 +66,7 @@ struct Exp2 {
   ORTHOGON_INLINE Vector<T> one_minus() const { return (T{1} - power) - step * slope; }
 };
 
-// Stops at the largest power of two, so it is never infinite.
+// 2^t, saturating at the largest power of two so that it is never infinite.
 template <class T>
 ORTHOGON_INLINE Vector<T> saturating_exp2(Vector<T> t) {
   const Exp2<T> parts(at_least(at_most(t, Exponential<T>::kBias), -Exponential<T>::kBias));

@@ -12,7 +12,7 @@ namespace orthogon::ORTHOGON_TARGET {
 
 template <class T>
 ORTHOGON_INLINE T sum_lanes(Vector<T> v) {
-  return fold<T>(v, [](auto a, auto b) { return a + b; }, Lanes<T>{})[0];
+  return reduce_lanes<T>(v, [](auto a, auto b) { return a + b; }, Lanes<T>{})[0];
 }
 
 // One vector of rows at the two coordinates of a rotation.
@@ -30,8 +30,8 @@ struct Plane {
     store(tile + r.second * kTileRows<T>, a * sin + b * r.cos);
   }
 
-  // Plus the motion of `point` when it turns at this rate.
-  ORTHOGON_INLINE Plane plus_turning(const Plane& point, T rate) const {
+  // Adds the derivative of `point` for an angle that changes at this rate.
+  ORTHOGON_INLINE Plane plus_angle_tangent(const Plane& point, T rate) const {
     return {a - point.b * rate, b + point.a * rate};
   }
 
@@ -39,14 +39,14 @@ struct Plane {
 };
 
 template <class T>
-void fill_tile(View<const T> from, size_t rows, size_t columns, T* tile, size_t width) {
+void load_tile(View<const T> from, size_t rows, size_t columns, T* tile, size_t width) {
   const size_t kept = rows == kTileRows<T> ? columns : 0;
   __builtin_memset(tile + kept * kTileRows<T>, 0, (width - kept) * kLineBytes);
   copy(from, scratch_view(tile, 0, true), rows, columns);
 }
 
 template <class T>
-void empty_tile(const T* tile, View<T> to, size_t rows, size_t columns) {
+void store_tile(const T* tile, View<T> to, size_t rows, size_t columns) {
   copy<T>({tile, 1, kTileRows<T>}, to, rows, columns);
 }
 
@@ -55,20 +55,20 @@ void givens_forward(const GivensLayer<T>& layer, const GivensPass<T>& pass, T* y
                     size_t end) {
   for (size_t row = begin; row < end; row += kTileRows<T>) {
     const size_t rows = least(kTileRows<T>, end - row);
-    fill_tile(from_row(pass.x, row), rows, layer.inputs, y, layer.width);
+    load_tile(from_row(pass.x, row), rows, layer.inputs, y, layer.width);
     givens<T, kTileRows<T>>(y, layer.rotations, layer.n_rotations);
     for (size_t i = 0; i < layer.outputs * kTileRows<T>; i += kLanes<T>) {
       store(y + i, load(y + i) * layer.scale[i / kTileRows<T>] + layer.bias[i / kTileRows<T>]);
     }
-    empty_tile(y, from_row(pass.y, row), rows, layer.outputs);
+    store_tile(y, from_row(pass.y, row), rows, layer.outputs);
   }
 }
 
-// Takes the tile of gradients g through the scale, and adds to the sums for scale and bias. With
-// Tangents, `out` receives the tangent of the output.
+// Backpropagates the tile of gradients g through the scale, and adds to the gradients of scale and
+// bias in `sums`. With Tangents, `out` receives the tangent of the output.
 template <class T, bool Tangents>
-void unscale(const GivensLayer<T>& layer, const GivensPass<T>& pass, const T* y, T* g,
-             const T* y_dot, T* g_dot, T* out, T* sums) {
+void scale_backward(const GivensLayer<T>& layer, const GivensPass<T>& pass, const T* y, T* g,
+                    const T* y_dot, T* g_dot, T* out, T* sums) {
   for (size_t i = 0; i < layer.outputs; ++i) {
     Vector<T> of_scale{}, of_bias{};
     for (size_t at = i * kTileRows<T>; at < (i + 1) * kTileRows<T>; at += kLanes<T>) {
@@ -97,46 +97,47 @@ void givens_backward(const GivensLayer<T>& layer, const GivensPass<T>& pass, T* 
   T *y_dot = g + Tangents * size, *g_dot = y_dot + Tangents * size, *out = g_dot + Tangents * size;
   for (size_t row = begin; row < end; row += kTileRows<T>) {
     const size_t rows = least(kTileRows<T>, end - row);
-    fill_tile(from_row(pass.x, row), rows, layer.inputs, y, layer.width);
-    fill_tile(from_row(pass.gradient, row), rows, layer.outputs, g, layer.width);
+    load_tile(from_row(pass.x, row), rows, layer.inputs, y, layer.width);
+    load_tile(from_row(pass.gradient, row), rows, layer.outputs, g, layer.width);
     if constexpr (Tangents) {
-      fill_tile(from_row(pass.x_dot, row), rows, layer.inputs, y_dot, layer.width);
+      load_tile(from_row(pass.x_dot, row), rows, layer.inputs, y_dot, layer.width);
       __builtin_memset(g_dot, 0, size * sizeof(T));
       for (size_t k = 0; k < layer.n_rotations; ++k) {
         const Rotation<T> r = layer.rotations[k];
         for (size_t lane = 0; lane < kTileRows<T>; lane += kLanes<T>) {
-          const auto point = Plane<T>::at(y + lane, r), motion = Plane<T>::at(y_dot + lane, r);
+          const auto point = Plane<T>::at(y + lane, r), point_dot = Plane<T>::at(y_dot + lane, r);
           point.put(y + lane, r, r.sin);
-          motion.plus_turning(point, pass.angles_dot[k]).put(y_dot + lane, r, r.sin);
+          point_dot.plus_angle_tangent(point, pass.angles_dot[k]).put(y_dot + lane, r, r.sin);
         }
       }
     } else {
       givens<T, kTileRows<T>>(y, layer.rotations, layer.n_rotations);
     }
-    unscale<T, Tangents>(layer, pass, y, g, y_dot, g_dot, out, sums + layer.n_rotations);
+    scale_backward<T, Tangents>(layer, pass, y, g, y_dot, g_dot, out, sums + layer.n_rotations);
 
     for (size_t k = layer.n_rotations; k-- > 0;) {
       const Rotation<T> r = layer.rotations[k];
-      Vector<T> slope{};
+      Vector<T> of_angle{};
       ORTHOGON_UNROLL
       for (size_t lane = 0; lane < kTileRows<T>; lane += kLanes<T>) {
-        const auto point = Plane<T>::at(y + lane, r), pull = Plane<T>::at(g + lane, r);
+        const auto point = Plane<T>::at(y + lane, r), gradient = Plane<T>::at(g + lane, r);
         if constexpr (Tangents) {
           const auto point_dot = Plane<T>::at(y_dot + lane, r);
-          const auto pull_dot = Plane<T>::at(g_dot + lane, r);
-          slope += point_dot.cross(pull) + point.cross(pull_dot);
-          point_dot.plus_turning(point, -pass.angles_dot[k]).put(y_dot + lane, r, -r.sin);
-          pull_dot.plus_turning(pull, -pass.angles_dot[k]).put(g_dot + lane, r, -r.sin);
+          const auto gradient_dot = Plane<T>::at(g_dot + lane, r);
+          of_angle += point_dot.cross(gradient) + point.cross(gradient_dot);
+          point_dot.plus_angle_tangent(point, -pass.angles_dot[k]).put(y_dot + lane, r, -r.sin);
+          gradient_dot.plus_angle_tangent(gradient, -pass.angles_dot[k])
+              .put(g_dot + lane, r, -r.sin);
         } else {
-          slope += point.cross(pull);
+          of_angle += point.cross(gradient);
         }
         point.put(y + lane, r, -r.sin);
-        pull.put(g + lane, r, -r.sin);
+        gradient.put(g + lane, r, -r.sin);
       }
-      sums[k] += sum_lanes<T>(slope);
+      sums[k] += sum_lanes<T>(of_angle);
     }
-    empty_tile(Tangents ? g_dot : g, from_row(pass.x_gradient, row), rows, layer.inputs);
-    if constexpr (Tangents) empty_tile(out, from_row(pass.y, row), rows, layer.outputs);
+    store_tile(Tangents ? g_dot : g, from_row(pass.x_gradient, row), rows, layer.inputs);
+    if constexpr (Tangents) store_tile(out, from_row(pass.y, row), rows, layer.outputs);
   }
 }
 

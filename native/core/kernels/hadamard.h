@@ -10,8 +10,9 @@
 
 namespace orthogon::ORTHOGON_TARGET {
 
-// Vectors per butterfly group. Sixteen spill a little from sixteen registers, which pays only
-// where it saves a whole pass, and not at strides where they would evict one another.
+// Vectors per butterfly group. A group of sixteen spills some of the sixteen registers, so it is
+// used only where it saves a whole pass, and not at strides where its vectors would evict one
+// another.
 constexpr size_t kRadix = 8;
 constexpr size_t kLargestRadix = 16;
 constexpr size_t kConflictBytes = 2 << 10;
@@ -19,7 +20,8 @@ constexpr size_t kConflictBytes = 2 << 10;
 // A longer row is finished one piece at a time, while the piece is in the first-level cache.
 constexpr size_t kPieceBytes = 16 << 10;
 
-// Level by level over all the vectors: one vector's levels are a long chain of latencies.
+// Does each level for all the vectors before the next, since the levels of a single vector form a
+// long dependency chain.
 template <class T, size_t Radix, size_t Span, size_t... Lane>
 ORTHOGON_INLINE void butterflies_within(Vector<T>* v, std::index_sequence<Lane...> lanes) {
   const Vector<T> signs{(Lane & Span ? T{-1} : T{1})...};
@@ -101,7 +103,7 @@ void passes(Rows<const T> from, Rows<T> work, Rows<T> to, size_t rows, size_t n,
     constexpr bool kFirstToFit =
         Stride * sizeof(T) <= kPieceBytes && Stride * kRadix * sizeof(T) > kPieceBytes;
     for (size_t i = 0; i < n; i += kPiece) {
-      // A row too long to be fetched during the last one is fetched a piece ahead.
+      // If a row is too long to prefetch during the previous row, prefetch it one piece ahead.
       const bool by_piece = kFirstToFit && Depth == 1 && ahead.step == 0;
       const T* other = from.data == work.data ? (factors + i).values : work.data + i;
       Lookahead piece{std::uintptr_t(from.data + i) + kPieceBytes,

@@ -1,7 +1,7 @@
 // Fetches the next group's input and output while this group is worked on in the cache.
 //
-// The processor's own prefetcher follows loads, and a group makes none from memory between its
-// first pass and its last. Without this, waiting and arithmetic would take turns.
+// The hardware prefetcher follows loads, and a group loads nothing from memory between its first
+// pass and its last. Without explicit prefetches, memory access and arithmetic would not overlap.
 #pragma once
 
 #include "core/kernels/vector.h"

@@ -57,8 +57,8 @@ ORTHOGON_INLINE size_t index_at(const SparseView<T>& x, const void* indices, siz
                        : static_cast<const std::int32_t*>(indices)[k]);
 }
 
-// Adds the matrix rows that stored values [k, k + Count) pick. Several at once overlap their
-// misses.
+// Adds the matrix rows selected by stored values [k, k + Count). Reading several rows at once
+// overlaps their cache misses.
 template <class T, size_t Count>
 ORTHOGON_INLINE void add_rows(const SparseView<T>& x, size_t k, const MatrixView<T>& matrix,
                               T* to) {

@@ -1,7 +1,8 @@
-// From input rows to features in one visit, through a stack of transforms or through a matrix.
+// Projects input rows with a stack of transforms or with a matrix, and stores the output while the
+// projections are still in the cache.
 #pragma once
 
-#include "core/kernels/features.h"
+#include "core/kernels/emit.h"
 #include "core/kernels/stages.h"
 
 namespace orthogon::ORTHOGON_TARGET {
@@ -51,12 +52,12 @@ T sum_of_squares(const T* x, size_t count, ptrdiff_t stride) {
   return sum;
 }
 
-// `x` holds the rows from `row` on.
+// Stores the squared norms if the output asks for them. The first row of `x` is input row `row`.
 template <class T>
-void record_squares(View<const T> x, size_t row, size_t rows, size_t columns,
-                    const Output<T>& output) {
-  for (size_t r = 0; output.squares && r < rows; ++r) {
-    output.squares[row + r] = sum_of_squares(from_row(x, r).data, columns, x.column_stride);
+void record_squared_norms(View<const T> x, size_t row, size_t rows, size_t columns,
+                          const Output<T>& output) {
+  for (size_t r = 0; output.squared_norms && r < rows; ++r) {
+    output.squared_norms[row + r] = sum_of_squares(from_row(x, r).data, columns, x.column_stride);
   }
 }
 
@@ -85,7 +86,7 @@ bool project_blocks(const Block<T>* blocks, size_t n_blocks, const Input<T>& inp
       for (size_t r = 0; r < rows; ++r)
         finite &= all_finite(from_row(padded, r).data, input.columns);
     }
-    record_squares(padded, row, rows, input.columns, output);
+    record_squared_norms(padded, row, rows, input.columns, output);
     const std::uintptr_t next = row_address(input.dense, row + rows);
     Lookahead ahead{next, next, scratch.lookahead};
     for (const Block<T>* block = blocks; block != blocks + n_blocks; ++block) {
@@ -103,7 +104,7 @@ bool project_blocks(const Block<T>* blocks, size_t n_blocks, const Input<T>& inp
   return finite;
 }
 
-// Every input reaches every argument here, so checking the arguments checks the input too.
+// Every projection depends on every input value here, so the check in `emit` covers the input too.
 template <class T>
 bool project_matrix(const MatrixView<T>& matrix, const Input<T>& input, const Output<T>& output,
                     const Scratch<T>& scratch, size_t begin, size_t end) {
@@ -113,7 +114,7 @@ bool project_matrix(const MatrixView<T>& matrix, const Input<T>& input, const Ou
     if (input.sparse.starts) {
       const size_t start = index_at(input.sparse, input.sparse.starts, row);
       const size_t stored = index_at(input.sparse, input.sparse.starts, row + 1) - start;
-      record_squares<T>({input.sparse.values + start, 0, 1}, row, 1, stored, output);
+      record_squared_norms<T>({input.sparse.values + start, 0, 1}, row, 1, stored, output);
       multiply_sparse(input.sparse, row, matrix, projections.data);
       finite &= emit<T>(projections.data, 0, matrix.columns, output, row);
       continue;
@@ -124,7 +125,7 @@ bool project_matrix(const MatrixView<T>& matrix, const Input<T>& input, const Ou
       copy(x, scratch_view(scratch.areas[1], scratch.stride, false), rows, input.columns);
       x = {scratch.areas[1], ptrdiff_t(scratch.stride), 1};
     }
-    record_squares(x, row, rows, input.columns, output);
+    record_squared_norms(x, row, rows, input.columns, output);
     for (size_t first = 0; first < matrix.columns; first += kProductColumns) {
       const size_t count = least(kProductColumns, matrix.columns - first);
       multiply<T>({x.data, x.row_stride}, rows, matrix, first, count, projections);

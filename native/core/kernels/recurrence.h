@@ -37,7 +37,7 @@ void recur(const Recurrence<T>& run, T* scratch, size_t stride, size_t begin, si
   for (size_t step = 0; step < run.steps; ++step) {
     const size_t time = run.states ? run.steps - 1 - step : step;
     const size_t start = (time * run.batch + begin) * width;
-    // The product leaves the memory idle, so the rows that follow it are fetched meanwhile.
+    // The product makes little memory traffic, so it is overlapped with prefetches of the next rows.
     for (size_t j = 0; j < width; j += 2 * kLanes<T>) {
       const size_t count = least(2 * kLanes<T>, width - j);
       for (size_t at = start + j * rows; at < start + (j + count) * rows; at += kTileRows<T>) {
@@ -60,7 +60,7 @@ void recur(const Recurrence<T>& run, T* scratch, size_t stride, size_t begin, si
 }
 
 template <class T>
-void recur_turning(const TurningRecurrence<T>& run, T* tiles, T* sums, size_t begin, size_t end) {
+void recur_givens(const GivensRecurrence<T>& run, T* tiles, T* sums, size_t begin, size_t end) {
   const size_t width = run.layer.width, size = run.batch * width;
   GivensPass<T> pass{};
   pass.y = pass.x_gradient = {run.carried, ptrdiff_t(width), 1};

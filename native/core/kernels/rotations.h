@@ -46,8 +46,9 @@ ORTHOGON_INLINE void rotate_linked(T* const* coordinates, const Rotation<T>* rot
   }
 }
 
-// Several rotations are read before any is made. A processor may hold a load back until it knows
-// where the earlier stores go, which would make each rotation wait for the last one's indices.
+// The indices of several rotations are read before any is applied. A processor may delay a load
+// until the addresses of earlier stores are known, so each rotation would wait for the previous
+// indices.
 template <class T, size_t Depth, size_t Length = 1, size_t AtOnce = 4 / Length>
 ORTHOGON_INLINE void givens(T* x, const Rotation<T>* rotations, size_t count) {
   for (; count >= AtOnce * Length; count -= AtOnce * Length, rotations += AtOnce * Length) {

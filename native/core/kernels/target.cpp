@@ -7,7 +7,7 @@ namespace orthogon::ORTHOGON_TARGET {
 
 template <class T>
 constexpr Kernels<T> kKernels{transform<T>,    join_pieces<T>, project_blocks<T>, project_matrix<T>,
-                              givens_layer<T>, recur<T>,       recur_turning<T>};
+                              givens_layer<T>, recur<T>,       recur_givens<T>};
 
 extern const Target kTarget{kVectorBytes, kKernels<float>, kKernels<double>};
 

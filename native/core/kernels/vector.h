@@ -36,7 +36,7 @@ using Lanes = std::make_index_sequence<kLanes<T>>;
 
 constexpr size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
-// memcpy promises no alignment, which a pointer cast would.
+// memcpy allows unaligned addresses. A pointer cast would let the compiler assume alignment.
 template <class T, size_t Width = kLanes<T>>
 ORTHOGON_INLINE Vector<T, Width> load(const T* from) {
   Vector<T, Width> v;
@@ -71,9 +71,9 @@ ORTHOGON_INLINE V shuffle(V a, V b) {
 
 // Every lane of the result is `combine` over all the lanes of v.
 template <class T, size_t Span = kLanes<T> / 2, class V, class Combine, size_t... Lane>
-ORTHOGON_INLINE V fold(V v, Combine combine, std::index_sequence<Lane...> lanes) {
+ORTHOGON_INLINE V reduce_lanes(V v, Combine combine, std::index_sequence<Lane...> lanes) {
   v = combine(v, shuffle<T, (Lane ^ Span)...>(v, v));
-  if constexpr (Span > 1) return fold<T, Span / 2>(v, combine, lanes);
+  if constexpr (Span > 1) return reduce_lanes<T, Span / 2>(v, combine, lanes);
   return v;
 }
 

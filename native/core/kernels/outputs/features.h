@@ -1,9 +1,9 @@
-// The end of every projection: row lengths, the nonlinearity and the store. See Feature.
+// Stores features: scales each projection by its length and applies the nonlinearity. See Feature.
 #pragma once
 
 #include "core/kernels/exponential.h"
-#include "core/kernels/hashes.h"
 #include "core/kernels/sincos.h"
+#include "core/outputs.h"
 
 namespace orthogon::ORTHOGON_TARGET {
 
@@ -18,8 +18,9 @@ struct Arguments {
   ORTHOGON_INLINE T operator[](size_t i) const { return projections[i] * lengths[i] * scale; }
 
   // For each vector, calls keep(compute(argument), put), where put(to, v) stores v in the matching
-  // columns of `to`. A lane's result does not depend on its place, so the last vector may overlap
-  // the one before. Several are computed before any is stored, which lets their latencies overlap.
+  // columns of `to`. A lane's result does not depend on its position, so the last vector may
+  // overlap the one before. Several are computed before any is stored, which lets their latencies
+  // overlap.
   template <size_t AtOnce, class Compute, class Keep>
   ORTHOGON_INLINE void for_each(Compute compute, Keep keep) const {
     if (count < kLanes<T>) {
@@ -30,12 +31,14 @@ struct Arguments {
       });
     }
     size_t i = 0;
-    for (; i + AtOnce * kLanes<T> <= count; i += AtOnce * kLanes<T>) some<AtOnce>(i, compute, keep);
-    for (; i < count; i += kLanes<T>) some<1>(least(i, count - kLanes<T>), compute, keep);
+    for (; i + AtOnce * kLanes<T> <= count; i += AtOnce * kLanes<T>)
+      compute_and_keep<AtOnce>(i, compute, keep);
+    for (; i < count; i += kLanes<T>)
+      compute_and_keep<1>(least(i, count - kLanes<T>), compute, keep);
   }
 
   template <size_t Count, class Compute, class Keep>
-  ORTHOGON_INLINE void some(size_t first, Compute compute, Keep keep) const {
+  ORTHOGON_INLINE void compute_and_keep(size_t first, Compute compute, Keep keep) const {
     decltype(compute(Vector<T>{})) results[Count];
     ORTHOGON_UNROLL
     for (size_t k = 0; k < Count; ++k) {
@@ -65,8 +68,8 @@ __attribute__((noinline, flatten)) bool emit_pointwise(const Arguments<T> argume
 }
 
 template <class T, bool WithSines>
-__attribute__((noinline, flatten)) bool emit_waves(const Arguments<T> arguments, T amplitude,
-                                                   T* cosines, T* sines) {
+__attribute__((noinline, flatten)) bool emit_sincos(const Arguments<T> arguments, T amplitude,
+                                                    T* cosines, T* sines) {
   Bits<T> beyond{};
   arguments.template for_each<WithSines ? 2 : 4>(
       [&](Vector<T> argument) {
@@ -98,15 +101,17 @@ bool emit_fourier(Arguments<T> arguments, const Feature& feature, size_t first, 
     finite = __builtin_isfinite(argument);
     row[2 * n_pairs] = T(feature.amplitude * __builtin_cos(argument + feature.phase));
   }
-  return emit_waves<T, true>(arguments, T(feature.amplitude), row + first, row + n_pairs + first) &&
+  return emit_sincos<T, true>(arguments, T(feature.amplitude), row + first,
+                              row + n_pairs + first) &&
          finite;
 }
 
 // Stores the features of directions [first, first + count) in one row of the output.
 template <class T>
-bool emit(const T* projections, size_t first, size_t count, const Output<T>& output, size_t row) {
+ORTHOGON_INLINE bool emit_features(const T* projections, size_t first, size_t count,
+                                   const FeatureOutput<T>& output, const T* squared_norms,
+                                   size_t row) {
   using V = Vector<T>;
-  if (output.codes.data) return emit_codes(projections, first, count, output.codes, row);
   const Feature& feature = output.feature;
   const Arguments<T> arguments{projections, output.lengths + first, T(feature.scale), count};
   const T amplitude = T(feature.amplitude);
@@ -116,7 +121,7 @@ bool emit(const T* projections, size_t first, size_t count, const Output<T>& out
     case FeatureKind::kFourier:
       return emit_fourier(arguments, feature, first, start);
     case FeatureKind::kCos:
-      return emit_waves<T, false>(arguments, amplitude, to, nullptr);
+      return emit_sincos<T, false>(arguments, amplitude, to, nullptr);
     case FeatureKind::kSign:
       return emit_pointwise(arguments, to,
                             [=](V a) { return a < 0 ? splat(-amplitude) : splat(amplitude); });
@@ -129,8 +134,9 @@ bool emit(const T* projections, size_t first, size_t count, const Output<T>& out
     case FeatureKind::kTanh:
       return emit_pointwise(arguments, to, [=](V a) { return tanh<T>(a) * amplitude; });
     case FeatureKind::kSoftmax: {
-      // One exponent, since exp(a) alone would overflow long before the feature does.
-      const T shift = T(kLog2E * (feature.phase - output.squares[row] / 2));
+      // The exponents are added first, since exp(a) alone would overflow long before the feature
+      // does.
+      const T shift = T(kLog2E * (feature.phase - squared_norms[row] / 2));
       return emit_pointwise(arguments, to,
                             [=](V a) { return saturating_exp2<T>(a * T(kLog2E) + shift); });
     }
