@@ -147,7 +147,7 @@ def test_threads_pieces_and_layouts_change_nothing(distance, d, set_threads, mon
         expected, rel=1e-4
     )
     assert run(X.astype("f2"), Y.astype("f4")) == pytest.approx(expected, rel=1e-4)
-    monkeypatch.setattr(_wasserstein, "_MOST_HELD", 20_000)
+    monkeypatch.setattr(_wasserstein, "_MAX_IN_MEMORY", 20_000)
     assert run(X, Y) == pytest.approx(expected, rel=1e-4)
 
 

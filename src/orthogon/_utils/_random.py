@@ -1,7 +1,7 @@
 """Random streams that give the same numbers in every release.
 
-NumPy freezes only its bit generators and the methods of `RandomState`, so every draw goes through
-a `RandomState` on PCG64. The order of draws from a stream is part of a seed's meaning.
+NumPy promises stable output only from its bit generators and the methods of `RandomState`, so
+every draw goes through a `RandomState` on PCG64. Reordering draws changes what a seed gives.
 """
 
 from numbers import Integral
@@ -15,7 +15,7 @@ Stream: TypeAlias = "np.random.RandomState"
 
 
 def make_stream(random_state: Seed) -> Stream:
-    """A private stream. A generator, or NumPy's global one for None, advances by one seed."""
+    """A new stream. A generator, or NumPy's global one for None, supplies only its seed."""
     if random_state is None:
         seed = int.from_bytes(np.random.bytes(16), "little")
     elif isinstance(random_state, np.random.Generator | np.random.RandomState):
@@ -41,7 +41,7 @@ def draw_frames(stream: Stream, count: int, rows: int, columns: int) -> NDArray[
 
 
 def orthonormalize(matrices: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Q of each QR, signed so that R has a positive diagonal, without which Q is not uniform."""
+    """The Q factor of each matrix. R's diagonal is made positive, or Q would not be uniform."""
     q, r = np.linalg.qr(matrices)
     q *= np.where(np.diagonal(r, axis1=1, axis2=2) < 0, -1.0, 1.0)[:, None, :]
     return q

@@ -35,17 +35,58 @@ def real_dtypes(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], np.dtype[Any]]:
 
 
 def get_num_threads() -> int:
-    """The most threads that one call may use."""
+    """Return the largest number of threads that one call may use.
+
+    At import it is the number of CPUs that the process may run on, or `OMP_NUM_THREADS` if that
+    is smaller.
+
+    Returns
+    -------
+    int
+        The current limit, which applies to the whole process.
+
+    See Also
+    --------
+    set_num_threads : Change the limit.
+
+    Examples
+    --------
+    >>> import orthogon
+    >>> orthogon.get_num_threads() >= 1
+    True
+    """
     return core.thread_limit()
 
 
 def set_num_threads(n: int) -> None:
-    """Let one call use up to `n` threads, in the whole process. Results do not depend on it."""
+    """Set the largest number of threads that one call may use.
+
+    The limit applies to the whole process, and results do not depend on it. For a temporary limit,
+    use `threadpoolctl.threadpool_limits`. The PyTorch layers follow `torch.set_num_threads`.
+
+    Parameters
+    ----------
+    n : int
+        The new limit, from 1 to 1,024.
+
+    See Also
+    --------
+    get_num_threads : Read the limit.
+
+    Examples
+    --------
+    >>> import orthogon
+    >>> before = orthogon.get_num_threads()
+    >>> orthogon.set_num_threads(1)
+    >>> orthogon.get_num_threads()
+    1
+    >>> orthogon.set_num_threads(before)
+    """
     core.set_thread_limit(check_count("The number of threads", n, MAX_THREADS))
 
 
 def triton_status() -> tuple[bool, str]:
-    """Whether CUDA tensors get Triton's kernels, and what to tell the user of it."""
+    """Whether CUDA tensors use the Triton kernels, and a description for `show_config`."""
     asked = os.environ.get("ORTHOGON_TRITON") or "0"
     if asked not in ("0", "1"):
         raise ValueError(f"ORTHOGON_TRITON must be 1 or 0, got {asked!r}.")
@@ -57,7 +98,22 @@ def triton_status() -> tuple[bool, str]:
 
 
 def show_config() -> None:
-    """Print the versions, instruction set, number of threads and GPU path in use."""
+    """Print the versions, instruction set, number of threads and GPU path in use.
+
+    Include the output in a bug report or with a timing. The `orthogon info` command also shows it.
+
+    See Also
+    --------
+    set_num_threads : Change the number of threads.
+
+    Examples
+    --------
+    >>> import orthogon
+    >>> orthogon.show_config()  # doctest: +ELLIPSIS
+    orthogon         ...
+    instruction set  ...
+    numpy            ...
+    """
     print(f"orthogon         {_version()}")
     print(f"instruction set  {core.instruction_set}")
     print(f"can run here     {', '.join(core.runnable_instruction_sets)}")
@@ -93,7 +149,7 @@ class _PoolController(threadpoolctl.LibController):  # type: ignore[misc]
         core.set_thread_limit(min(max(num_threads, 1), MAX_THREADS))
 
     def get_version(self) -> None:
-        """Unreported: threadpoolctl asks on every scan, and finding it means reading files."""
+        """Report no version, since threadpoolctl asks on every scan and finding it reads files."""
 
 
 core.set_thread_limit(_default_threads())

@@ -12,7 +12,7 @@ from orthogon.ensembles._directions import row_chunks
 
 
 def check_samples(X: ArrayLike, Y: ArrayLike, fewest: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Two real 2-D arrays of one width, not copied. `check_finite` looks at their values."""
+    """Both samples as real 2-D arrays of one width, not copied. See also `check_finite`."""
     x_names, y_names = (list(getattr(sample, "columns", ())) for sample in (X, Y))
     if x_names != y_names and set(x_names) == set(y_names):
         raise ValueError("X and Y have the same columns in different orders. Pass Y[X.columns].")

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# Cumulative weights that should be equal differ by about this much. The sliver between them would
-# pair points that are far apart, and a large p would magnify that.
-_SLIVER = 1e-14
+# Cumulative weights that should be equal differ by about this much. Transporting that difference
+# would pair points that are far apart, and a large p would magnify the error.
+_NEGLIGIBLE_MASS = 1e-14
 
 
 class Plan(NamedTuple):
@@ -19,7 +19,7 @@ class Plan(NamedTuple):
 
 
 def uniform_plan(n: int, m: int) -> Plan:
-    """For equal weights on each side. It is worked out in whole units of 1 / nm."""
+    """The plan for n and m points of equal weight, computed in integer multiples of 1 / nm."""
     if n == m:
         return Plan(np.arange(n), np.arange(n), np.full(n, 1 / n))
     starts = np.union1d(np.arange(n) * m, np.arange(m) * n)
@@ -34,16 +34,16 @@ def weighted_plans(a: NDArray[np.float64], b: NDArray[np.float64]) -> Plan:
     np.cumsum(b[:, :-1], axis=1, out=ends[:, n - 1 : -1])
     order = ends.argsort(kind="stable")  # which merges the two sorted runs
     masses = np.diff(take_rowwise(ends, order), prepend=0)
-    masses[masses < _SLIVER] = 0
-    # Each step uses up a point on one side; its pair is the next that is left on both.
-    spends_source = order < n - 1
-    sources = spends_source.cumsum(axis=1) - spends_source
+    masses[masses < _NEGLIGIBLE_MASS] = 0
+    # Each step moves mass between the first unfinished points of the two sides, and finishes one.
+    ends_source = order < n - 1
+    sources = ends_source.cumsum(axis=1) - ends_source
     return Plan(sources, np.minimum(np.arange(n + m - 1) - sources, m - 1), masses)
 
 
-def take_rowwise(values: NDArray[Any], places: NDArray[np.intp]) -> NDArray[Any]:
+def take_rowwise(values: NDArray[Any], indices: NDArray[np.intp]) -> NDArray[Any]:
     """`np.take_along_axis` along rows, which a flat `take` does several times faster."""
-    return values.take(places + np.arange(0, values.size, values.shape[1])[:, None])
+    return values.take(indices + np.arange(0, values.size, values.shape[1])[:, None])
 
 
 def stable_order(values: NDArray[Any]) -> NDArray[np.intp]:
@@ -57,7 +57,7 @@ def stable_order(values: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def power_mean(values: NDArray[Any], weights: NDArray[Any], p: float) -> NDArray[np.float64]:
-    """(Σ weights · |values|ᵖ)^(1/p) for each row, which is overwritten. No power overflows."""
+    """(Σ weights · |values|ᵖ)^(1/p) of each row, without overflow. Overwrites `values`."""
     np.abs(values, out=values)
     largest = values.max(axis=-1, keepdims=True)
     values /= np.where(largest > 0, largest, 1)

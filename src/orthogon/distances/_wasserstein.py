@@ -1,4 +1,4 @@
-"""Wasserstein distances from transport along lines."""
+"""Sliced and projected Wasserstein distances, from optimal transport in one dimension."""
 
 import math
 from collections.abc import Callable
@@ -24,17 +24,17 @@ from orthogon.ensembles._methods import Method, draw_unit_directions, resolve_un
 
 Array: TypeAlias = NDArray[Any]
 
-# From some directions' projections of each sample, a row per direction, to their distances.
+# Takes the projections of both samples, one row per direction, and returns a distance per row.
 Cost: TypeAlias = Callable[[Array, Array], Array]
 
-# Projections held at once, unless one transform gives more.
-_MOST_HELD = 2**24
+# The most projections in memory at once, unless a single transform gives more.
+_MAX_IN_MEMORY = 2**24
 
-# Projections in one thread's task: they stay in its cache, and repay the calls to NumPy.
-_TASK = 2**16
+# Projections in one thread's task: few enough for its cache, and enough to hide NumPy's overhead.
+_TASK_SIZE = 2**16
 
 # Elements of matched rows that are gathered at a time, so that they stay in the cache too.
-_GATHERED = 2**16
+_GATHER_SIZE = 2**16
 
 
 def sliced_wasserstein(
@@ -49,26 +49,54 @@ def sliced_wasserstein(
     method: Method = "auto",
     random_state: Seed = None,
 ) -> float:
-    """(The mean over unit directions of W_pᵖ between the projections of X and Y)^(1/p).
+    """Estimate the sliced Wasserstein distance between two samples.
 
-    A replacement for `ot.sliced_wasserstein_distance`, whose `seed` is `random_state` here.
+    Both samples are projected onto unit directions. The result is the mean over the directions of
+    Wₚᵖ between the projections, to the power 1/p. This is a replacement for
+    `ot.sliced_wasserstein_distance`, whose `seed` is `random_state` here.
 
     Parameters
     ----------
-    X, Y
-        Samples as rows, in any numbers. A vector is one column.
-    a, b
-        Weights of the rows of X and Y, equal by default. Each is scaled to sum to 1.
-    p
-        Any finite number from 1 up.
-    projections
-        Directions to use as they are, as the columns of a (columns, n) array.
-    method
-        How directions are drawn otherwise; see `GaussianEnsemble`. They are never padded, so below
-        64 columns "haar" stands in for a transform that does not mix there.
+    X : array-like of shape (n_samples_X, n_features) or (n_samples_X,)
+        The first sample, as finite dense rows. A vector is one column.
+    Y : array-like of shape (n_samples_Y, n_features) or (n_samples_Y,)
+        The second sample, which may have a different number of rows.
+    a : array-like of shape (n_samples_X,) or None, default=None
+        Non-negative weights of the rows of `X`, which are scaled to sum to 1. None is uniform.
+    b : array-like of shape (n_samples_Y,) or None, default=None
+        The same for the rows of `Y`.
+    n_projections : int, default=256
+        The number of directions. A multiple of the number of columns is the most efficient.
+    p : float, default=2
+        The order of the distance: any finite number from 1 up.
+    projections : array-like of shape (n_features, n_directions) or None, default=None
+        Directions to use in place of random ones, as columns. They are not normalised.
+    method : str or callable, default="auto"
+        How the directions are drawn; see `GaussianEnsemble`. They are never padded, so below 64
+        columns "haar" replaces any transform that mixes poorly at that width.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. An integer gives the same ones in every release, for a named method.
+
+    Returns
+    -------
+    float
+        The distance, in the units of the data.
+
+    See Also
+    --------
+    projected_wasserstein : An upper bound on the exact distance, from the same directions.
+    mmd : A kernel distance between samples.
+    orthogon.nn.sliced_wasserstein_loss : The differentiable form, for tensors.
+
+    References
+    ----------
+    .. [1] N. Bonneel et al., "Sliced and Radon Wasserstein barycenters of measures", Journal of
+       Mathematical Imaging and Vision 51, 2015.
+    .. [2] M. Rowland et al., "Orthogonal estimation of Wasserstein distances", AISTATS, 2019.
 
     Examples
     --------
+    >>> from orthogon import sliced_wasserstein
     >>> round(sliced_wasserstein([3, 0], [0], [0.25, 0.75]), 9)
     1.5
     """
@@ -78,14 +106,14 @@ def sliced_wasserstein(
     if projections is None:
         directions = _draw(x.shape[1], n_projections, method, random_state)
     else:
-        directions = _given(x.shape[1], projections)
+        directions = _check_projections(x.shape[1], projections)
     if weights[0] is None and weights[1] is None:
         cost = _uniform_cost(len(x), len(y), working_dtype(x, y), p)
     else:
         sizes = len(x), len(y)
         a, b = (np.full(n, 1 / n) if w is None else w for w, n in zip(weights, sizes, strict=True))
         cost = _weighted_cost(a, b, p)
-    return _mean_over(directions, x, y, cost, p)
+    return _mean_distance(directions, x, y, cost, p)
 
 
 def projected_wasserstein(
@@ -97,13 +125,44 @@ def projected_wasserstein(
     method: Method = "auto",
     random_state: Seed = None,
 ) -> float:
-    """Match rows by rank along each direction, and pay in the full space (Rowland et al., 2019).
+    """Estimate the projected Wasserstein distance between two samples.
 
-    It is at least the exact Wasserstein distance, which is at least `sliced_wasserstein`. The
-    arguments are that function's. The order of the rows plays no part, even in breaking ties.
+    Rows are matched by their rank along each direction, and the cost of that matching is measured
+    in the full space. The result is at least the exact Wasserstein distance, which is at least
+    `sliced_wasserstein`. It does not depend on the order of the rows, even where there are ties.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples_X, n_features) or (n_samples_X,)
+        The first sample, as finite dense rows. A vector is one column.
+    Y : array-like of shape (n_samples_Y, n_features) or (n_samples_Y,)
+        The second sample, which may have a different number of rows.
+    n_projections : int, default=256
+        The number of directions. A multiple of the number of columns is the most efficient.
+    p : float, default=2
+        The order of the distance: any finite number from 1 up.
+    method : str or callable, default="auto"
+        How the directions are drawn; see `GaussianEnsemble`. They are never padded, so below 64
+        columns "haar" replaces any transform that mixes poorly at that width.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. An integer gives the same ones in every release, for a named method.
+
+    Returns
+    -------
+    float
+        The distance, in the units of the data.
+
+    See Also
+    --------
+    sliced_wasserstein : A cheaper lower bound on the exact distance, which also takes weights.
+
+    References
+    ----------
+    .. [1] M. Rowland et al., "Orthogonal estimation of Wasserstein distances", AISTATS, 2019.
 
     Examples
     --------
+    >>> from orthogon import projected_wasserstein
     >>> round(projected_wasserstein([[0, 0], [1, 0]], [[4, 4], [3, 4]]), 9)
     5.0
     """
@@ -115,8 +174,8 @@ def projected_wasserstein(
     # Scaling by a power of two is exact, and keeps squares within range.
     largest = max(abs(float(end)) for rows in (x, y) for end in (rows.min(), rows.max()))
     exponent = math.frexp(largest)[1]
-    x, y = (_in_one_order(np.ldexp(rows.astype(dtype), -exponent)) for rows in (x, y))
-    return float(np.ldexp(_mean_over(directions, x, y, _matched_cost(x, y, p), p), exponent))
+    x, y = (_sorted_by_bytes(np.ldexp(rows.astype(dtype), -exponent)) for rows in (x, y))
+    return float(np.ldexp(_mean_distance(directions, x, y, _matched_cost(x, y, p), p), exponent))
 
 
 def _draw(d: int, n_projections: int, method: Method, random_state: Seed) -> Directions:
@@ -124,7 +183,7 @@ def _draw(d: int, n_projections: int, method: Method, random_state: Seed) -> Dir
     return draw_unit_directions(resolve_unit_method(method, d), make_stream(random_state), d, m)
 
 
-def _given(d: int, projections: ArrayLike) -> Directions:
+def _check_projections(d: int, projections: ArrayLike) -> Directions:
     columns = check_reals("projections", projections, ndim=2)
     if len(columns) != d or columns.size == 0:
         raise ValueError(
@@ -133,9 +192,9 @@ def _given(d: int, projections: ArrayLike) -> Directions:
     return MatrixDirections(columns.T, np.ones(columns.shape[1]))
 
 
-def _mean_over(directions: Directions, x: Array, y: Array, cost: Cost, p: float) -> float:
+def _mean_distance(directions: Directions, x: Array, y: Array, cost: Cost, p: float) -> float:
     n_points, dtype = len(x) + len(y), working_dtype(x, y)
-    step = 1 + _TASK // n_points
+    step = 1 + _TASK_SIZE // n_points
 
     def distances(part: Directions) -> list[Array]:
         u, v = (_project(part, rows, dtype) for rows in (x, y))
@@ -148,8 +207,8 @@ def _mean_over(directions: Directions, x: Array, y: Array, cost: Cost, p: float)
 
         return thread_map(task, range(0, len(part), step))
 
-    most = 1 + _MOST_HELD // n_points
-    parts = [directions] if len(directions) <= most else directions.split(most)
+    size = 1 + _MAX_IN_MEMORY // n_points
+    parts = [directions] if len(directions) <= size else directions.split(size)
     values = np.concatenate([some for part in parts for some in distances(part)])
     if not np.isfinite(values).all():
         check_finite(x, y)
@@ -160,7 +219,7 @@ def _mean_over(directions: Directions, x: Array, y: Array, cost: Cost, p: float)
 def _project(directions: Directions, rows: Array, dtype: np.dtype[Any]) -> Array | None:
     """A contiguous row of projections for each direction; or None if one is not finite."""
     out = np.empty((len(directions), len(rows)), dtype)
-    copier = PRECISIONS[dtype].Program(len(directions))  # with no stages, it transposes in vectors
+    copier = PRECISIONS[dtype].Program(len(directions))  # with no stages, a vectorised transpose
     for chunk in row_chunks(len(rows), max(len(directions), rows.shape[1])):
         projected = directions.project(rows[chunk].astype(dtype, copy=False))
         if not projected.finite:
@@ -197,7 +256,7 @@ def _weighted_cost(a: Array, b: Array, p: float) -> Cost:
 
 def _matched_cost(x: Array, y: Array, p: float) -> Cost:
     sources, targets, masses = uniform_plan(len(x), len(y))
-    step = 1 + _GATHERED // x.shape[1]
+    step = 1 + _GATHER_SIZE // x.shape[1]
 
     def cost(u: Array, v: Array) -> Array:
         i = stable_order(u).take(sources, axis=1).ravel()
@@ -213,7 +272,7 @@ def _matched_cost(x: Array, y: Array, p: float) -> Cost:
     return cost
 
 
-def _in_one_order(rows: Array) -> Array:
-    """Sorted by their bytes, so that equal sets of rows break ties alike."""
+def _sorted_by_bytes(rows: Array) -> Array:
+    """Sort rows by their bytes, so that ties are broken the same way for any input order."""
     rows = np.ascontiguousarray(rows + 0)  # which turns -0.0 into 0.0
     return rows[rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0].argsort()]

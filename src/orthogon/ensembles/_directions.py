@@ -1,4 +1,4 @@
-"""A drawn set of directions, and the cheapest way through the core to project onto them."""
+"""A drawn set of directions, and the choice of the fastest native way to project onto them."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ from orthogon.transforms._base import Transform
 # Elements converted or generated at a time: enough to occupy the threads, and only a few MiB.
 _CHUNK = 2**18
 
-# The largest matrix built in place of transforms. For dense rows it has to stay in the cache to
-# be faster. For sparse rows it nearly always is faster, and the bound is on memory; that is higher
-# for a call with more rows than directions, which repays building the matrix at once.
-_MOST_ENTRIES_FOR_DENSE = 2**19
-_MOST_ENTRIES_FOR_SPARSE = 2**27
-_MOST_ENTRIES_FOR_MANY_SPARSE = 2**29
+# Size limits on a matrix that is built to replace the transforms. For dense input it is faster
+# only while it fits in the cache. For sparse input it is nearly always faster, so the limit is on
+# memory. A call with more rows than directions repays the cost of building, and gets a higher one.
+_MAX_ENTRIES_FOR_DENSE = 2**19
+_MAX_ENTRIES_FOR_SPARSE = 2**27
+_MAX_ENTRIES_FOR_MANY_SPARSE = 2**29
 
 
 def row_chunks(n_rows: int, width: int) -> list[slice]:
-    """A few MiB each, in multiples of 48 rows, which fill the core's tiles and matrix sweeps."""
+    """Slices of a few MiB, in multiples of 48 rows so as to fill the core's tiles and sweeps."""
     step = 48 * (1 + _CHUNK // (48 * width))
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 
@@ -38,8 +38,8 @@ def _csr(X: Any, dtype: np.dtype[Any]) -> tuple[NDArray[Any], NDArray[Any], NDAr
 
 class Features(NamedTuple):
     values: NDArray[Any]
-    finite: bool  # whether the input and the projections were
-    largest_square: float  # of a row's norm, for the softmax feature alone
+    finite: bool  # whether the input and its projections were all finite
+    largest_square: float  # the largest squared row norm; computed only for softmax features
 
 
 class Directions(Storable, ABC):
@@ -57,7 +57,7 @@ class Directions(Storable, ABC):
 
     @abstractmethod
     def _matrix_rows(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
-        """The matrix's rows in pieces, each with the index of its first."""
+        """Yield the matrix in blocks of rows, each with the index of its first row."""
 
     def _path(self, dtype: np.dtype[Any], X: Any, sparse: bool) -> core._Directions:
         """The native object that is fastest for this input."""
@@ -78,7 +78,7 @@ class Directions(Storable, ABC):
         return matrix
 
     def features(self, X: Any, feature: core.Feature) -> Features:
-        """`feature` of the projections of a 2-D array or CSR matrix."""
+        """Project a 2-D array or CSR matrix, and apply the nonlinearity that `feature` gives."""
         sparse = not isinstance(X, np.ndarray)
         working, returned = real_dtypes(X.dtype)
         n_rows = X.shape[0]
@@ -92,7 +92,7 @@ class Directions(Storable, ABC):
         if sparse:  # SciPy has no half precision, so `out` is already in the working dtype
             if feature.kind is core.FeatureKind.softmax and not X.has_canonical_format:
                 X = X.astype(working)
-                X.sum_duplicates()  # the core would square each of them apart
+                X.sum_duplicates()  # or the core would square duplicate entries separately
             return Features(out, *path.project_sparse(*_csr(X, working), lengths, feature, out))
         if X.dtype == working and X.flags.aligned:
             return Features(out, *path.project(X, lengths, feature, out))
@@ -113,7 +113,7 @@ class Directions(Storable, ABC):
         return self.features(X, core.Feature(core.FeatureKind.linear, len(self)))
 
     def hash(self, X: Any, offsets: NDArray[Any], group: int, out: NDArray[Any]) -> bool:
-        """Fill `out` with the core's `Codes`, which ignore the lengths. False unless finite."""
+        """Write hash codes to `out`, ignoring the lengths. Return whether all was finite."""
         if X.shape[0] == 0:
             return True
         sparse, working = not isinstance(X, np.ndarray), real_dtypes(X.dtype)[0]
@@ -128,15 +128,15 @@ class Directions(Storable, ABC):
         return all(path.hash(X[c].astype(working), offsets, group, codes[c]) for c in chunks)
 
     @abstractmethod
-    def split(self, most: int) -> Sequence[Directions]:
-        """Consecutive parts of about `most` directions. A transform's rows stay together."""
+    def split(self, size: int) -> Sequence[Directions]:
+        """Consecutive parts of about `size` directions. A transform's rows stay together."""
 
     def storable(self) -> Directions:
-        """The same directions, in classes that a file can name."""
+        """The same directions, using only classes that `save` can write."""
         return self
 
     def combine(self, weights: NDArray[Any]) -> NDArray[Any]:
-        """`weights @ self.matrix()`, in their dtype."""
+        """`weights @ self.matrix()`, in the dtype of `weights`."""
         return self._combine_rows(weights * self.lengths.astype(weights.dtype))
 
     @abstractmethod
@@ -147,7 +147,7 @@ class Directions(Storable, ABC):
 
 
 class MatrixDirections(Directions):
-    """Rows that are held as they are."""
+    """Directions stored as the rows of a dense matrix."""
 
     _tag = "MatrixDirections"
     _fields = ("rows", "lengths")
@@ -159,8 +159,8 @@ class MatrixDirections(Directions):
     def _matrix_rows(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
         yield 0, self.rows
 
-    def split(self, most: int) -> Sequence[Directions]:
-        parts = [slice(start, start + most) for start in range(0, len(self), most)]
+    def split(self, size: int) -> Sequence[Directions]:
+        parts = [slice(start, start + size) for start in range(0, len(self), size)]
         return [MatrixDirections(self.rows[part], self.lengths[part]) for part in parts]
 
     def _combine_rows(self, weights: NDArray[Any]) -> NDArray[Any]:
@@ -190,15 +190,15 @@ class StackedDirections(Directions):
     def _matrix_rows(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
         first = 0
         for transform, count in zip(self.transforms, self.counts, strict=True):
-            # Row i of M is the inverse's image of the i-th axis.
+            # Row i of M is Mᵀ times the i-th basis vector.
             step = max(8, _CHUNK // transform.dim)
             for start in range(0, count, step):
                 axes = np.eye(min(step, count - start), transform.dim, start)
                 yield first + start, transform.T.apply(axes, out=axes)[:, : self.n_features]
             first += count
 
-    def split(self, most: int) -> Sequence[Directions]:
-        step, parts, first = max(1, most // max(self.counts)), [], 0
+    def split(self, size: int) -> Sequence[Directions]:
+        step, parts, first = max(1, size // max(self.counts)), [], 0
         for start in range(0, len(self.counts), step):
             blocks = slice(start, start + step)
             counts = self.counts[blocks]
@@ -226,13 +226,13 @@ class StackedDirections(Directions):
             for transform, count in zip(self.transforms, self.counts, strict=True):
                 stack.add(transform._program(dtype), count)
             self._native["stack", dtype] = stack
-        # Whether the matrix is already built plays no part, so equal calls give equal bytes.
-        most_entries, row_values = _MOST_ENTRIES_FOR_DENSE, self.n_features
+        # The choice ignores whether the matrix is already built, so equal calls give equal bytes.
+        max_entries, values_per_row = _MAX_ENTRIES_FOR_DENSE, self.n_features
         if sparse:
             many = X.shape[0] > len(self)
-            most_entries = _MOST_ENTRIES_FOR_MANY_SPARSE if many else _MOST_ENTRIES_FOR_SPARSE
-            row_values = X.nnz / X.shape[0]
-        cost = PRECISIONS[dtype].product_cost(row_values, len(self), sparse)
-        if self.n_features * len(self) <= most_entries and cost < stack.cost:
+            max_entries = _MAX_ENTRIES_FOR_MANY_SPARSE if many else _MAX_ENTRIES_FOR_SPARSE
+            values_per_row = X.nnz / X.shape[0]
+        cost = PRECISIONS[dtype].product_cost(values_per_row, len(self), sparse)
+        if self.n_features * len(self) <= max_entries and cost < stack.cost:
             return super()._path(dtype, X, sparse)
         return stack

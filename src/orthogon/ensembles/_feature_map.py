@@ -1,4 +1,4 @@
-"""The random feature map: what a sampler draws, and what every method on features takes."""
+"""The random feature map, which samplers draw and ridge, distances and layers use."""
 
 import math
 import warnings
@@ -21,7 +21,7 @@ _CHUNK = 2**16
 class FeatureMap:
     """The features `amplitude · f(scale · w·x)` of a row x, over the directions w.
 
-    It never changes, so it can be shared among threads, layers and lazy Dask results.
+    It is immutable, so it can be shared among threads, layers and lazy Dask results.
 
     `nonlinearity` gives f. It is an activation's name, a function of an array, or one of:
 
@@ -54,7 +54,7 @@ class FeatureMap:
         return real_dtypes(dtype)[1]
 
     def native(self) -> core.Feature:
-        """The part that the core computes: all of it, or the arguments of a callable."""
+        """What the core computes: the features, or for a callable f only its arguments."""
         if callable(self.nonlinearity):
             return core.Feature(core.FeatureKind.linear, self.n_outputs, self.scale)
         kind = core.FeatureKind[self.nonlinearity]
@@ -74,7 +74,7 @@ class FeatureMap:
 
 
 def refuse_projections(X: Any, dtype: np.dtype[Any], scale: float = 1.0) -> NoReturn:
-    """Say why the core met a value that is not finite: it is in X, or a projection overflowed."""
+    """Raise for a non-finite projection, saying whether X was at fault or it overflowed."""
     check_finite_rows(X)
     raise ValueError(
         f"The projections of X, which has values from {X.min()} to {X.max()}, overflow {dtype} "

@@ -28,7 +28,7 @@ def draw_fourier_map(
     frequency: float,
     radii: Radii = GAUSSIAN,
 ) -> FeatureMap:
-    """With Gaussian radii, the features of exp(−γ‖x − y‖²) for a `frequency` of √(2γ)."""
+    """Draw the map. Gaussian radii and a `frequency` of √(2γ) give the kernel exp(−γ‖x − y‖²)."""
     method = resolve_fourier_method(method, d, n_components)
     directions = draw_directions(method, stream, d, _count_directions(n_components), radii)
     return fourier_map(directions, int(n_components), frequency, stream.uniform(0, 2 * np.pi))

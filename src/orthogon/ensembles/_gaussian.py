@@ -14,21 +14,54 @@ from orthogon.storage._storable import Storable
 
 
 class GaussianEnsemble(Storable):
-    """`n_directions` vectors in `n_features` dimensions, each distributed as N(0, I).
+    """Standard Gaussian directions that are orthogonal in blocks.
 
-    They are orthogonal in blocks and have stratified lengths, so an average over them has the
-    mean that independent vectors give, and usually far less variance. The distribution is exact
-    for "haar", "simplex", "kerdock" and "iid", and close for the others.
+    Each direction is distributed as N(0, I), and their lengths are stratified. An average over them
+    has the mean that independent vectors give, and usually far less variance. The distribution is
+    exact for "haar", "simplex", "kerdock" and "iid", and close for the other methods.
 
     Parameters
     ----------
-    method
-        "auto", "hadamard", "kac", "haar", "multi_rademacher", "butterfly", "simplex", "kerdock",
-        "iid", or a callable `(dim, random_state=)` that returns a `Transform`. `method_` is the
-        one used.
+    n_features : int
+        The dimension of each direction, which is the number of columns of the data.
+    n_directions : int
+        The number of directions.
+    method : str or callable, default="auto"
+        How the blocks are drawn:
+
+        - "auto": "haar" up to 32 features, or if both sizes are under 64; otherwise "hadamard".
+          This choice may improve between releases.
+        - "hadamard", "multi_rademacher", "butterfly", "kac": the rows of a `HadamardChain`,
+          `MultiRademacher`, `Butterfly` or `Kac`. These store no matrix.
+        - "haar": the rows of exactly uniform orthogonal matrices.
+        - "simplex": the vertices of a regular simplex, rotated uniformly.
+        - "kerdock": Kerdock sets of mutually unbiased bases, for at most 64 features.
+        - "iid": independent directions, as a baseline.
+        - A callable: the rows of the `Transform` that ``method(dim, random_state=seed)`` returns.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. An integer gives the same ones in every release, for a named method.
+
+    Attributes
+    ----------
+    method_ : str or callable
+        The method in use, with "auto" replaced by its choice.
+
+    See Also
+    --------
+    RBFSampler : Features of the Gaussian kernel, from these directions.
+    OrthogonalRandomProjection : Projection onto orthogonal directions of equal length.
+
+    References
+    ----------
+    .. [1] F. X. Yu et al., "Orthogonal random features", NIPS, 2016.
+    .. [2] K. Choromanski, M. Rowland, W. Chen and A. Weller, "Unifying orthogonal Monte Carlo
+       methods", 2019.
+    .. [3] I. Reid et al., "Simplex random features", ICML, 2023.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from orthogon import GaussianEnsemble
     >>> ensemble = GaussianEnsemble(100, 256, random_state=0)
     >>> X = np.ones((3, 100))
     >>> ensemble.method_, np.allclose(ensemble.project(X), X @ ensemble.matrix().T)
@@ -53,14 +86,27 @@ class GaussianEnsemble(Storable):
 
     @property
     def n_features(self) -> int:
+        """The dimension of each direction."""
         return self._directions.n_features
 
     @property
     def n_directions(self) -> int:
+        """The number of directions."""
         return len(self._directions)
 
     def project(self, X: Any) -> NDArray[Any]:
-        """`X @ self.matrix().T`, for a real array or a sparse matrix. NaN passes through."""
+        """Project rows onto the directions, which gives ``X @ self.matrix().T``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (..., n_features)
+            Real rows. NaN passes through.
+
+        Returns
+        -------
+        ndarray of shape (..., n_directions)
+            The projections, in the floating dtype of `X` or else in float64.
+        """
         sparse = scipy.sparse.issparse(X)
         if not sparse:
             X = np.asarray(X)
@@ -73,7 +119,13 @@ class GaussianEnsemble(Storable):
         return projections.reshape(*X.shape[:-1], self.n_directions)
 
     def matrix(self) -> NDArray[np.float64]:
-        """The directions, as the rows of an n_directions × n_features array."""
+        """Build the directions as a dense matrix.
+
+        Returns
+        -------
+        ndarray of shape (n_directions, n_features)
+            A new float64 array, with one direction in each row.
+        """
         return self._directions.matrix()
 
     def __repr__(self) -> str:

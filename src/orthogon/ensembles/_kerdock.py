@@ -22,15 +22,16 @@ WIDEST_KERDOCK = max(_MODULI)
 
 
 def beats_haar(d: int, m: int) -> bool:
-    """Where Fourier features are measured to lose at no bandwidth, and to cost no more.
+    """Whether Kerdock sets should replace Haar blocks, for m Fourier directions in d dimensions.
 
-    Elsewhere the sets are mostly padding, or too incomplete, or slower than a Hadamard chain.
+    At these sizes they were measured to be no less accurate at any bandwidth, and no slower. At
+    others the sets are mostly padding, or too incomplete, or slower than a Hadamard chain.
     """
     return (3 <= d <= 4 and m >= 16) or (7 <= d <= 16 and m >= 144) or (17 <= d <= 32 and m >= 1024)
 
 
 def draw_kerdock(stream: Stream, d: int, m: int, radii: Radii) -> Directions:
-    """Sets that are each rotated at random, and as much of one more as fills m."""
+    """Draw m directions from randomly rotated Kerdock sets, of which the last may be partial."""
     if d > WIDEST_KERDOCK:
         raise ValueError(
             f'method="kerdock" takes at most {WIDEST_KERDOCK} columns, got {d}. Use "hadamard".'
@@ -40,8 +41,8 @@ def draw_kerdock(stream: Stream, d: int, m: int, radii: Radii) -> Directions:
     vectors = kerdock_set(width)
     rows = (vectors @ draw_frames(stream, -(-m // len(vectors)), width, d)).reshape(-1, d)[:m]
     # Every row has a stratum of its own and an equal weight, so no kernel is biased, however
-    # narrow. A set holds neighbouring strata, and is thus nearly of one radius. The set that is
-    # cut short cancels least, and takes the shortest lengths, where there is least to cancel.
+    # narrow. A set holds neighbouring strata, so its rows are nearly equal in length. A partial set
+    # cancels the least error, so it gets the shortest lengths, at which the error is smallest.
     lengths = radii.for_strata(stream, np.arange(m)[::-1], width)
     order = stream.permutation(m)
     return MatrixDirections(rows[order] * draw_signs(stream, m)[:, None], lengths[order])

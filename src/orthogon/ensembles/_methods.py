@@ -1,4 +1,4 @@
-"""The constructions that `method` names. What each draws for a seed is frozen."""
+"""The constructions that `method` names. What each draws from a seed must never change."""
 
 from collections.abc import Callable
 from functools import partial
@@ -43,7 +43,7 @@ def resolve_method(method: object, n_features: int, n_directions: int) -> Method
         )
     if method != "auto":
         return method
-    # The narrowest chain would be cut short here, which loses most of the gain.
+    # Even the narrowest chain would be an incomplete block here, which loses most of the gain.
     too_few_for_a_chain = max(n_features, n_directions) < NARROWEST_NETWORK
     return "haar" if n_features <= _WIDEST_AUTO_HAAR or too_few_for_a_chain else "hadamard"
 
@@ -51,19 +51,19 @@ def resolve_method(method: object, n_features: int, n_directions: int) -> Method
 def draw_directions(
     method: Method, stream: Stream, d: int, m: int, radii: Radii = GAUSSIAN
 ) -> Directions:
-    """m directions in d dimensions, by a resolved method."""
+    """Draw m directions in d dimensions. `method` comes from `resolve_method`."""
     construct = CONSTRUCTIONS[method] if isinstance(method, str) else partial(_stacked, method)
     return construct(stream, d, m, radii)
 
 
 def resolve_unit_method(method: object, n_features: int) -> Method:
-    """As `resolve_method`, but a transform that would have to be padded gives way to Haar."""
+    """As `resolve_method`, but "haar" replaces a transform that would need padding."""
     resolved = resolve_method(method, n_features, 1)
     return "haar" if n_features < narrowest_block(resolved) else resolved
 
 
 def draw_unit_directions(method: Method, stream: Stream, d: int, m: int) -> Directions:
-    """m unit vectors, by a resolved unit method. Orthogonal blocks are exactly d wide."""
+    """Draw m unit vectors in blocks exactly d wide. `method` comes from `resolve_unit_method`."""
     runs = tile_exactly(m, d)
     if not isinstance(method, str) or method in _TRANSFORMS:
         factory = _TRANSFORMS[method] if isinstance(method, str) else method

@@ -1,4 +1,4 @@
-"""How long each direction is. A radial law and uniform unit rows make an isotropic distribution."""
+"""Distributions of the directions' lengths. With uniform unit rows, each is isotropic."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,19 +13,21 @@ from orthogon.ensembles._tiling import Run
 
 Floats = NDArray[np.float64]
 
-# A Matérn tail at small ν passes any float. Frequencies this high already decorrelate all points
-# that float64 tells apart, so they are cut off here.
-_LONGEST = 1e18
+# At small ν, Matérn lengths can overflow any float, so they are capped. Frequencies this high
+# already decorrelate all points that float64 can tell apart.
+_MAX_LENGTH = 1e18
 
 
 class Radii(ABC):
+    """Base class of the distributions of lengths."""
+
     @abstractmethod
     def _quantile(self, levels: Floats, width: int) -> Floats:
-        """Lengths for unit rows of this width."""
+        """The quantiles of the length at `levels`, for unit rows of this width."""
 
     @abstractmethod
     def for_gaussian_rows(self, stream: Stream, rows: Floats) -> Floats:
-        """Independent factors that give N(0, I) rows this law."""
+        """Independent factors that give N(0, I) rows this distribution of lengths."""
 
     def for_strata(self, stream: Stream, strata: NDArray[np.integer], width: int) -> Floats:
         """Row i of n takes the quantile (strata[i] + u) / n, for a uniform u."""
@@ -48,7 +50,7 @@ class Radii(ABC):
 
 
 class _Gaussian(Radii):
-    """χ lengths."""
+    """The lengths of standard Gaussian vectors, which have a χ distribution."""
 
     def _quantile(self, levels: Floats, width: int) -> Floats:
         return np.asarray(np.sqrt(2 * gammaincinv(width / 2, levels)))
@@ -58,7 +60,7 @@ class _Gaussian(Radii):
 
 
 class _Fixed(Radii):
-    """Every row as long as a Gaussian one is in the mean square."""
+    """A constant length, √width, which is the root mean square length of a Gaussian row."""
 
     def _quantile(self, levels: Floats, width: int) -> Floats:
         return np.full(levels.shape, np.sqrt(width))
@@ -78,12 +80,12 @@ class Student(Radii):
         # stratifies both of its random factors.
         with np.errstate(over="ignore"):
             return np.asarray(
-                np.fmin(np.sqrt(width * fdtri(width, self.freedom, levels)), _LONGEST)
+                np.fmin(np.sqrt(width * fdtri(width, self.freedom, levels)), _MAX_LENGTH)
             )
 
     def for_gaussian_rows(self, stream: Stream, rows: Floats) -> Floats:
         u = stream.chisquare(self.freedom, len(rows))
-        return np.sqrt(self.freedom / np.maximum(u, self.freedom / _LONGEST**2))
+        return np.sqrt(self.freedom / np.maximum(u, self.freedom / _MAX_LENGTH**2))
 
 
 GAUSSIAN = _Gaussian()

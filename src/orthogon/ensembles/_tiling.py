@@ -1,8 +1,8 @@
 """How directions are split into orthogonal blocks.
 
 Nearly all of the gain over independent sampling comes from complete blocks, whose rows sum
-(w·x)² exactly. So no block is cut short while there are enough directions to fill one: blocks
-grow wider than the data instead, which is padded with zeros.
+(w·x)² exactly. So if there are enough directions to fill one block, none is left incomplete.
+Instead the blocks are made wider than the data, and the data is padded with zeros.
 """
 
 from typing import NamedTuple
@@ -42,7 +42,7 @@ def tile_by_powers_of_two(n_directions: int, narrowest: int) -> list[Run]:
 
 
 def tile_exactly(n_directions: int, width: int) -> list[Run]:
-    """Blocks of one width, the last cut short: for unit vectors, which padding would shorten."""
+    """Blocks of one width, the last perhaps incomplete. Padding would shorten unit vectors."""
     n_blocks, rest = divmod(n_directions, width)
     runs = [Run(n_blocks, width, width), Run(1, rest, width)]
     return [run for run in runs if run.n_blocks and run.rows]

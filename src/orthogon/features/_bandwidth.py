@@ -21,7 +21,7 @@ _CHUNK = 2**19
 
 
 def check_gamma(gamma: object) -> float | str:
-    """A number, or the name of a rule."""
+    """Validate `gamma`, which is a number or the name of a rule."""
     if isinstance(gamma, Real) and 0 <= float(gamma) < math.inf:
         return float(gamma)
     if not isinstance(gamma, str) or gamma not in _RULES:
@@ -34,7 +34,7 @@ def check_gamma(gamma: object) -> float | str:
 def resolve_gamma(gamma: object, X: Any, weights: NDArray[Any] | None = None) -> float:
     """`gamma` as a number, for a finite 2-D array or CSR matrix. Data with no spread gives 1.
 
-    A whole weight counts as that many copies of its row.
+    An integer weight counts as that many copies of its row.
     """
     if not isinstance(gamma := check_gamma(gamma), str):
         return gamma
@@ -56,7 +56,7 @@ def resolve_gamma(gamma: object, X: Any, weights: NDArray[Any] | None = None) ->
 
 def _scale(X: Any, weights: NDArray[Any]) -> float:
     """scikit-learn's rule: n_features times the variance of all entries."""
-    # The computed variance of a constant such as 0.1 is not zero, so ask directly.
+    # The computed variance of a constant such as 0.1 is not zero, so compare the extremes.
     if X.min() == X.max():
         return 1.0
     n_rows, n_columns = X.shape
@@ -94,7 +94,7 @@ def _median(X: Any, weights: NDArray[Any]) -> float:
 
 
 def _centred_gram(X: Any) -> Any:
-    """Inner products after a shift, without which data far from zero would lose its distances."""
+    """The Gram matrix after centring, which keeps distances accurate for data far from zero."""
     n_rows = X.shape[0]
     gram = np.zeros((n_rows, n_rows))
     if scipy.sparse.issparse(X):
@@ -112,5 +112,5 @@ def _centred_gram(X: Any) -> Any:
     return gram
 
 
-# Each gives 1 / γ.
+# Each rule returns 1 / γ.
 _RULES = {"scale": _scale, "median": _median}

@@ -48,7 +48,7 @@ class MaternSampler(Sampler):
     random_offset_ : ndarray of shape (n_components,)
         The phases, as in `RBFSampler`.
     method_ : str or callable
-        The method in use, which is what "auto" chose.
+        The method in use, with "auto" replaced by its choice.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -65,6 +65,8 @@ class MaternSampler(Sampler):
 
     Examples
     --------
+    >>> import math
+    >>> from orthogon import MaternSampler
     >>> Z = MaternSampler(nu=0.5, n_components=20_000, random_state=0).fit_transform([[0], [1]])
     >>> print(f"{Z[0] @ Z[1]:.2f} {math.exp(-1):.2f}")
     0.37 0.37

@@ -1,4 +1,4 @@
-"""One random layer of a network, as features of its kernel."""
+"""Random features of pointwise kernels: one network layer with Gaussian weights."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ class PointwiseSampler(Sampler):
     Attributes
     ----------
     method_ : str or callable
-        The method in use, which is what "auto" chose.
+        The method in use, with "auto" replaced by its choice.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -48,9 +48,12 @@ class PointwiseSampler(Sampler):
     References
     ----------
     .. [1] Y. Cho and L. K. Saul, "Kernel methods for deep learning", NIPS, 2009.
+    .. [2] K. Choromanski, A. Pacchiano, J. Pennington and Y. Tang, "KAMA-NNs: low-dimensional
+       rotation based neural networks", 2019, supplementary material.
 
     Examples
     --------
+    >>> from orthogon import PointwiseSampler
     >>> sampler = PointwiseSampler(activation="sign", n_components=20_000, random_state=0)
     >>> Z = sampler.fit_transform([[1, 0], [1, 1]])
     >>> print(f"{Z[0] @ Z[1]:.1f}")

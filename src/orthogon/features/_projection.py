@@ -21,10 +21,11 @@ from orthogon.features._sampler import SHARED_FIELDS, Sampler, feature_map_of
 
 
 class OrthogonalRandomProjection(Sampler):
-    """A replacement for `sklearn.random_projection.GaussianRandomProjection`.
+    """Dimensionality reduction by projection onto random orthogonal directions.
 
-    From d columns to m, it projects onto orthogonal unit rows and scales by √(d / m). Distances
-    are right on average, vary less than under a Gaussian matrix, and at m ≥ d are kept exactly.
+    A replacement for `sklearn.random_projection.GaussianRandomProjection`. From d columns to m, it
+    projects onto orthogonal unit rows and scales by √(d / m). Squared distances are unbiased, vary
+    less than under a Gaussian matrix, and at m ≥ d are kept exactly.
 
     Parameters
     ----------
@@ -50,7 +51,7 @@ class OrthogonalRandomProjection(Sampler):
     inverse_components_ : ndarray of shape (n_features, n_components)
         The pseudo-inverse of `components_`, also computed when it is read.
     method_ : str or callable
-        The method in use, which is what "auto" chose.
+        The method in use, with "auto" replaced by its choice.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -67,6 +68,8 @@ class OrthogonalRandomProjection(Sampler):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from orthogon import OrthogonalRandomProjection
     >>> OrthogonalRandomProjection(eps=0.5).fit_transform(np.ones((10, 1000))).shape
     (10, 110)
     """
@@ -97,7 +100,7 @@ class OrthogonalRandomProjection(Sampler):
                 'distances. Use "auto".'
             )
         self.method_ = resolve_method(self.method, *shape)
-        # A block that is both padded and cut short would have rows that are neither unit nor
+        # A block that is both padded and incomplete would have rows that are neither unit nor
         # orthogonal in the data's own space. Haar blocks are never both.
         if max(shape) < narrowest_block(self.method_):
             self.method_ = "haar"
@@ -117,7 +120,7 @@ class OrthogonalRandomProjection(Sampler):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            The shortest rows that project to `X`, or closest to it: ``X @ inverse_components_.T``.
+            The least-squares solution of minimum norm, ``X @ inverse_components_.T``.
         """
         m = self.n_components_
         X = check_array(X, accept_sparse=True)
@@ -170,7 +173,7 @@ def _count_components(n_components: int | str, eps: float, sample: Sample) -> in
     if n_components != "auto":
         if (m := check_count("n_components", n_components, MAX_DIRECTIONS)) > d:
             message = f"n_components={m} is more than the {d} columns, so nothing is reduced."
-            warnings.warn(message, DataDimensionalityWarning, stacklevel=5)
+            warnings.warn(message, DataDimensionalityWarning, stacklevel=5)  # the caller of fit
         return m
     if check_number("eps", eps, positive=True) >= 1:
         raise ValueError(f"eps must be below 1, got {eps}.")

@@ -20,7 +20,7 @@ Floats = NDArray[np.float64]
 _ORDERS = (12, 18, 27, 40, 60, 90, 135, 200, 300)
 _TOLERANCE = 1e-6  # relative to E|f(w·x)·f(w·y)|
 # Beyond this the density is below 1e-20. Each later rule reaches further, so that an activation
-# which grows fast enough to outweigh that cannot pass for settled.
+# which grows fast enough to outweigh the density does not appear to converge.
 _FIRST_RADIUS = 10.0
 _POINTS_AT_ONCE = 2**17
 
@@ -35,7 +35,7 @@ def expectation(
     """For each pair with norms a and b at that angle, E factor(r, φ)·f(w·x)·f(w·y)."""
     result, pending = np.full(len(a), np.inf), np.arange(len(a))
     for order in _ORDERS:
-        unsettled, change = [], 0.0
+        unconverged, change = [], 0.0
         radius = _FIRST_RADIUS * (order / _ORDERS[0]) ** 0.25
         step = 1 + _POINTS_AT_ONCE // (8 * order**2)
         nodes, weights = roots_legendre(order)
@@ -58,10 +58,10 @@ def expectation(
             if factor is not None:
                 terms *= factor(r, phi[..., None])
             value = (terms @ density * arcs).sum(axis=(1, 2))
-            unsettled.append(pairs[np.abs(value - result[pairs]) > _TOLERANCE * size])
+            unconverged.append(pairs[np.abs(value - result[pairs]) > _TOLERANCE * size])
             change = max(change, np.abs(value - result[pairs]).max())
             result[pairs] = value
-        if not unsettled or not (pending := np.concatenate(unsettled)).size:
+        if not unconverged or not (pending := np.concatenate(unconverged)).size:
             return result
     warnings.warn(
         f"Quadrature did not settle for {len(pending)} pair(s); its last change was up to "

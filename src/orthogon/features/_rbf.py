@@ -49,7 +49,7 @@ class RBFSampler(Sampler):
     random_offset_ : ndarray of shape (n_components,)
         As in scikit-learn: 0 for the cosines, and 3π/2 for the sines.
     method_ : str or callable
-        The method in use, which is what "auto" chose.
+        The method in use, with "auto" replaced by its choice.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -67,6 +67,8 @@ class RBFSampler(Sampler):
 
     Examples
     --------
+    >>> import math
+    >>> from orthogon import RBFSampler
     >>> Z = RBFSampler(gamma=0.5, n_components=2048, random_state=0).fit_transform([[0], [1]])
     >>> print(f"{Z[0] @ Z[1]:.2f} {math.exp(-0.5):.2f}")
     0.61 0.61

@@ -19,7 +19,7 @@ from orthogon.estimator._sample import Sample
 
 _Sampler = TypeVar("_Sampler", bound="Sampler")
 
-# Every sampler stores these, and then what else its feature map is rebuilt from.
+# The fields that every sampler stores. Any others that its feature map needs follow them.
 SHARED_FIELDS = ("directions", "n_outputs", "method", "dtype")
 
 
@@ -51,7 +51,7 @@ class Sampler(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
         return {name: getattr(self._map, name) for name in self._fields[len(SHARED_FIELDS) :]}
 
     def _rebuild(self, fields: dict[str, Any]) -> FeatureMap:
-        """The map that stored fields describe. Sets the attributes that `_draw` does."""
+        """Rebuild the map from stored fields, and set the attributes that `_draw` would set."""
         own = {name: fields[name] for name in self._fields[len(SHARED_FIELDS) :]}
         return FeatureMap(fields["directions"], n_outputs=fields["n_outputs"], **own)
 
@@ -126,7 +126,7 @@ class Sampler(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # 
 
 
 def fit_sampler(sampler: _Sampler, sample: Sample) -> _Sampler:
-    """Fit in place, on rows whose form has already been checked."""
+    """Fit a sampler in place, on rows that have already been validated."""
     sampler.n_features_in_, sampler._fit_dtype = sample.n_columns, sample.dtype.name
     sampler._map = sampler._draw(sample, make_stream(sampler.random_state))
     sampler._fitted = True
@@ -134,14 +134,14 @@ def fit_sampler(sampler: _Sampler, sample: Sample) -> _Sampler:
 
 
 def feature_map_of(sampler: Sampler) -> FeatureMap:
-    """What a fitted sampler drew."""
-    if not sampler._fitted:  # asked first, since scikit-learn's check takes microseconds
+    """The feature map of a fitted sampler. Raises NotFittedError for an unfitted one."""
+    if not sampler._fitted:  # skips scikit-learn's check, which takes microseconds
         check_is_fitted(sampler)
     return sampler._map
 
 
 def storable_copy(sampler: Sampler) -> Sampler:
-    """The same features, without a callable `method`, which a file cannot hold."""
+    """A copy with the same features but no callable `method`, which a file cannot hold."""
     sampler = copy.copy(sampler)
     if callable(sampler.method):
         sampler.method = sampler.method_ = "auto"

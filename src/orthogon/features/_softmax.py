@@ -16,8 +16,8 @@ class SoftmaxSampler(Sampler):
     """Positive features exp(w·x − ‖x‖² / 2) / √n, whose inner products estimate exp(x·y).
 
     The estimate's relative variance is about (exp(‖x + y‖²) − 1) / n, so rows must be short:
-    `transform` warns once 2‖x‖² > ln(1 + n). Features never overflow: they stop at 2¹²⁷ in float32
-    and 2¹⁰²³ in float64.
+    `transform` warns once 2‖x‖² > ln(1 + n). Features never overflow: they are capped at 2¹²⁷ in
+    float32 and 2¹⁰²³ in float64.
 
     Parameters
     ----------
@@ -31,7 +31,7 @@ class SoftmaxSampler(Sampler):
     Attributes
     ----------
     method_ : str or callable
-        The method in use, which is what "auto" chose.
+        The method in use, with "auto" replaced by its choice.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -48,6 +48,8 @@ class SoftmaxSampler(Sampler):
 
     Examples
     --------
+    >>> import math
+    >>> from orthogon import SoftmaxSampler
     >>> Z = SoftmaxSampler(n_components=50_000, random_state=0).fit_transform([[0.5], [0.4]])
     >>> print(f"{Z[0] @ Z[1]:.1f} {math.exp(0.2):.1f}")
     1.2 1.2
@@ -66,7 +68,8 @@ class SoftmaxSampler(Sampler):
     def _draw(self, sample: Sample, stream: Stream) -> FeatureMap:
         shape = sample.n_columns, check_count("n_components", self.n_components, MAX_DIRECTIONS)
         self.method_ = resolve_method(self.method, *shape)
-        # A simplex sums to zero, which cancels the first-order error too, at a matrix's cost.
+        # A simplex's vertices sum to zero, which also cancels the first-order error. It needs a
+        # dense matrix, so it replaces only Haar blocks.
         if self.method == "auto" and self.method_ == "haar":
             self.method_ = "simplex"
         return _softmax_map(draw_directions(self.method_, stream, *shape), shape[1])

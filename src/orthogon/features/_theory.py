@@ -28,7 +28,8 @@ def _erf(a: Floats, b: Floats, cos: Floats) -> Any:
     return 2 / np.pi * np.arcsin(a / np.hypot(a, 0.5**0.5) * b / np.hypot(b, 0.5**0.5) * cos)
 
 
-# From the two norms and the cosine. ReLU and step: Cho and Saul (2009). erf: Williams (1997).
+# Each kernel as a function of the two norms and the cosine between the rows.
+# ReLU and step are from Cho and Saul (2009), and erf is from Williams (1997).
 _CLOSED_FORMS: dict[str, Callable[[Floats, Floats, Floats], Any]] = {
     "linear": lambda a, b, cos: a * b * cos,
     "sign": lambda a, b, cos: 1 - 2 * np.arccos(cos) / np.pi,
@@ -40,13 +41,46 @@ _CLOSED_FORMS: dict[str, Callable[[Floats, Floats, Floats], Any]] = {
 
 
 def pointwise_kernel(X: Any, Y: Any = None, *, activation: Activation = "relu") -> NDArray[Any]:
-    """K(x, y) = E f(w·x)·f(w·y) over w ~ N(0, I), for each row of `X` and of `Y` (or `X`).
+    """Compute the kernel K(x, y) = E f(w·x)·f(w·y), where w ~ N(0, I), between rows.
 
-    This is what `PointwiseSampler` estimates. "tanh" and callables have no closed form, and take
-    quadrature to about six digits, at some thousands of evaluations a pair.
+    This is the kernel that `PointwiseSampler` estimates. "tanh" and callables have no closed form.
+    They are integrated numerically to about six digits, which takes some thousands of evaluations
+    for each pair of rows.
+
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (n_samples_X, n_features)
+        Finite rows.
+    Y : {array-like, sparse matrix} of shape (n_samples_Y, n_features) or None, default=None
+        Finite rows. None uses `X`.
+    activation : str or callable, default="relu"
+        The function f: one of "linear", "sign", "step", "relu", "cos", "erf" and "tanh", or a
+        function that acts on each entry of an array. Zero counts as positive.
+
+    Returns
+    -------
+    ndarray of shape (n_samples_X, n_samples_Y)
+        The kernel of each pair, in the common floating dtype of the inputs or else in float64.
+
+    Warns
+    -----
+    RuntimeWarning
+        If the numerical integration does not converge.
+
+    See Also
+    --------
+    PointwiseSampler : Random features that estimate this kernel.
+    orthogonal_gain : The predicted gain of orthogonal over independent directions.
+
+    References
+    ----------
+    .. [1] Y. Cho and L. K. Saul, "Kernel methods for deep learning", NIPS, 2009.
+    .. [2] K. Choromanski, A. Pacchiano, J. Pennington and Y. Tang, "KAMA-NNs: low-dimensional
+       rotation based neural networks", 2019, supplementary material.
 
     Examples
     --------
+    >>> from orthogon import pointwise_kernel
     >>> pointwise_kernel([[1, 0], [1, 1]], activation="sign").round(6)
     array([[1. , 0.5],
            [0.5, 1. ]])
@@ -74,14 +108,40 @@ def pointwise_kernel(X: Any, Y: Any = None, *, activation: Activation = "relu") 
 def orthogonal_gain(
     x: ArrayLike, y: ArrayLike, *, activation: Activation = "relu", n_components: int
 ) -> float:
-    """The predicted MSE of `PointwiseSampler` at x and y with "iid", less that with "haar".
+    """Predict how much orthogonal directions lower the error of `PointwiseSampler`.
 
-    For m = `n_components` ≤ d it is (2/d)·((m − 1)/m)·tr R² + O(1/d²), where
-    R = E f(w·x)·f(w·y)·(wwᵀ − I) / 2. That is twice what equations S17 and S18 of the KAMA paper's
-    supplement print. For m > d, only pairs of rows in one block contribute.
+    For m ≤ d components in d dimensions, the gain is (2/d)·((m − 1)/m)·tr R² + O(1/d²), where
+    R = E f(w·x)·f(w·y)·(wwᵀ − I) / 2. That is twice the value in equations S17 and S18 of [1]_,
+    which are too small by that factor. For m > d, only pairs of rows in one block contribute.
+
+    Parameters
+    ----------
+    x, y : array-like of shape (n_features,)
+        The two points whose kernel is estimated.
+    activation : str or callable, default="relu"
+        The function f: one of "linear", "sign", "step", "relu", "cos", "erf" and "tanh", or a
+        function that acts on each entry of an array. Zero counts as positive.
+    n_components : int
+        The number of features, m.
+
+    Returns
+    -------
+    float
+        The mean squared error of the estimate with ``method="iid"``, minus that with "haar".
+
+    See Also
+    --------
+    PointwiseSampler : The features whose error is predicted.
+    pointwise_kernel : The exact kernel.
+
+    References
+    ----------
+    .. [1] K. Choromanski, A. Pacchiano, J. Pennington and Y. Tang, "KAMA-NNs: low-dimensional
+       rotation based neural networks", 2019, supplementary material.
 
     Examples
     --------
+    >>> from orthogon import orthogonal_gain
     >>> round(orthogonal_gain([1, 0], [1, 0], activation="linear", n_components=2), 6)
     0.5
     """

@@ -13,7 +13,7 @@ from orthogon.ensembles._feature_map import refuse_projections
 
 @dataclass(frozen=True, eq=False)
 class CodeMap:
-    """Hashes of a row's projections less `offsets`. Like a feature map, it never changes.
+    """Hashes of a row's projections minus `offsets`. Like a feature map, it is immutable.
 
     If `group` is 0, the codes are the signs, packed into bytes. Otherwise each `group` projections
     give an int32 that names the largest of them and its sign.
@@ -25,7 +25,7 @@ class CodeMap:
 
     @classmethod
     def centred(cls, directions: Directions, mean: NDArray[np.float64], group: int) -> "CodeMap":
-        # Moving the projections, and not the rows, leaves sparse rows sparse.
+        # Subtracting the mean's projections, rather than the mean, keeps sparse rows sparse.
         offsets = np.zeros(len(directions))
         if mean.any():
             offsets = directions.project(mean[None]).values[0] / directions.lengths

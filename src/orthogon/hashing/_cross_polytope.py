@@ -11,7 +11,7 @@ class CrossPolytopeHasher(Hasher):
     """Codes that name the largest coordinate and its sign, under each of several rotations.
 
     With d columns, a code is an int32 from 0 to 2d − 1: the coordinate, plus d if it is negative.
-    The first of equal coordinates wins. Rows at a small angle tend to share a code.
+    A tie goes to the first coordinate. Rows at a small angle tend to share a code.
 
     Parameters
     ----------
@@ -21,7 +21,7 @@ class CrossPolytopeHasher(Hasher):
         Measure angles from the mean of the fitted rows. Sparse input stays sparse.
     method : str or callable, default="auto"
         How the rotations are drawn; see `GaussianEnsemble`. They are never padded, so below 64
-        columns "haar" stands in for a transform that does not mix there.
+        columns "haar" replaces any transform that mixes poorly at that width.
     random_state : int, Generator, RandomState or None, default=None
         Seeds the directions. An integer gives the same ones in every release, for a named method.
 
@@ -30,7 +30,7 @@ class CrossPolytopeHasher(Hasher):
     mean_ : ndarray of shape (n_features,)
         What is subtracted from each row: zeros unless `center` is set.
     method_ : str or callable
-        The method in use, which is what "auto" chose.
+        The method in use, with "auto" replaced by its choice.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -46,6 +46,7 @@ class CrossPolytopeHasher(Hasher):
 
     Examples
     --------
+    >>> from orthogon import CrossPolytopeHasher
     >>> a, b = CrossPolytopeHasher(n_hashes=4).fit_transform([[1, 2, 3], [-1, -2, -3]])
     >>> abs(a - b)
     array([3, 3, 3, 3], dtype=int32)

@@ -32,7 +32,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
         raise NotImplementedError
 
     def _group(self) -> int:
-        """The `group` of the `CodeMap`."""
+        """The number of projections in one code, or 0 for sign bits; see `CodeMap`."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: object = None) -> Self:
@@ -41,7 +41,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
         Parameters
         ----------
         X : {array-like, sparse matrix, Dask array or frame} of shape (n_samples, n_features)
-            Training rows. With ``center=True``, the mean of them all is kept.
+            Training rows. With ``center=True``, their mean is stored as `mean_`.
         y : object, default=None
             Ignored, and accepted for use in a pipeline.
 
@@ -55,7 +55,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
         self._fit_dtype = real_dtypes(X.dtype)[0].name
         center = check_flag("center", self.center)
         directions = self._draw(X.shape[1], make_stream(self.random_state))
-        self._hold(directions, _mean(X) if center else np.zeros(X.shape[1]))
+        self._set_code_map(directions, _mean(X) if center else np.zeros(X.shape[1]))
         self._fitted = True
         return self
 
@@ -76,7 +76,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
         X = self._check_rows(X)
         return apply_to_rows(self._map, X)
 
-    def _hold(self, directions: Directions, mean: object) -> None:
+    def _set_code_map(self, directions: Directions, mean: object) -> None:
         self.mean_ = check_reals("The mean of X", mean, ndim=1)
         if not len(self.mean_) == directions.n_features == self.n_features_in_:
             raise ValueError("the mean or the directions do not match the features")
@@ -100,7 +100,7 @@ class Hasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # t
     def _restore_fitted(self, state: dict[str, Any]) -> None:
         self.method_ = state["method"]
         self._fit_dtype = real_dtypes(np.dtype(state["dtype"]))[0].name
-        self._hold(directions := state["directions"], state["mean"])
+        self._set_code_map(directions := state["directions"], state["mean"])
         if state["n_outputs"] != self._map.n_outputs or len(directions) % (self._group() or 1):
             raise ValueError("the directions do not match the codes")
 

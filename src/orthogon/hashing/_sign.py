@@ -30,7 +30,7 @@ class SignHasher(Hasher):
     mean_ : ndarray of shape (n_features,)
         What is subtracted from each row: zeros unless `center` is set.
     method_ : str or callable
-        The method in use, which is what "auto" chose.
+        The method in use, with "auto" replaced by its choice.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -47,6 +47,7 @@ class SignHasher(Hasher):
     Examples
     --------
     >>> import numpy as np
+    >>> from orthogon import SignHasher
     >>> a, b = SignHasher(n_bits=1024, random_state=0).fit_transform([[1, 0], [0, 1]])
     >>> print(a.shape, round(np.bitwise_count(a ^ b).sum() / 1024, 1))
     (128,) 0.5

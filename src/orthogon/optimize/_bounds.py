@@ -15,7 +15,8 @@ def check_bounds(bounds: Any, x0: NDArray[Any]) -> NDArray[Any]:
         bounds = None, None
     readings = [(bounds.lb, bounds.ub)] if hasattr(bounds, "lb") else [bounds]
     try:
-        # Two pairs for two parameters are read as `scipy.optimize.minimize` reads them, if x0 fits.
+        # For two parameters, a 2 × 2 array is ambiguous. It is read as one pair per parameter, as
+        # in `scipy.optimize.minimize`, unless x0 then lies outside the bounds.
         if np.shape(pairs := np.array(bounds, object)) == (d, 2):
             readings = [pairs.T, *readings[: d == 2]]
         boxes = [_as_box(low, high, x0) for low, high in readings]

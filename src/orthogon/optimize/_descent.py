@@ -23,14 +23,14 @@ from orthogon.transforms._stages import Dense, Signs
 
 Matrix: TypeAlias = NDArray[np.float64]
 
-# The circle is first tried at this many angles.
-_GRID = 12
+# The line search starts with this many evenly spaced angles.
+_GRID_SIZE = 12
 
-# The step of a central difference, which balances its two errors.
-_DIFFERENCE = 1e-5
+# The step of a central difference, which balances truncation against rounding error.
+_DIFFERENCE_STEP = 1e-5
 
 # A smaller angle changes a smooth objective, near its minimum, by less than rounding.
-_LEAST_ANGLE = 1e-9
+_MIN_ANGLE = 1e-9
 
 
 def givens_descent(
@@ -40,28 +40,48 @@ def givens_descent(
     gradient: Callable[[Matrix], ArrayLike] | None = None,
     max_steps: int = 1000,
 ) -> OptimizeResult:
-    """Minimise a function of an orthogonal matrix M, as a product of few rotations.
+    """Minimise a function of an orthogonal matrix M, one Givens rotation at a time.
 
-    Each step multiplies M on the right by a rotation of the pair with the steepest slope, at the
-    best angle that a search of the whole circle finds. It stops early where that gains nothing,
-    which may be a saddle. Rotations keep the determinant of the start.
-
-    Returns `transform`, which is M as a `Givens`; its objective `fun`; the number of steps `nit`;
-    and `history`, the objective at the start and after each step.
+    Each step chooses the pair of coordinates with the steepest slope, searches the whole circle for
+    the best angle, and multiplies M on the right by that rotation. The descent stops early if a
+    step gains nothing, which may be at a saddle point. It never changes the determinant.
 
     Parameters
     ----------
-    objective
-        From a float64 matrix to a finite number.
-    start
-        A dim, for the identity; or an orthogonal matrix, or a `Transform`. A dense start adds
-        dim·(dim − 1) / 2 rotations to the result.
-    gradient
-        The ordinary gradient of the objective, as a matrix. Without it, each step calls the
-        objective dim·(dim − 1) more times.
+    objective : callable
+        Takes a float64 matrix and returns a finite number.
+    start : int, array-like of shape (dim, dim) or Transform
+        The initial orthogonal matrix. An integer gives the identity of that size. A dense matrix
+        adds dim·(dim − 1) / 2 rotations to the result.
+    gradient : callable or None, default=None
+        Takes M and returns the Euclidean gradient of the objective, as a matrix. None uses finite
+        differences, which call the objective dim·(dim − 1) more times in each step.
+    max_steps : int, default=1000
+        The largest number of steps, each of which adds one rotation.
+
+    Returns
+    -------
+    scipy.optimize.OptimizeResult
+        A result with these fields:
+
+        - `transform`: the final M, as a `Givens`.
+        - `fun`: the objective at that M.
+        - `nit`: the number of steps.
+        - `history`: the objective at the start and after each step.
+
+    See Also
+    --------
+    Givens : The transform that holds the result.
+    minimize : Minimise a function of a vector, without its gradient.
+
+    References
+    ----------
+    .. [1] K. Choromanski, A. Pacchiano, J. Pennington and Y. Tang, "KAMA-NNs: low-dimensional
+       rotation based neural networks", 2019, supplementary material, part B.
 
     Examples
     --------
+    >>> from orthogon import givens_descent
     >>> result = givens_descent(lambda M: -M[1, 0], 2)
     >>> result.transform.angles.round(4), round(result.fun, 9)
     (array([1.5708]), -1.0)
@@ -83,7 +103,7 @@ def givens_descent(
         history.append(along(angle))
         pairs.append(pair)
         angles.append(angle)
-        _turn(M, pair, angle)
+        _rotate_columns(M, pair, angle)
     # The last factor on the right is the first to act.
     transform = (first @ Givens(first.dim, pairs[::-1], angles[::-1])).to_givens()
     return OptimizeResult(
@@ -107,10 +127,10 @@ def _as_transform(start: Any) -> Transform:
         )
     if np.count_nonzero(M) == dim == np.count_nonzero(M.diagonal()):
         return Transform(dim, [Signs(np.sign(M.diagonal()))])
-    return Transform(dim, [Dense(orthonormalize(M[None])[0])])  # float32 leaves it slightly off
+    return Transform(dim, [Dense(orthonormalize(M[None])[0])])  # removes float32's rounding
 
 
-def _turn(M: Matrix, pair: tuple[int, int], angle: float) -> None:
+def _rotate_columns(M: Matrix, pair: tuple[int, int], angle: float) -> None:
     cos, sin = math.cos(angle), math.sin(angle)
     a, b = M[:, pair[0]], M[:, pair[1]]
     M[:, pair[0]], M[:, pair[1]] = a * cos + b * sin, b * cos - a * sin
@@ -119,9 +139,9 @@ def _turn(M: Matrix, pair: tuple[int, int], angle: float) -> None:
 def _value(
     objective: Callable[[Matrix], Any], M: Matrix, pair: tuple[int, int], angle: float
 ) -> float:
-    turned = M.copy()
-    _turn(turned, pair, angle)
-    value = np.asarray(objective(turned))
+    rotated = M.copy()
+    _rotate_columns(rotated, pair, angle)
+    value = np.asarray(objective(rotated))
     if value.size != 1 or value.dtype.kind not in "iuf" or not np.isfinite(value).all():
         raise ValueError(f"objective must return one finite number, got {value!r}.")
     return float(value.item())
@@ -138,17 +158,20 @@ def _slopes(
         return np.triu(S - S.T)
     slopes = np.zeros_like(M)
     for pair in combinations(range(len(M)), 2):
-        ahead, behind = (_value(objective, M, pair, sign * _DIFFERENCE) for sign in (1, -1))
-        slopes[pair] = (ahead - behind) / (2 * _DIFFERENCE)
+        ahead, behind = (_value(objective, M, pair, sign * _DIFFERENCE_STEP) for sign in (1, -1))
+        slopes[pair] = (ahead - behind) / (2 * _DIFFERENCE_STEP)
     return slopes
 
 
 def _best_angle(along: Callable[[float], float], downhill: int) -> float:
-    """The better of the dip next to zero, which the descent bound needs, and the grid's best."""
-    step = 2 * math.pi / _GRID
-    far = min((step * k for k in range(1 - _GRID // 2, 1 + _GRID // 2)), key=along)
+    """Search near zero and near the best grid angle, and return the better minimum.
+
+    The bound on each step's decrease relies on the search near zero.
+    """
+    step = 2 * math.pi / _GRID_SIZE
+    far = min((step * k for k in range(1 - _GRID_SIZE // 2, 1 + _GRID_SIZE // 2)), key=along)
     near = downhill * step
-    while abs(near) > _LEAST_ANGLE and along(near / 2) < along(near):
+    while abs(near) > _MIN_ANGLE and along(near / 2) < along(near):
         near /= 2
     brackets = [sorted((near / 2, near * 2))]
     if far not in (0, near):

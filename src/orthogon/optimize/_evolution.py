@@ -19,49 +19,70 @@ from orthogon.ensembles._methods import Method, draw_directions, resolve_method
 from orthogon.optimize._bounds import check_bounds
 
 # By default there is a pair for each parameter, which makes a complete block, within these limits.
-_FEWEST_PAIRS, _MOST_PAIRS = 4, 100
+_MIN_PAIRS, _MAX_PAIRS = 4, 100
 
-# Adam's decay rates: shorter than usual, since a run has hundreds of steps and not millions.
-_MOMENTUM, _SMOOTHING = 0.8, 0.99
+# Adam's decay rates. They are lower than usual, since a run has hundreds of steps, not millions.
+_BETA1, _BETA2 = 0.8, 0.99
 
 
 class EvolutionStrategy:
-    """Minimises a function from its values alone: `ask` for points, and `tell` their losses.
+    """A gradient-free minimiser with orthogonal perturbations, driven by `ask` and `tell`.
 
-    A generation is `mean` ± `sigma`·ε, over the directions ε of a fresh `GaussianEnsemble`. Their
-    losses F give the gradient Σ (F₊ − F₋)·ε / (2·sigma·pairs), and `mean` takes a step of Adam.
-    A strategy can be pickled at any point, and then resumes exactly.
+    A generation is the points `mean` ± `sigma`·ε, over the directions ε of a fresh
+    `GaussianEnsemble`. Their losses F give the gradient estimate Σ (F₊ − F₋)·ε / (2·sigma·pairs),
+    and `mean` takes a step of Adam. A strategy can be pickled at any point, and resumes exactly.
 
     Parameters
     ----------
-    x0
-        The starting vector. Points are float32 if it is, and otherwise float64.
-    sigma
+    x0 : array-like of shape (n_parameters,)
+        The starting point. Points are float32 if it is, and otherwise float64.
+    sigma : float, default=0.1
         The standard deviation of each coordinate's perturbation.
-    learning_rate
-        About the most that a coordinate moves in a step. None is half of the current `sigma`.
-    population_size
-        An even number. By default twice the parameters, but from 8 to 200.
-    bounds
-        (low, high) as numbers or vectors, a (low, high) for each parameter, or a
-        `scipy.optimize.Bounds`. None is no limit. Points and the mean are clipped to them.
-    rank_shaping
+    learning_rate : float or None, default=None
+        Roughly the most that a coordinate moves in one step. None is half of the current `sigma`.
+    population_size : int or None, default=None
+        The number of points in a generation, which must be even. None is twice the number of
+        parameters, but from 8 to 200.
+    bounds : sequence, scipy.optimize.Bounds or None, default=None
+        Limits to which points and the mean are clipped: (low, high) as numbers or vectors, or one
+        (low, high) for each parameter. None is no limit.
+    rank_shaping : bool, default=True
         Replace the losses by their ranks, so that their scale and outliers do not matter.
-    method
-        How the directions are drawn; see `GaussianEnsemble`.
+    method : str or callable, default="auto"
+        How the directions are drawn. `GaussianEnsemble` lists the choices.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. An integer gives the same ones in every release, for a named method.
 
     Attributes
     ----------
-    mean : ndarray
-    best, best_loss
-        The point with the least loss told so far, and that loss; at first `x0` and infinity.
-    gradient : ndarray
-        The latest estimate: of the loss, or with `rank_shaping` of its rank from −½ to ½.
-    sigma, learning_rate
-        May be changed between generations.
+    mean : ndarray of shape (n_parameters,)
+        The centre of the next generation.
+    best : ndarray of shape (n_parameters,)
+        The point with the lowest loss so far; at first `x0`.
+    best_loss : float
+        The loss of `best`; at first infinity.
+    gradient : ndarray of shape (n_parameters,)
+        The latest estimate of the gradient: of the loss, or with `rank_shaping` of its rank,
+        scaled from −½ to ½.
+    sigma : float
+        The current size of the perturbations. It may be changed between generations.
+    learning_rate : float or None
+        The current step size. It too may be changed between generations.
+    method_ : str or callable
+        The method in use, with "auto" replaced by its choice.
+
+    See Also
+    --------
+    minimize : Run this strategy for a given number of evaluations.
+
+    References
+    ----------
+    .. [1] K. Choromanski et al., "Structured evolution with compact architectures for scalable
+       policy optimization", ICML, 2018.
 
     Examples
     --------
+    >>> from orthogon import EvolutionStrategy
     >>> strategy = EvolutionStrategy([2.0, -1.0], random_state=0)
     >>> for _ in range(300):
     ...     strategy.tell([x @ x for x in strategy.ask()])
@@ -109,12 +130,19 @@ class EvolutionStrategy:
 
     @property
     def population_size(self) -> int:
+        """The number of points in a generation."""
         return 2 * self._n_pairs
 
     def ask(self) -> NDArray[Any]:
-        """The points to evaluate, as rows; the second half mirrors the first.
+        """Return the points to evaluate next.
 
         Until `tell` is called, asking again gives the same points.
+
+        Returns
+        -------
+        ndarray of shape (population_size, n_parameters)
+            One point in each row. The second half mirrors the first about `mean`, before both are
+            clipped to the bounds.
         """
         if self._asked is None:
             sigma, _ = self._step_sizes()
@@ -128,7 +156,18 @@ class EvolutionStrategy:
         return points.clip(*self._bounds, out=points)
 
     def tell(self, losses: ArrayLike) -> None:
-        """Take a step, given the loss of each point of `ask`. NaN counts as the worst loss."""
+        """Update the mean from the losses of the points that `ask` returned.
+
+        Parameters
+        ----------
+        losses : array-like of shape (population_size,)
+            The loss of each point, in the same order. NaN counts as the worst loss.
+
+        Raises
+        ------
+        RuntimeError
+            If `ask` has not been called since the last update.
+        """
         if self._asked is None:
             raise RuntimeError("No points are waiting for their losses. Call ask before tell.")
         values = np.asarray(losses)
@@ -149,13 +188,13 @@ class EvolutionStrategy:
                 f"sigma={sigma}. Rescale them, or use rank_shaping=True."
             )
         self._asked, self.gradient = None, gradient
-        if values[winner := int(values.argmin())] < self.best_loss:
-            mirrored, pair = divmod(winner, self._n_pairs)
+        if values[lowest := int(values.argmin())] < self.best_loss:
+            mirrored, pair = divmod(lowest, self._n_pairs)
             point = mean + (-sigma if mirrored else sigma) * noise[pair]
             self.best = point.astype(mean.dtype).clip(*self._bounds)
-            self.best_loss = float(values[winner])
+            self.best_loss = float(values[lowest])
         if np.isfinite(values).any():
-            # Times sigma, a gradient of ranks keeps its size when sigma is changed.
+            # A gradient of ranks scales as 1 / sigma. This product stays level if sigma changes.
             step = self._adam(gradient * sigma if self._rank_shaping else gradient)
             self.mean = (self.mean - learning_rate * step).astype(mean.dtype).clip(*self._bounds)
 
@@ -165,26 +204,26 @@ class EvolutionStrategy:
         return sigma, check_number("learning_rate", rate)
 
     def _adam(self, gradient: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Kingma and Ba, 2015. With no ε and no squares, it works at any scale of the losses."""
+        """Adam's step (Kingma and Ba, 2015). With no ε and no squares, it suits any loss scale."""
         self._n_steps += 1
-        self._momentum = _MOMENTUM * self._momentum + (1 - _MOMENTUM) * gradient
-        self._size = np.hypot(_SMOOTHING**0.5 * self._size, (1 - _SMOOTHING) ** 0.5 * gradient)
-        correction = (1 - _SMOOTHING**self._n_steps) ** 0.5 / (1 - _MOMENTUM**self._n_steps)
+        self._momentum = _BETA1 * self._momentum + (1 - _BETA1) * gradient
+        self._size = np.hypot(_BETA2**0.5 * self._size, (1 - _BETA2) ** 0.5 * gradient)
+        correction = (1 - _BETA2**self._n_steps) ** 0.5 / (1 - _BETA1**self._n_steps)
         return np.asarray(correction * self._momentum / np.where(self._size > 0, self._size, 1))
 
 
 def default_population(n_parameters: int) -> int:
-    return 2 * min(max(n_parameters, _FEWEST_PAIRS), _MOST_PAIRS)
+    return 2 * min(max(n_parameters, _MIN_PAIRS), _MAX_PAIRS)
 
 
 def _ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From −½ to ½. Equal values share the mean of their ranks."""
+    """Ranks scaled from −½ to ½. Equal values share the mean of their ranks."""
     ordered = np.sort(values)
     twice = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") - 1
     return np.asarray(twice / (2 * len(values) - 2) - 0.5)
 
 
 def _clipped(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """With infinities brought in to the range of the rest."""
+    """The values, with infinities clipped to the range of the finite ones."""
     finite = values[np.isfinite(values)]
     return values.clip(finite.min(), finite.max()) if len(finite) else np.zeros_like(values)

@@ -1,4 +1,4 @@
-"""An evolution strategy run to a budget."""
+"""Run an evolution strategy for a given number of evaluations."""
 
 import builtins
 import sys
@@ -14,14 +14,14 @@ from orthogon._utils._random import Seed
 from orthogon.ensembles._methods import Method
 from orthogon.optimize._evolution import EvolutionStrategy, default_population
 
-# The default population is cut until the budget allows this many generations.
-_FEWEST_GENERATIONS = 200
+# The default population is reduced until the budget allows this many generations.
+_MIN_GENERATIONS = 200
 
-# The share of the budget that explores at the given sigma, before it starts to shrink.
-_EXPLORING = 0.5
+# The share of the budget for which sigma is held at its initial value, before it shrinks.
+_HOLD_SHARE = 0.5
 
-# The budget that each tenfold shrinking needs, in calls per parameter and in generations. Any
-# faster, and on a quadratic bowl the mean stalls before it arrives.
+# The budget for each tenfold decrease of sigma, in calls per parameter and in generations. If it
+# decreases faster, the mean stalls before it reaches the minimum of a quadratic.
 _CALLS_PER_DECADE, _GENERATIONS_PER_DECADE = 40, 12
 
 
@@ -40,37 +40,70 @@ def minimize(
     method: Method = "auto",
     random_state: Seed = None,
 ) -> OptimizeResult:
-    """Minimise `fun` by an `EvolutionStrategy`, whose docstring has the other arguments.
-
-    Returns the best point `x`, its loss `fun`, the calls `nfev` and generations `nit`, a `message`,
-    and `success`, which says that some loss was finite and not that a minimum was reached.
+    """Minimise a function from its values alone, with an `EvolutionStrategy`.
 
     Parameters
     ----------
-    fun
-        From a vector to a number. NaN counts as the worst.
-    max_evaluations
-        The most calls of `fun`. Two go to `x0` and to the final mean.
-    map
-        Called as `map(fun, points)`, such as a process pool's or a Dask client's. It gives the
-        losses in order, or futures of them.
-    final_scale
-        Over the second half of the budget, `sigma` and `learning_rate` shrink geometrically to this
-        share of themselves. By default it is from 0.3 down to 1e-10, as far as the budget can
-        follow. Use 1 to hold them, as suits a noisy loss.
-    population_size
-        By default the strategy's, or fewer if that is needed to allow 200 generations.
-    callback
-        Called after each generation with the result so far. It may raise StopIteration.
+    fun : callable
+        Takes a vector and returns its loss, a real number. NaN counts as the worst loss.
+    x0 : array-like of shape (n_parameters,)
+        The starting point. Points are float32 if it is, and otherwise float64.
+    max_evaluations : int
+        The largest number of calls of `fun`, including one at `x0` and one at the final mean.
+    map : callable, default=map
+        Called as ``map(fun, points)`` to evaluate a generation. It returns the losses in order, or
+        futures of them. Pass the `map` of a process pool or a Dask client to work in parallel.
+    sigma : float, default=0.1
+        The standard deviation of each coordinate's perturbation.
+    learning_rate : float or None, default=None
+        Roughly the most that a coordinate moves in one step. None is half of the current `sigma`.
+    final_scale : float or None, default=None
+        Over the second half of the evaluations, `sigma` and `learning_rate` shrink geometrically
+        to this fraction of their initial values. None chooses from 0.3 down to 1e-10, smaller for
+        a larger budget. Use 1 to keep them constant, which suits a noisy loss.
+    population_size : int or None, default=None
+        The number of points in a generation, which must be even. None is the default of
+        `EvolutionStrategy`, or fewer if that is needed to allow 200 generations.
+    bounds : sequence, scipy.optimize.Bounds or None, default=None
+        Limits to which points and the mean are clipped: (low, high) as numbers or vectors, or one
+        (low, high) for each parameter. None is no limit.
+    callback : callable or None, default=None
+        Called after each generation with the result so far. Raise StopIteration to stop early.
+    method : str or callable, default="auto"
+        How the directions are drawn. `GaussianEnsemble` lists the choices.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. An integer gives the same ones in every release, for a named method.
+
+    Returns
+    -------
+    scipy.optimize.OptimizeResult
+        A result with these fields:
+
+        - `x`, `fun`: the best point found, and its loss.
+        - `nfev`, `nit`: the numbers of calls and of generations.
+        - `success`: whether the lowest loss is finite, not whether a minimum was reached.
+        - `status`: 0 on success, and otherwise 1.
+        - `message`: why the search stopped.
+
+    See Also
+    --------
+    EvolutionStrategy : The same search, in a loop of your own.
+    givens_descent : Minimise over orthogonal matrices.
+
+    References
+    ----------
+    .. [1] K. Choromanski et al., "Structured evolution with compact architectures for scalable
+       policy optimization", ICML, 2018.
 
     Examples
     --------
+    >>> from orthogon import minimize
     >>> minimize(lambda x: ((x - 3) ** 2).sum(), [0, 0], max_evaluations=3000).x.round(2)
     array([3., 3.])
     """
     budget = check_count("max_evaluations", max_evaluations, sys.maxsize, least=4) - 2
     if population_size is None:
-        affordable = max(2 * (budget // (2 * _FEWEST_GENERATIONS)), min(8, budget // 2 * 2))
+        affordable = max(2 * (budget // (2 * _MIN_GENERATIONS)), min(8, budget // 2 * 2))
         population_size = min(default_population(np.size(x0)), affordable)
     strategy = EvolutionStrategy(
         x0,
@@ -95,17 +128,19 @@ def minimize(
     result = OptimizeResult(x=strategy.mean, fun=np.inf, nfev=0, nit=0, status=0)
 
     def evaluate(points: Sequence[NDArray[Any]] | NDArray[Any]) -> NDArray[np.float64]:
-        # Copies, since `fun` may change its argument.
+        # Pass copies, since `fun` may change its argument.
         losses = _as_losses(map(fun, [point.copy() for point in points]), len(points))
         result.nfev += len(points)
-        if losses[winner := int(losses.argmin())] < result.fun:
-            result.update(x=points[winner].copy(), fun=float(losses[winner]))
+        if losses[lowest := int(losses.argmin())] < result.fun:
+            result.update(x=points[lowest].copy(), fun=float(losses[lowest]))
         return losses
 
     evaluate([strategy.mean])
     result.message = "The evaluations were used up."
     for generation in range(n_generations):
-        scale = final_scale ** max(0, (generation / n_generations - _EXPLORING) / (1 - _EXPLORING))
+        scale = final_scale ** max(
+            0, (generation / n_generations - _HOLD_SHARE) / (1 - _HOLD_SHARE)
+        )
         strategy.sigma = sigma * scale
         strategy.learning_rate = None if learning_rate is None else learning_rate * scale
         strategy.tell(evaluate(strategy.ask()))
@@ -124,7 +159,7 @@ def minimize(
 
 
 def _as_losses(results: Iterable[Any], count: int) -> NDArray[np.float64]:
-    # All are submitted before any future is waited for.
+    # `list` submits every point before any future is waited for.
     values = [item.result() if hasattr(item, "result") else item for item in list(results)]
     if len(values) != count:
         raise ValueError(f"map must give a loss for each of {count} points, got {len(values)}.")

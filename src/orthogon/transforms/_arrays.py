@@ -1,4 +1,4 @@
-"""Runs a native program along one axis of any array, by the rules for dtypes and `out`."""
+"""Run a native program along one axis of an array, and handle its dtype and `out`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def as_array(x: ArrayLike, axis: int) -> tuple[NDArray[Any], int]:
-    """`x` as an array, and `axis` counted from its start."""
+    """`x` as an array, and `axis` as a non-negative index."""
     array = np.asarray(x)
     if array.ndim == 0:
         raise ValueError(
@@ -33,11 +33,11 @@ def apply_along(
     out: NDArray[Any] | None,
 ) -> NDArray[Any]:
     dtype = x.dtype
-    # Ctrl-C waits for the end of a call with `out`, which would otherwise be left half changed.
+    # A call with `out` cannot be interrupted, since Ctrl-C would leave that array half written.
     interruptible = out is None
     is_plain = axis == x.ndim - 1 and dtype in PRECISIONS and x.flags.aligned
-    if is_plain and (out is None or _takes_result_directly(x, out)):
-        # The usual call, kept short because on one small row this overhead is the whole cost.
+    if is_plain and (out is None or _can_write_directly(x, out)):
+        # The common case has a short path, since Python's overhead dominates on one small row.
         result = np.empty(x.shape, dtype) if out is None else out
         if axis == 1:
             program_for(dtype).apply(x, result, interruptible)
@@ -69,7 +69,7 @@ def apply_along(
     return out
 
 
-def _takes_result_directly(x: NDArray[Any], out: object) -> bool:
+def _can_write_directly(x: NDArray[Any], out: object) -> bool:
     return (
         type(out) is np.ndarray
         and out.shape == x.shape
@@ -86,7 +86,7 @@ def _apply_real(
     out: NDArray[Any],
     interruptible: bool,
 ) -> None:
-    """Along the last axis. The core takes any strides in two dimensions, but not more."""
+    """Transform the last axis. The core takes any strides, but at most two dimensions."""
     rows = x.reshape(-1, x.shape[-1])
     if rows.dtype != working or not rows.flags.aligned:
         rows = rows.astype(working)

@@ -26,7 +26,39 @@ if TYPE_CHECKING:
 
 
 class Transform(Storable):
-    """An orthogonal dim × dim matrix M that is applied rather than stored. It never changes.
+    """An orthogonal dim × dim matrix M that is applied rather than stored.
+
+    This is the base class of the transforms, and the type of their products and inverses. A
+    transform is immutable. Create one through a subclass, such as `HadamardChain`.
+
+    Parameters
+    ----------
+    dim : int
+        The number of rows and of columns of M.
+    stages : iterable of Stage
+        The orthogonal factors of M, in the order in which they act on a vector. An empty list
+        gives the identity.
+
+    See Also
+    --------
+    HadamardChain : The fastest random rotation.
+    Haar : An exactly uniform orthogonal matrix.
+    Givens : A product of given plane rotations.
+    GaussianEnsemble : Gaussian directions made from transforms.
+
+    Notes
+    -----
+    A new transform is one file in `orthogon/transforms/`, with a subclass that has:
+
+    - a constructor `(dim, *, ..., random_state=None)`, which checks its arguments, draws its
+      stages from `make_stream(random_state)`, and calls `super().__init__(dim, stages)`;
+    - a `_tag`, the string that names the class in saved files and never changes;
+    - optionally `_mixes_when_narrow = True`, if a draw is close to uniform even on a few
+      coordinates. Otherwise ensembles pad narrow data to 64 columns.
+
+    The stages are the classes in `_stages.py`, which is private. They and `dim` are the whole
+    saved state, since `load` does not call the subclass's constructor. The subclass needs no other
+    method, and can be passed as `method` to any estimator.
 
     Examples
     --------
@@ -34,6 +66,8 @@ class Transform(Storable):
     >>> t = HadamardChain(5, random_state=0)
     >>> t.T.apply(t.apply([1, 2, 3, 4, 5])).round(9)
     array([1., 2., 3., 4., 5.])
+    >>> t @ t.T
+    <Transform of dim 5>
     """
 
     _tag = "Transform"
@@ -42,7 +76,7 @@ class Transform(Storable):
     # Whether a draw is close to uniform even on a few coordinates. Ensembles pad the others.
     _mixes_when_narrow: ClassVar[bool] = False
 
-    # Makes `array @ transform` come to __rmatmul__.
+    # Makes NumPy defer `array @ transform` to __rmatmul__.
     __array_ufunc__ = None
 
     def __init__(self, dim: int, stages: Iterable[Stage]) -> None:
@@ -55,13 +89,29 @@ class Transform(Storable):
 
     @property
     def dim(self) -> int:
-        """The width of the rows that it takes and gives."""
+        """The number of rows and of columns of M."""
         return self._dim
 
     def apply(
         self, x: ArrayLike, *, axis: int = -1, out: NDArray[Any] | None = None
     ) -> NDArray[Any]:
-        """`x @ M.T`, along `axis`. `out` receives the result, and may be `x` itself."""
+        """Multiply each vector along an axis by M, which for rows is ``x @ M.T``.
+
+        Parameters
+        ----------
+        x : array-like
+            Real or complex values, with length `dim` along `axis`. NaN passes through.
+        axis : int, default=-1
+            The axis to transform.
+        out : ndarray or None, default=None
+            Receives the result, and must have its shape and dtype. Pass `x` to work in place.
+
+        Returns
+        -------
+        ndarray
+            The result, with the shape of `x`. Floating and complex dtypes are kept; integers and
+            booleans give float64.
+        """
         array, index = as_array(x, axis)
         if array.shape[index] != self._dim:
             raise ValueError(
@@ -73,7 +123,7 @@ class Transform(Storable):
 
     @cached_property
     def T(self) -> Transform:
-        """The transpose, which is the inverse."""
+        """The transpose of M, which is also its inverse, as a `Transform`."""
         return Transform(self._dim, (stage.inverse() for stage in reversed(self._stages)))
 
     @overload
@@ -81,7 +131,18 @@ class Transform(Storable):
     @overload
     def __matmul__(self, other: ArrayLike) -> NDArray[Any]: ...
     def __matmul__(self, other: Transform | ArrayLike) -> Transform | NDArray[Any]:
-        """`M @ other`: a transform if `other` is one, and otherwise an array."""
+        """Compute ``M @ other``.
+
+        Parameters
+        ----------
+        other : Transform or array-like
+            A transform of the same `dim`, a vector of that length, or matrices with `dim` rows.
+
+        Returns
+        -------
+        Transform or ndarray
+            The product: a transform if `other` is one, and otherwise an array.
+        """
         if not isinstance(other, Transform):
             array, _ = as_array(other, -1)
             return self.apply(array, axis=-2 if array.ndim > 1 else -1)
@@ -90,21 +151,51 @@ class Transform(Storable):
         return Transform(self._dim, other._stages + self._stages)
 
     def __rmatmul__(self, other: ArrayLike) -> NDArray[Any]:
+        """Compute ``other @ M``.
+
+        Parameters
+        ----------
+        other : array-like of shape (..., dim)
+            A vector, or rows.
+
+        Returns
+        -------
+        ndarray of shape (..., dim)
+            The product, in the dtype that `apply` would give.
+        """
         return self.T.apply(other)
 
     def matrix(self) -> NDArray[np.float64]:
-        """M as a dense array."""
+        """Build M as a dense array.
+
+        Returns
+        -------
+        ndarray of shape (dim, dim)
+            A new float64 array.
+        """
         check_matrix_size(self._dim, self._dim, "Use apply, which needs no matrix.")
         identity = np.eye(self._dim)
         return self.T.apply(identity, out=identity)
 
     def to_givens(self) -> Givens:
-        """The same matrix, as signs followed by Givens rotations."""
+        """Factorise M into signs followed by Givens rotations.
+
+        Returns
+        -------
+        Givens
+            A transform with the same matrix, up to rounding.
+        """
         signs, pairs, angles = factorize(self._dim, self._stages)
         return Givens(self._dim, pairs, angles, signs=signs)
 
     def as_linear_operator(self) -> LinearOperator:
-        """M for SciPy's iterative solvers."""
+        """Wrap M for SciPy's iterative solvers.
+
+        Returns
+        -------
+        scipy.sparse.linalg.LinearOperator
+            A float64 operator that multiplies by M and by its transpose, with no dense matrix.
+        """
         from scipy.sparse.linalg import LinearOperator
 
         forward, backward = self.__matmul__, self.T.__matmul__
@@ -129,7 +220,7 @@ class Transform(Storable):
         return program
 
     def _storable(self) -> Transform:
-        """Itself; or its stages alone, if it is of a user's class, which a file cannot name."""
+        """This transform; or, as a file cannot name a user's subclass, a plain copy of one."""
         return self if has_tag(type(self)) else Transform(self._dim, self._stages)
 
     def _state(self) -> dict[str, Any]:
@@ -147,13 +238,33 @@ class Transform(Storable):
 
 
 class Givens(Transform):
-    """Signs, if any, and then a rotation of `pairs[k]` by `angles[k]` for k = 0, 1, ….
+    """A product of Givens rotations, applied after optional sign changes.
 
-    The rotation of (i, j) by θ has cos θ at (i, i) and (j, j), −sin θ at (i, j), and sin θ at
-    (j, i). `signs` holds 1 or -1 for each coordinate.
+    `pairs[k]` is rotated by `angles[k]`, for k = 0, 1, … in turn. The rotation of (i, j) by θ has
+    cos θ at (i, i) and (j, j), −sin θ at (i, j), and sin θ at (j, i). Every orthogonal matrix can
+    be written in this form.
+
+    Parameters
+    ----------
+    dim : int
+        The number of rows and of columns.
+    pairs : array-like of int, of shape (n_rotations, 2)
+        The two different coordinates of each rotation, from 0 to dim − 1.
+    angles : array-like of shape (n_rotations,)
+        The angle of each rotation, in radians.
+    signs : array-like of shape (dim,) or None, default=None
+        A factor of 1 or -1 for each coordinate, applied before the rotations. None is all ones.
+
+    See Also
+    --------
+    Transform.to_givens : Convert any transform to this form.
+    Kac : Rotations of random pairs by random angles.
+    givens_descent : Find rotations that minimise a function.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from orthogon import Givens
     >>> Givens(2, [(0, 1)], [np.pi / 2]).apply([1, 0]).round(9)
     array([0., 1.])
     """
@@ -178,17 +289,17 @@ class Givens(Transform):
 
     @property
     def signs(self) -> NDArray[np.int8]:
-        """1 or -1 for each coordinate; read-only."""
+        """The factor, 1 or -1, of each coordinate, as a read-only array of shape (dim,)."""
         return cast(Signs, self._stages[0]).signs
 
     @property
     def pairs(self) -> NDArray[np.int64]:
-        """The rotated coordinates, of shape (n, 2); a copy."""
+        """The rotated coordinates, as a new array of shape (n_rotations, 2)."""
         return cast(Rotations, self._stages[1]).pairs.astype(np.int64)
 
     @property
     def angles(self) -> NDArray[np.float64]:
-        """The n angles in radians; read-only."""
+        """The angles in radians, as a read-only array of shape (n_rotations,)."""
         return cast(Rotations, self._stages[1]).angles
 
     @classmethod

@@ -11,9 +11,38 @@ from orthogon.transforms._stages import Layer, Stage, strides
 
 
 class Butterfly(Transform):
-    """Rounds of a butterfly network of dim − 1 angles, with a random permutation between them.
+    """A random rotation made of butterfly networks with random angles.
 
-    After Munkhoeva, Kapushev, Burnaev and Oseledets (2018). It takes any `dim`.
+    Each round is a butterfly network of dim − 1 angles, and a random permutation separates the
+    rounds. If `dim` is not a power of two, a round has two overlapping networks. A row costs
+    O(dim·log dim).
+
+    Parameters
+    ----------
+    dim : int
+        The number of rows and of columns. Any positive width is allowed.
+    n_rounds : int, default=3
+        The number of rounds. Fewer are faster, and mix less well.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the draw. An integer gives the same transform in every release.
+
+    See Also
+    --------
+    Transform : The methods that all transforms share.
+    HadamardChain : A faster rotation, with fixed angles and random signs.
+
+    References
+    ----------
+    .. [1] M. Munkhoeva, Y. Kapushev, E. Burnaev and I. Oseledets, "Quadrature-based features for
+       kernel approximation", NeurIPS, 2018.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from orthogon import Butterfly
+    >>> M = Butterfly(6, random_state=0).matrix()
+    >>> np.allclose(M @ M.T, np.eye(6))
+    True
     """
 
     _tag = "Butterfly"

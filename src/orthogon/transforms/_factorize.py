@@ -18,7 +18,7 @@ def factorize(
             f"This transform has up to {count:,} rotations, past the limit of {MAX_ROTATIONS:,}. "
             "Use it as it is, through apply."
         )
-    # From the last factor back, carry the signs to the front: S·G(θ) = G(sᵢsⱼθ)·S.
+    # Work back from the last factor, moving signs past rotations: S·G(θ) = G(sᵢsⱼθ)·S.
     signs = np.ones(dim, np.int8)
     pairs, angles = [np.empty((0, 2), np.uint32)], [np.empty(0)]
     for factor in reversed([factor for stage in stages for factor in stage.factors()]):

@@ -29,21 +29,38 @@ def fwht(
     order: Literal["natural", "sequency", "dyadic"] = "natural",
     out: NDArray[Any] | None = None,
 ) -> NDArray[Any]:
-    """The Walsh-Hadamard transform of `x` along `axis`, whose length n is a power of two.
+    """Compute the fast Walsh-Hadamard transform along one axis.
 
     Parameters
     ----------
-    norm
-        "ortho" divides by √n, which makes the transform its own inverse. As in `scipy.fft`,
-        "backward" is unscaled and "forward" divides by n.
-    order
-        "natural" is that of `scipy.linalg.hadamard`, "sequency" is by number of sign changes
-        (Walsh), and "dyadic" is natural with the index bits reversed (Paley).
-    out
-        Receives the result. Pass `x` itself to work in place.
+    x : array-like
+        Real or complex values, whose length n along `axis` is a power of two. NaN passes through.
+    axis : int, default=-1
+        The axis to transform.
+    norm : {"ortho", "backward", "forward"}, default="ortho"
+        The scaling. "ortho" divides by √n, which makes the transform its own inverse. As in
+        `scipy.fft`, "backward" is unscaled and "forward" divides by n.
+    order : {"natural", "sequency", "dyadic"}, default="natural"
+        The order of the outputs. "natural" is that of `scipy.linalg.hadamard`, "sequency" is by
+        number of sign changes (Walsh), and "dyadic" is natural with the index bits reversed
+        (Paley).
+    out : ndarray or None, default=None
+        Receives the result, and must have its shape and dtype. Pass `x` to work in place.
+
+    Returns
+    -------
+    ndarray
+        The transform, with the shape of `x`. Floating and complex dtypes are kept; integers and
+        booleans give float64.
+
+    See Also
+    --------
+    HadamardChain : A random rotation built on this transform, for any length.
+    orthogon.nn.fwht : The differentiable transform of a tensor.
 
     Examples
     --------
+    >>> from orthogon import fwht
     >>> fwht([4, 2, 2, 0, 0, 2, -2, 0], norm="backward")
     array([8., 0., 8., 0., 8., 8., 0., 0.])
     """

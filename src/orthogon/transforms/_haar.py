@@ -7,9 +7,29 @@ from orthogon.transforms._stages import Dense
 
 
 class Haar(Transform):
-    """An exactly uniform orthogonal matrix, of either determinant.
+    """An exactly uniform random orthogonal matrix, of either determinant.
 
-    It is dense: dim³ steps to draw, and dim² to store or to apply to a row.
+    The matrix is dense. It costs O(dim³) to draw, and O(dim²) to store or to apply to a row.
+
+    Parameters
+    ----------
+    dim : int
+        The number of rows and of columns.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the draw. An integer gives the same transform in every release.
+
+    See Also
+    --------
+    Transform : The methods that all transforms share.
+    HadamardChain : A nearly uniform rotation that needs no matrix.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from orthogon import Haar
+    >>> M = Haar(3, random_state=0).matrix()
+    >>> np.allclose(M @ M.T, np.eye(3))
+    True
     """
 
     _tag = "Haar"

@@ -10,10 +10,34 @@ from orthogon.transforms._base import Givens
 
 
 class Kac(Givens):
-    """`n_steps` Givens rotations, each of a uniform pair by a uniform angle.
+    """Kac's random walk: Givens rotations of uniform pairs by uniform angles.
 
-    The default, ⌈4·dim·ln dim⌉ steps, estimates kernels as well as a uniform rotation does. A
-    quarter of that is worse than independent sampling on sparse differences.
+    Parameters
+    ----------
+    dim : int
+        The number of rows and of columns. Any positive width is allowed.
+    n_steps : int or None, default=None
+        The number of rotations. None is ⌈4·dim·ln dim⌉, which estimates kernels as well as a
+        uniform rotation does. A quarter of that is worse than independent sampling, for rows that
+        differ in few coordinates.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the draw. An integer gives the same transform in every release.
+
+    See Also
+    --------
+    Givens : The base class, which exposes the pairs and angles.
+    HadamardChain : A faster random rotation.
+
+    References
+    ----------
+    .. [1] K. Choromanski, M. Rowland, W. Chen and A. Weller, "Unifying orthogonal Monte Carlo
+       methods", 2019.
+
+    Examples
+    --------
+    >>> from orthogon import Kac
+    >>> Kac(10, random_state=0).pairs.shape
+    (93, 2)
     """
 
     _tag = "Kac"

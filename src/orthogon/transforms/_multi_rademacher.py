@@ -11,9 +11,35 @@ from orthogon.transforms._stages import Layer, Signs, Stage, strides
 
 
 class MultiRademacher(Transform):
-    """`HadamardChain` with random signs before each level of butterflies, not only the first.
+    """A Hadamard chain with random signs before every level of butterflies.
 
-    After Choromanski, Rowland, Chen and Weller (2019). It takes any `dim`.
+    `HadamardChain` draws signs only before the first level of each round. A row costs
+    O(dim·log dim) in both.
+
+    Parameters
+    ----------
+    dim : int
+        The number of rows and of columns. Any positive width is allowed.
+    n_rounds : int, default=3
+        The number of rounds. Fewer are faster, and mix less well.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the draw. An integer gives the same transform in every release.
+
+    See Also
+    --------
+    Transform : The methods that all transforms share.
+    HadamardChain : A faster rotation, with fewer random signs.
+
+    References
+    ----------
+    .. [1] K. Choromanski, M. Rowland, W. Chen and A. Weller, "Unifying orthogonal Monte Carlo
+       methods", 2019.
+
+    Examples
+    --------
+    >>> from orthogon import MultiRademacher
+    >>> abs(MultiRademacher(4, n_rounds=1, random_state=0).apply([2, 0, 0, 0])).round(9)
+    array([1., 1., 1., 1.])
     """
 
     _tag = "MultiRademacher"

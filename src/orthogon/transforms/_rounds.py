@@ -15,11 +15,11 @@ Network = Callable[[Stream, int, int], Iterator[Stage]]
 def draw_rounds(
     network: Network, dim: int, n_rounds: int, random_state: Seed, *, permute: bool = False
 ) -> Iterator[Stage]:
-    """One network a round, or two and an exchange if `dim` is no power of two.
+    """Draw the stages of `n_rounds` rounds. At a power-of-two `dim`, a round is one network.
 
-    The two cover the first and the last 2^⌊log₂ dim⌋ coordinates. Just under a power of two they
-    barely overlap, so rotations by π/4 then share the mass between the halves of the row. The
-    rotator of the RaBitQ library is built on the same idea.
+    At any other width it is two networks, on the first and on the last 2^⌊log₂ dim⌋ coordinates.
+    Just under a power of two they barely overlap, so the round ends by rotating the two halves of
+    the row against each other by π/4. The rotator of the RaBitQ library is built on the same idea.
     """
     dim = check_count("dim", dim, MAX_DIM)
     n_rounds = check_count("n_rounds", n_rounds, MAX_ROUNDS)

@@ -1,7 +1,7 @@
-"""The kinds of stage that a transform is a list of.
+"""The stages: the orthogonal factors from which transforms are built.
 
-Each is orthogonal, checks itself when made, and knows its inverse, its native form and its
-factorisation into signs and Givens rotations. A new kind of stage also needs a kernel.
+A stage validates its arguments, and provides its inverse, its native form and its factorisation
+into signs and Givens rotations. A new kind of stage also needs a C++ kernel.
 """
 
 from __future__ import annotations
@@ -25,13 +25,15 @@ class Stage(Storable, ABC):
 
     @abstractmethod
     def fits(self, dim: int) -> bool:
-        """Whether it can act on rows of this width."""
+        """Whether the stage can act on rows of this width."""
 
     @abstractmethod
-    def inverse(self) -> Stage: ...
+    def inverse(self) -> Stage:
+        """The stage that undoes this one."""
 
     @abstractmethod
-    def add_to(self, program: _Program) -> None: ...
+    def add_to(self, program: _Program) -> None:
+        """Append this stage to a native program."""
 
     @abstractmethod
     def factors(self) -> Iterator[Signs | Rotations]:
@@ -39,10 +41,10 @@ class Stage(Storable, ABC):
 
     @abstractmethod
     def most_rotations(self) -> int:
-        """A bound on the rotations in `factors`, known without making them."""
+        """An upper bound on the number of rotations in `factors`, found without computing them."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Through the constructor, since an unpickled array would be writable.
+        # Unpickle through the constructor, which makes the arrays read-only again.
         return self._restore, (self._state(),)
 
 
@@ -200,7 +202,7 @@ class Permutation(Stage):
         program.add_permutation(self.sources)
 
     def factors(self) -> Iterator[Signs | Rotations]:
-        # Walk each cycle with quarter turns: one on (j, i) moves xⱼ to i, and −xᵢ to j.
+        # Follow each cycle with rotations by π/2: one on (j, i) moves xⱼ to i, and −xᵢ to j.
         sources = self.sources.tolist()
         signs, pairs = [1] * len(sources), []
         for start in range(len(sources)):
@@ -225,7 +227,7 @@ class Dense(Stage):
 
     def __init__(self, matrix: ArrayLike) -> None:
         self.matrix = check_reals("matrix", matrix, ndim=2)
-        # A generic vector shows a matrix that is not orthogonal, in d² steps rather than d³.
+        # Testing MᵀM·v = v on one generic vector costs O(d²), where forming MᵀM costs O(d³).
         probe = np.cos(np.arange(self.matrix.shape[1]))
         if not np.allclose(self.matrix @ probe @ self.matrix, probe):
             raise ValueError("matrix must be orthogonal.")
@@ -240,8 +242,8 @@ class Dense(Stage):
         program.add_dense(self.matrix)
 
     def factors(self) -> Iterator[Signs | Rotations]:
-        # QR by rotations leaves a diagonal of signs. A column is cleared by a knockout among its
-        # rows, so that each round's rotations are disjoint and apply at once.
+        # QR by rotations leaves a diagonal of signs. A column is zeroed by pairing its rows as in
+        # a binary tree, so that the rotations of each round are disjoint and apply at once.
         rest, rounds = self.matrix.copy(), []
         for column in range(len(rest) - 1):
             rows = np.arange(column, len(rest))
