@@ -29,6 +29,13 @@ validation:
   unrecognized_links: warn
   anchors: warn
 
+hooks:
+  - docs/reference_pages.py
+
+exclude_docs: |
+  *.py
+  __pycache__/
+
 plugins:
   - search
   - mkdocstrings:
@@ -37,9 +44,11 @@ plugins:
           paths: [src]
           options:
             docstring_style: numpy
-            filters: ["!^_"]
+            extensions: [docs/reference_pages.py:NumpydocSections]
+            filters: ["!^_", "^__(call|matmul|rmatmul)__$"]
             inherited_members: true
             merge_init_into_class: true
+            members_order: source
             separate_signature: true
             show_bases: false
             show_root_full_path: false
