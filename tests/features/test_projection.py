@@ -74,6 +74,12 @@ def test_distances_are_unbiased_with_the_variance_of_a_uniform_subspace():
     assert_allclose(squares.var(axis=0), variance, rtol=0.3)
 
 
+def test_the_warning_of_too_many_components_points_at_the_caller():
+    with pytest.warns(DataDimensionalityWarning) as caught:
+        OrthogonalRandomProjection(5).fit(normal(3, 4))
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_more_components_than_columns_warns_as_in_scikit_learn():
     with pytest.warns(DataDimensionalityWarning):
         projection = OrthogonalRandomProjection(5).fit(normal(3, 4))

@@ -145,6 +145,13 @@ def test_softmax_warns_at_large_norms_and_never_overflows(dtype):
     assert (features[-2:] == 0).all()
 
 
+def test_the_warning_of_long_rows_points_at_the_caller():
+    sampler = SoftmaxSampler().fit([[9.0]])
+    with pytest.warns(UserWarning, match="X has a row of norm 9") as caught:
+        sampler.transform([[9.0]])
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 @pytest.mark.parametrize(
     "sampler",
     [
