@@ -1,4 +1,4 @@
-"""A peer's error over ours, on real data: `python accuracy.py DATA_FOLDER`."""
+"""The ratio of a peer's error to ours, on real data: `python accuracy.py DATA_FOLDER`."""
 
 import sys
 from collections.abc import Callable
@@ -134,7 +134,7 @@ def other_samplers(vectors: NDArray[Any]) -> None:
 
 def projections(images: NDArray[Any]) -> None:
     header("scikit-learn's error in squared distances over ours", "data", "Gaussian", "sparse")
-    wide = np.random.default_rng(0).standard_normal((60, 16384))  # not the peers' stream
+    wide = np.random.default_rng(0).standard_normal((60, 16384))  # independent of the peers' draws
     for name, X, n in (
         ("Fashion, 784 → 256", sample_of(images), 256),
         ("normal, 16384 → 1024", wide, 1024),

@@ -10,12 +10,12 @@ from sklearn.preprocessing import scale
 
 
 def load_available() -> dict[str, NDArray[np.float64]]:
-    """scikit-learn's digits, and the rest if the command line names their folder."""
+    """Load scikit-learn's digits, and the other sets if the command line gives their folder."""
     return {"digits": load_digits().data} | (load_all(Path(sys.argv[1])) if sys.argv[1:] else {})
 
 
 def load_all(folder: Path) -> dict[str, NDArray[np.float64]]:
-    """The two tables standardised, and the vectors and images as they are."""
+    """Load the four data sets. The two tables are standardised; the vectors and images are not."""
     wine = np.loadtxt(folder / "winequality-white.csv", delimiter=";", skiprows=1)[:, :-1]
     letter = np.loadtxt(
         folder / "letter-recognition.csv", delimiter=",", skiprows=1, usecols=range(1, 17)

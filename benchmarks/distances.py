@@ -8,14 +8,14 @@ import numpy as np
 import ot
 from datasets import load_available
 from intervals import gain, rate
-from timing import describe_machine, duration, header, measure, normal, race, row, times
+from timing import describe_machine, duration, header, measure_process, normal, race, row, times
 
 from orthogon import mmd, mmd_test, projected_wasserstein, sliced_wasserstein
 
 DIRECTIONS = 256
 SEEDS = range(100)
 TRIALS = range(1000)
-HYPPO_PERMUTATIONS = 10  # each takes it longer than all 999 take the others
+HYPPO_PERMUTATIONS = 10  # one of hyppo's takes longer than all 999 of ours
 
 
 def halves(n: int, d: int) -> tuple[Any, Any]:
@@ -111,9 +111,9 @@ def mmd_memory() -> None:
     setup = (
         "from timing import normal; from orthogon import mmd, mmd_test; X = normal(2_000_000, 16)"
     )
-    idle, before = measure(setup)
+    idle, before = measure_process(setup)
     for call in (mmd.__name__, mmd_test.__name__):
-        seconds, peak = measure(f"{setup}; {call}(X[:1_000_000], X[1_000_000:])")
+        seconds, peak = measure_process(f"{setup}; {call}(X[:1_000_000], X[1_000_000:])")
         row(f"`{call}`", f"{seconds - idle:.2g} s", f"{peak - before:,.0f} MiB")
 
 

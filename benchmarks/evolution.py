@@ -1,6 +1,5 @@
 """The evolution strategy against independent samples, and against CMA-ES."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,8 +12,9 @@ from scipy.optimize import rosen
 from timing import describe_machine, header, row
 
 from orthogon import EvolutionStrategy, minimize
+from orthogon.studies._timing import interleave, result_and_time
 
-SEEDS = range(10)
+N_SEEDS = 10
 SIGMA = 0.5
 
 Loss = Callable[[NDArray[Any]], Any]
@@ -52,25 +52,35 @@ def ours(method: str, loss: Loss, x0: NDArray[Any], budget: int, seed: int) -> A
 
 
 def peer(loss: Loss, x0: NDArray[Any], budget: int, seed: int) -> Any:
-    # It restarts with twice the population, if it stops with some of the budget left.
+    # If CMA-ES stops with some of the budget left, it restarts with twice the population.
     best = cma.optimization_tools.BestSolution()
     options = {"maxfevals": budget, "seed": seed + 1, "verbose": -9, "verb_log": 0}
     cma.fmin2(loss, x0, SIGMA, options, restarts=9, callback=lambda es: best.update(es.best))
     return best.f
 
 
+def timed_run(
+    solve: Callable[..., Any], loss: Loss, d: int, budget: int, seed: int
+) -> tuple[float, float]:
+    """Return the least loss that a solver finds from a random start, and its seconds."""
+    x0 = np.random.default_rng(seed).uniform(-2, 2, d)
+    return result_and_time(partial(solve, loss, x0, budget, seed))
+
+
 def runs() -> None:
-    solvers = {"`minimize`": partial(ours, "auto"), '`"iid"`': partial(ours, "iid"), "`cma`": peer}
+    solvers: dict[str, Callable[..., Any]] = {
+        "`minimize`": partial(ours, "auto"),
+        '`"iid"`': partial(ours, "iid"),
+        "`cma`": peer,
+    }
     header("Least loss", "function", "parameters", "calls", *solvers, "speed over `cma`")
     for d, budget in ((10, 5000), (100, 20_000)):
         for name, loss in LOSSES.items():
-            results, seconds = np.zeros((2, len(solvers), len(SEEDS)))
-            for seed in SEEDS:
-                x0 = np.random.default_rng(seed).uniform(-2, 2, d)
-                for index, solve in enumerate(solvers.values()):
-                    start = time.perf_counter()
-                    results[index, seed] = solve(loss, x0, budget, seed)  # type: ignore[operator]
-                    seconds[index, seed] = time.perf_counter() - start
+            turns = {
+                label: partial(timed_run, solve, loss, d, budget)
+                for label, solve in solvers.items()
+            }
+            results, seconds = np.moveaxis(np.array([*interleave(turns, N_SEEDS).values()]), 2, 0)
             speed = np.median(seconds[2]) / np.median(seconds[0])
             row(name, d, f"{budget:,}", *map(median, results), f"{speed:.2g}×")
 

@@ -61,7 +61,7 @@ def large(rows: int, columns: int, outputs: int) -> None:
     )
 
 
-def hard(kind: str, X: Any, outputs: int, gamma: float) -> None:
+def unfavourable(kind: str, X: Any, outputs: int, gamma: float) -> None:
     t = race(samplers(X, outputs, gamma))
     shape = f"{X.shape[0]} × {X.shape[1]} → {outputs}"
     row(kind, shape, duration(t["ours"]), times(t["peer"] / t["ours"]))
@@ -88,7 +88,7 @@ def projection(kind: str, X: Any, outputs: int) -> None:
 
 def main() -> None:
     describe_machine(["scikit-learn", *["xGPR"] * HAS_XGPR])
-    # At its fastest, scikit-learn skips the check for NaN. Ours always makes it.
+    # Let scikit-learn skip its check for NaN, which is its fastest setting. Ours always checks.
     sklearn.set_config(assume_finite=True)
     shape, speed = "rows × columns → outputs", "speed over scikit-learn"
     header("`RBFSampler`", shape, "time", speed, "over xGPR", "time over filling the output")
@@ -98,13 +98,13 @@ def main() -> None:
     header("`RBFSampler` where structure helps least", "case", shape, "time", speed)
     for kind, cases in (("few outputs", FEW_OUTPUTS), ("one row", ONE_ROW)):
         for rows, columns, outputs in cases:
-            hard(kind, normal(rows, columns), outputs, 0.5 / columns)
-    hard("Fortran order", np.asfortranarray(normal(20000, 784)), 100, 0.5 / 784)
+            unfavourable(kind, normal(rows, columns), outputs, 0.5 / columns)
+    unfavourable("Fortran order", np.asfortranarray(normal(20000, 784)), 100, 0.5 / 784)
     text = scipy.sparse.random_array(
         (2000, 100_000), density=1e-3, format="csr", dtype=np.float32, random_state=0
     )
     for outputs in (100, 1024, 4096):
-        hard("sparse, 100 a row", text, outputs, 0.01)
+        unfavourable("sparse, 100 a row", text, outputs, 0.01)
 
     header("Other samplers: time over `RBFSampler`'s", shape, *list(SAMPLERS)[1:])
     for case in LARGE:

@@ -19,7 +19,7 @@ BATCH = 128
 
 
 def step(module: nn.Module, x: Tensor, after: Callable[[], Any] = lambda: None) -> Call:
-    """Gradients for the input and the parameters, from a dense gradient of the output."""
+    """Make a call that runs the module forward, then backward to its input and its parameters."""
 
     def output() -> Any:
         y = module(x)
@@ -37,8 +37,8 @@ def step(module: nn.Module, x: Tensor, after: Callable[[], Any] = lambda: None) 
     return call
 
 
-def far_from_the_start(layer: Any) -> Any:
-    """With a dense skew matrix of norm π, from which each library's parameter is set."""
+def with_large_generator(layer: Any) -> Any:
+    """Set the layer's matrix parameter to a dense skew-symmetric matrix of spectral norm π."""
     (parameter,) = (p for p in layer.parameters() if p.ndim == 2)
     A = torch.randn(parameter.shape).tril(-1)
     A = A - A.T
@@ -51,10 +51,10 @@ def peers(d: int, x: Tensor) -> dict[str, Call]:
     for name in ("matrix_exp", "cayley", "householder"):
         layer = parametrizations.orthogonal(nn.Linear(d, d), orthogonal_map=name)
         calls[f"torch `{name}`"] = step(
-            layer if name == "householder" else far_from_the_start(layer), x
+            layer if name == "householder" else with_large_generator(layer), x
         )
     geotorch.orthogonal(layer := nn.Linear(d, d))
-    calls["geotorch"] = step(far_from_the_start(layer), x)
+    calls["geotorch"] = step(with_large_generator(layer), x)
     if find_spec("pogo"):
         import pogo.base
 
@@ -68,11 +68,11 @@ def orthogonal_layers() -> None:
     shapes = [(d, batch) for batch in (BATCH, 4096) for d in (512, 1024)]
     results = []
     for d, batch in shapes:
-        x, ours = torch.randn(batch, d), far_from_the_start(onn.OrthogonalLinear(d, d))
+        x, ours = torch.randn(batch, d), with_large_generator(onn.OrthogonalLinear(d, d))
         calls = {
             "ours": step(ours, x),
             'ours, `map="cayley"`': step(
-                far_from_the_start(onn.OrthogonalLinear(d, d, map="cayley")), x
+                with_large_generator(onn.OrthogonalLinear(d, d, map="cayley")), x
             ),
             **peers(d, x),
             "`nn.Linear`": step(nn.Linear(d, d), x),
@@ -106,11 +106,11 @@ def drift() -> None:
 
 
 def bare_products(x: Tensor, size: int) -> Call:
-    """What a recurrent layer cannot do without, into memory that is already there."""
+    """Make a call that does only a recurrent layer's matrix products, on preallocated states."""
     W, T = torch.eye(size), torch.randn(x.shape[2], size)
-    states, pulled = torch.randn(2, *x.shape[:2], size)
+    states, gradients = torch.randn(2, *x.shape[:2], size)
     flat, rows = states.flatten(0, 1), x.flatten(0, 1)
-    steps = list(zip(states, pulled, strict=True))
+    steps = list(zip(states, gradients, strict=True))
 
     def call() -> object:
         torch.mm(rows, T, out=flat)
@@ -118,7 +118,7 @@ def bare_products(x: Tensor, size: int) -> Call:
             torch.mm(state, W, out=gradient)
         for state, gradient in steps:
             torch.mm(gradient, W, out=state)
-        return flat.T @ pulled.flatten(0, 1), flat.T @ rows, flat @ T.T
+        return flat.T @ gradients.flatten(0, 1), flat.T @ rows, flat @ T.T
 
     return call
 
@@ -127,7 +127,7 @@ def recurrent() -> None:
     x = torch.randn(1020, BATCH, 10)
     maps = ("exp", "cayley", "givens", "riemannian")
     calls = {name: step(onn.OrthogonalRNN(10, 190, map=name), x) for name in maps}
-    # With its default start, nn.RNN's gradients would fade into denormal numbers, which are slow.
+    # With its default initialisation, nn.RNN's gradients would decay to slow subnormal numbers.
     nn.init.orthogonal_((peer := nn.RNN(10, 190, nonlinearity="relu")).weight_hh_l0)  # type: ignore[arg-type]
     t = race({**calls, "peer": step(peer, x), "bare": bare_products(x, 190)})
     header(

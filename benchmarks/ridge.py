@@ -8,7 +8,7 @@ import numpy as np
 import sklearn.kernel_approximation
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from timing import describe_machine, header, measure, normal, race, row, times
+from timing import describe_machine, header, measure_process, normal, race, row, times
 
 from orthogon import RandomFeatureRidge, RBFSampler
 
@@ -36,7 +36,9 @@ def in_memory() -> None:
     t = race({"bare": lambda: Z.T @ Z, **fits}, rounds=5)
     header(f"Fitting {ROWS} × {COLUMNS} at 2,048 features", "model", "time", "over ZᵀZ", "peak")
     for name in fits:
-        _, peak = measure(f"from ridge import *; models()[{name!r}].fit(*examples(ROWS, COLUMNS))")
+        _, peak = measure_process(
+            f"from ridge import *; models()[{name!r}].fit(*examples(ROWS, COLUMNS))"
+        )
         row(name, f"{t[name]:.3g} s", times(t[name] / t["bare"]), f"{peak:,.0f} MiB")
 
 
@@ -50,7 +52,7 @@ def from_files() -> None:
                 path, np.column_stack(examples(rows, 20)), "%.5f", ",", header=names, comments=""
             )
             arguments = f"orthogon fit {path} --target y --n-components 1024 -o {folder}/model.npz"
-            seconds, peak = measure(
+            seconds, peak = measure_process(
                 f"import sys, orthogon.__main__ as m; sys.argv = {arguments.split()}; m.main()"
             )
             size = path.stat().st_size / 2**20

@@ -1,4 +1,4 @@
-"""Speed away from the large float32 batch: dtypes, layouts and widths, fitting, and threads."""
+"""Speed with other dtypes, layouts and widths than a large float32 batch; fitting; threads."""
 
 import subprocess
 import sys
@@ -33,7 +33,10 @@ def show(name: str, case: str, x: Any, ours: Call, peer: Call, limit: Call) -> N
 
 
 def other_inputs(case: str, x: Any) -> None:
-    """The peers need C order, and faiss float32. They convert anything else within their time."""
+    """Time the transforms and the sampler on one kind of input.
+
+    The peers need C order, and faiss needs float32. Their times include any conversion.
+    """
     d, copy = x.shape[1], partial(x.copy, "K")
     if d.bit_count() == 1:
         # Both write to `out`, which is the peer's fastest form.
@@ -84,7 +87,7 @@ def main() -> None:
     for case, make in INPUTS.items():
         other_inputs(case, make())
 
-    header("Starting", "what", "time", "speed over scikit-learn")
+    header("Fitting a sampler, and importing", "what", "time", "speed over scikit-learn")
     for shape in ((16, 100), (16, 2048), (784, 100), (784, 4096), (4096, 8192)):
         fitting(RBFSampler, sklearn.kernel_approximation.RBFSampler, *shape)
     gaussian = sklearn.random_projection.GaussianRandomProjection

@@ -1,11 +1,10 @@
-"""Interleaved timing, and the Markdown tables that report it."""
+"""The timing settings of the benchmarks, and the Markdown tables that report the results."""
 
 import platform
-import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,42 +13,26 @@ import threadpoolctl
 from numpy.typing import NDArray
 
 import orthogon
-
-Call = Callable[[], object]
+from orthogon.studies._timing import Call as Call
+from orthogon.studies._timing import compare_times, result_and_time
 
 ROUNDS = 7
-BURST_SECONDS = 0.06
-# OpenBLAS and OpenMP threads spin for up to about 0.1 s after a call, on the cores of the next.
+TURN_SECONDS = 0.06
 SETTLE_SECONDS = 0.15
 
 
 def race(calls: Mapping[str, Call], rounds: int = ROUNDS) -> dict[str, float]:
-    """Seconds per call: the median over rounds, in each of which every contender takes a turn."""
-    turns: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(rounds):
-        for name, call in calls.items():
-            time.sleep(SETTLE_SECONDS)
-            turns[name].append(_burst(call))
-    return {name: statistics.median(seconds) for name, seconds in turns.items()}
+    """Return the seconds per call of each contender, timed as docs/performance.md describes."""
+    return compare_times(calls, rounds, TURN_SECONDS, SETTLE_SECONDS)
 
 
-def _burst(call: Call) -> float:
-    call()
-    seconds: list[float] = []
-    deadline = time.perf_counter() + BURST_SECONDS
-    while (start := time.perf_counter()) < deadline or not seconds:
-        call()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
-
-
-def measure(code: str) -> tuple[float, float]:
-    """Seconds and peak MiB of a new process that runs this."""
+def measure_process(code: str) -> tuple[float, float]:
+    """Run Python code in a new process, and return its seconds and its peak memory in MiB."""
     report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
-    start = time.perf_counter()
     command = [sys.executable, "-c", f"{report}; {code}"]
-    printed = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
-    return time.perf_counter() - start, int(printed.split("VmHWM:")[1].split()[0]) / 1024
+    run = partial(subprocess.check_output, command, cwd=Path(__file__).parent, text=True)
+    printed, seconds = result_and_time(run)
+    return seconds, int(printed.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def normal(rows: int, columns: int) -> NDArray[np.float32]:

@@ -1,4 +1,4 @@
-"""The descents that the descent, zas and parity studies run, against independent derivatives."""
+"""The optimisation in the descent, zas and parity studies, against independent derivatives."""
 
 import math
 from itertools import combinations, islice
@@ -40,7 +40,7 @@ def test_in_the_plane_the_gain_over_the_bound_has_a_closed_form():
     assert _descent.run(2, 4, 3)["least ratio"] == pytest.approx(2 / (1 + cos), rel=1e-3)
 
 
-def test_the_deep_linear_gradient_is_autograds():
+def test_the_deep_linear_gradient_matches_autograd():
     W, target = _deep_linear.make_start("Xavier", 3, 4, 0), _deep_linear.make_target("", 3, 0)
     first, second = islice(_deep_linear.descend(W, target, 0.1), 2)
     weights = torch.tensor(W, requires_grad=True)
@@ -60,7 +60,7 @@ def test_the_best_rate_is_chosen_and_a_failure_is_reported(monkeypatch):
 
 
 def test_the_first_step_from_zas_moves_only_the_last_layer():
-    path = _deep_linear.follow("small", 4, 8, None, 1, 0)
+    path = _deep_linear.check_bounds("small", 4, 8, None, 1, 0)
     eta = 1 / (144 * 8**2)
     assert path["eta"] == pytest.approx(eta)
     assert path["least fall"] == pytest.approx((1 - (1 - eta) ** 2) / (eta / 2), rel=1e-4)
@@ -95,6 +95,6 @@ def test_a_kernel_that_only_memorises_meets_the_bound(monkeypatch):
 @pytest.mark.parametrize(
     ("learner", "learnt"), [("the procedure", 5), ("product unit", 5), ("MLP", 0)]
 )
-def test_who_learns_a_parity_from_chosen_queries(learner, learnt):
+def test_which_learners_recover_a_parity_from_chosen_queries(learner, learnt):
     result = _parity.run("recovery", learner=learner, d=12, random=0, steps=100, seeds=5)
     assert result["learnt"] == learnt

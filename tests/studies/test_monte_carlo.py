@@ -20,7 +20,7 @@ DIGITS = Data("digits", *load_digits(return_X_y=True))
 
 
 def near(found, expected):
-    """Within two margins, which are small enough to tell a factor of 2."""
+    """Check that the mean is within two margins, and that these would reveal a factor of 2."""
     mean, margin = found
     return abs(mean - expected) <= 2 * margin < expected / 2
 

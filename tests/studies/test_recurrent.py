@@ -26,13 +26,13 @@ SPEECH = {"units": 6, "direction": "next", "batch": 4, "epochs": 4}
 @pytest.mark.parametrize(
     ("budget", "widths"), [(83_000, (224, 84)), (135_000, (322, 120)), (200_000, (425, 158))]
 )
-def test_the_widths_are_the_slides(budget, widths):
+def test_the_widths_match_the_slides(budget, widths):
     found = [choose_units(model, budget, 129, 129) for model in ("expRNN", "LSTM")]
     assert found == pytest.approx(widths, rel=0.015)
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_the_count_is_of_what_is_trained(model):
+def test_the_parameter_count_matches_the_trained_parameters(model):
     sizes = [p.shape for p in Network(model, 13, 5, 3, "henaff").parameters()]
     count = sum(13 * 12 // 2 if size == (13, 13) else size.numel() for size in sizes)
     assert count_parameters(model, 13, 5, 3) == count
@@ -70,7 +70,7 @@ def test_the_long_run_stops_once_it_recalls_and_sets_the_lstms_steps(tmp_path):
     assert [r["rate"] for r in others] == [6e-4] * 10
 
 
-def test_rates_are_chosen_on_seed_zeros_validation_alone():
+def test_rates_are_chosen_by_the_validation_loss_of_seed_zero():
     runs = [
         {"model": "LSTM", "rate": rate, "seed": seed, "validation": validation, "test": test}
         for rate, seed, validation, test in [
@@ -83,7 +83,7 @@ def test_rates_are_chosen_on_seed_zeros_validation_alone():
     assert at_best_rates(runs) == {"LSTM": [runs[1], runs[3]]}
 
 
-def test_spectra_are_scipys():
+def test_spectra_match_scipy():
     audio = np.random.default_rng(0).uniform(-1, 1, 1000)
     X = scipy.signal.stft(audio, nperseg=256, boundary=None, padded=False)[2] * 128
     np.testing.assert_allclose(
@@ -121,7 +121,7 @@ def test_an_interrupted_run_resumes_exactly(study, model, tmp_path, monkeypatch)
         return real_step(self, loss)
 
     monkeypatch.setattr(_checkpoints, "_SECONDS_BETWEEN", 0)
-    monkeypatch.setattr(Trainer, "inspect", lambda *_: {})
+    monkeypatch.setattr(Trainer, "profile", lambda *_: {})
     whole, real_step, calls = with_checkpoint(run, tmp_path), Trainer.step, iter(range(1, 9))
     monkeypatch.setattr(Trainer, "step", step)
     with pytest.raises(KeyboardInterrupt):
@@ -131,7 +131,7 @@ def test_an_interrupted_run_resumes_exactly(study, model, tmp_path, monkeypatch)
     assert not list(tmp_path.iterdir())
 
 
-def test_a_damaged_checkpoint_is_named(tmp_path):
+def test_the_error_for_a_damaged_checkpoint_names_the_file(tmp_path):
     (tmp_path / "state").write_text("cut short")
     with pytest.raises(ValueError, match="state cannot be read"):
         _copying.run(tmp_path / "state", model="LSTM", rate=1e-2, seed=0, **COPYING)

@@ -1,4 +1,4 @@
-"""Keeping runs, and summing them up."""
+"""Saving runs, and summarising their results."""
 
 import ast
 import os
@@ -13,7 +13,7 @@ import orthogon.studies
 from orthogon.ensembles._kerdock import WIDEST_KERDOCK
 from orthogon.ensembles._methods import CONSTRUCTIONS
 from orthogon.studies._contenders import METHODS, methods_for
-from orthogon.studies._report import estimate, quotient, show, span
+from orthogon.studies._report import estimate, format_estimate, format_median, quotient
 from orthogon.studies._runs import Runs
 
 pytestmark = pytest.mark.any_isa
@@ -30,7 +30,7 @@ def test_runs_in_other_processes_are_kept_up_to_a_failure(tmp_path):
     assert [Runs(tmp_path / "runs.json")[{"x": x}]["y"] for x in (1, 2, 4)] == [1, 0.5, 0.25]
 
 
-def test_timed_runs_take_turns_on_the_threads_that_they_name(tmp_path):
+def test_timed_runs_go_one_at_a_time_with_the_given_number_of_threads(tmp_path):
     def look(x):
         return {"threads": orthogon.get_num_threads(), "process": os.getpid()}
 
@@ -54,13 +54,13 @@ def test_a_quotients_interval_covers_the_truth():
     assert np.mean(abs(found[:, 0] - 3) <= found[:, 1]) == pytest.approx(0.95, abs=0.02)
 
 
-def test_figures_are_shown_to_the_digits_that_they_have():
-    assert [show(e) for e in ([1234.56, 78.9], [0.12345, 0.0123], [1, 0])] == [
+def test_numbers_are_formatted_to_their_significant_digits():
+    assert [format_estimate(e) for e in ([1234.56, 78.9], [0.12345, 0.0123], [1, 0])] == [
         "1,235 ± 79",
         "0.123 ± 0.012",
         "1 ± 0",
     ]
-    assert (span([2, 1234, 30]), span([5, 5])) == ("30 (2–1,230)", "5")
+    assert (format_median([2, 1234, 30]), format_median([5, 5])) == ("30 (2–1,230)", "5")
 
 
 def test_every_method_is_compared_wherever_it_is_allowed():

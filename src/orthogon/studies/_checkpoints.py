@@ -1,4 +1,4 @@
-"""The state of an unfinished training run, kept so that it can resume."""
+"""Checkpoints, from which an interrupted training run resumes."""
 
 import hashlib
 import json
@@ -16,15 +16,18 @@ _SECONDS_BETWEEN = 20
 
 
 def with_checkpoint(run: Callable[..., Record], folder: Path, /, **settings: Any) -> Record:
-    """Call `run` with a `checkpoint` file that its settings name, and remove that once it ends."""
+    """Call `run` with a `checkpoint` path derived from its settings, then delete that file."""
     name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
     result = run(checkpoint=(path := folder / f"checkpoint-{name}.pt"), **settings)
     path.unlink(missing_ok=True)
     return result
 
 
-class Progress:
-    """`history` is a list of a run's entries. It is saved with these modules and optimisers."""
+class TrainingState:
+    """The history of a run, saved periodically with the state of its modules and optimisers.
+
+    If the checkpoint file exists, the history and the `parts` are restored from it.
+    """
 
     def __init__(self, path: Path, *parts: Any) -> None:
         self._path, self._parts, self._saved = path, parts, time.monotonic()
@@ -34,7 +37,7 @@ class Progress:
                 self.history, states = torch.load(path, weights_only=True)
                 for part, state in zip(parts, states, strict=True):
                     part.load_state_dict(state)
-            except Exception as error:  # torch names no kind of error for a damaged file
+            except Exception as error:  # a damaged file can raise an error of any type
                 raise ValueError(
                     f"{path} cannot be read. Delete it, and its run will start again."
                 ) from error

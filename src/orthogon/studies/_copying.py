@@ -1,4 +1,4 @@
-"""Can a recurrent network repeat ten symbols after a long delay? The expRNN slides' first task."""
+"""The copying task of the expRNN slides: repeat ten symbols after a long delay."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from orthogon.studies._checkpoints import Progress
+from orthogon.studies._checkpoints import TrainingState
 from orthogon.studies._recurrent import (
     COLOURS,
     COST_HEADINGS,
@@ -22,7 +22,15 @@ from orthogon.studies._recurrent import (
     costs,
     count_parameters,
 )
-from orthogon.studies._report import Report, Table, add_legend, group, panels, rounded, span
+from orthogon.studies._report import (
+    Report,
+    Table,
+    add_legend,
+    format_median,
+    group,
+    panels,
+    rounded,
+)
 from orthogon.studies._runs import Record
 
 # Tokens: 0 is the blank, 1 to 8 are symbols, and the marker is never an output.
@@ -33,7 +41,7 @@ _SOLVED = 0.99
 _PAPERS_UNITS, _PAPERS_RATE, _PAPERS_STEPS = 190, 2e-4, 4000
 _RATES = (_PAPERS_RATE, 6e-4, 2e-3)
 
-# Streams of sequences, each apart from the others.
+# Seeds of three independent streams of sequences.
 _TRAINING, _VALIDATION, _TEST = range(3)
 
 
@@ -42,7 +50,7 @@ def memoryless_loss(delay: int) -> float:
 
 
 def draw_batch(delay: int, batch: int, *seed: int) -> tuple[Tensor, Tensor]:
-    """One-hot inputs and their targets. The first symbol is due on the marker."""
+    """Draw one-hot inputs and their targets. Recall must start at the step of the marker."""
     symbols = np.random.default_rng(seed).integers(1, _SYMBOLS + 1, (_LENGTH, batch))
     tokens, targets = torch.zeros(2, delay + 2 * _LENGTH, batch, dtype=torch.long)
     tokens[:_LENGTH] = targets[-_LENGTH:] = torch.tensor(symbols)
@@ -70,7 +78,7 @@ def _short_delay(quick: bool) -> int:
 
 
 def plan(steps: int, quick: bool) -> list[Record]:
-    """expRNN at the long delay, as in the slides; and each model at each rate, on seed 0."""
+    """Plan expRNN at the slides' long delay, and each model and rate at the short one (seed 0)."""
     delay = _short_delay(quick)
     long = _settings("expRNN", 10 * delay, 6 if quick else _PAPERS_STEPS, _PAPERS_RATE, 0, quick)
     steps = 6 if quick else steps
@@ -78,7 +86,11 @@ def plan(steps: int, quick: bool) -> list[Record]:
 
 
 def follow(runs: Sequence[Record], seeds: int, quick: bool) -> list[Record]:
-    """LSTM at the long delay for as many steps as expRNN took; and the other seeds."""
+    """Plan the runs that depend on the results of `plan`.
+
+    They are the LSTM at the long delay, for as many steps as expRNN took, and the other seeds of
+    each model at its best learning rate.
+    """
     long, *short = runs
     best = {r["model"]: r for r in best_rates(short)}
     return [_settings("LSTM", long["delay"], long["taken"], best["LSTM"]["rate"], 0, quick)] + [
@@ -100,11 +112,11 @@ def run(
     rate: float,
     seed: int,
 ) -> Record:
-    """`curve` has the steps taken, the loss and the recall on validation sequences."""
+    """Train one model. Each entry of `curve` is a step, with its validation loss and recall."""
     torch.manual_seed(seed)
     network = Network(model, units, _INPUTS, _OUTPUTS, init="henaff")
     trainer = Trainer(network, torch.optim.RMSprop, rate)
-    progress = Progress(checkpoint, network, *trainer.optimizers)
+    state = TrainingState(checkpoint, network, *trainer.optimizers)
 
     def loss(step: int) -> Tensor:
         return _score(network, *draw_batch(delay, batch, _TRAINING, seed, step))[0]
@@ -115,26 +127,26 @@ def run(
         result: list[float] = rounded(np.mean([_score(network, *own) for own in batches], axis=0))
         return result
 
-    taken, _, recall = progress.history[-1] if progress.history else (0, None, 0)
+    taken, _, recall = state.history[-1] if state.history else (0, None, 0)
     while taken < steps and not (stop and recall > _SOLVED):
         for step in range(taken, taken := min(taken + every, steps)):
             trainer.step(loss(step))
         error, recall = evaluate(_VALIDATION, 2)
         if not math.isfinite(error):
-            return {"curve": progress.history, "taken": taken, "validation": None}
-        progress.append([taken, error, recall])
+            return {"curve": state.history, "taken": taken, "validation": None}
+        state.append([taken, error, recall])
     error, recall = evaluate(_TEST, 8)
     return {
-        "curve": progress.history,
+        "curve": state.history,
         "taken": taken,
-        "validation": progress.history[-1][1],
+        "validation": state.history[-1][1],
         "test": error,
         "recall": recall,
-    } | trainer.inspect(lambda: loss(taken))
+    } | trainer.profile(lambda: loss(taken))
 
 
 def _score(network: Network, x: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """The cross-entropy over all positions, and the accuracy over the last ten."""
+    """Return the cross-entropy over all positions, and the accuracy over the last ten."""
     scores = network(x)
     right = scores[-_LENGTH:].argmax(2) == targets[-_LENGTH:]
     return cross_entropy(scores.flatten(0, 1), targets.flatten()), right.float().mean()
@@ -180,7 +192,7 @@ def _outcome(runs: Sequence[Record], delay: int) -> list[str]:
     firsts = [next((at for at, _, recall in r["curve"] if recall > _SOLVED), None) for r in runs]
     solved = [at for at in firsts if at]
     return [
-        span([r["test"] / memoryless_loss(delay) for r in runs]),
-        span([100 * r["recall"] for r in runs]),
-        span(solved) if len(solved) == len(runs) else f"{len(solved)} of {len(runs)}",
+        format_median([r["test"] / memoryless_loss(delay) for r in runs]),
+        format_median([100 * r["recall"] for r in runs]),
+        format_median(solved) if len(solved) == len(runs) else f"{len(solved)} of {len(runs)}",
     ]

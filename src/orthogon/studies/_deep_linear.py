@@ -1,4 +1,4 @@
-"""Gradient descent on R = ½‖W_L…W₁ − Φ‖², from the starts that the ZAS paper compares."""
+"""Gradient descent on R = ½‖W_L…W₁ − Φ‖², from the initialisations in the ZAS paper."""
 
 import math
 from collections.abc import Iterator
@@ -16,7 +16,8 @@ from orthogon.studies._runs import Record
 STARTS = ("ZAS", "near identity", "Xavier")
 SOLVED = 1e-10
 
-# Each start tries these rates, over the depth, since the curvature at a solution grows with it.
+# The learning rates that are tried. Each is divided by the depth, since the curvature at a solution
+# grows with the depth.
 _RATES = (4, 1, 0.25, 0.06)
 _DIVERGED, _POINTS = 1e12, 50
 
@@ -31,7 +32,7 @@ def make_target(kind: str, d: int, seed: int) -> NDArray[Any]:
     if kind == "−I":
         return -np.eye(d)
     gaussian = np.random.default_rng([seed, 0]).standard_normal((d, d))
-    # The theorem's rate is largest for a norm of up to ½.
+    # The theorem allows its largest learning rate when the norm of the target is at most ½.
     return gaussian / (2 * np.linalg.norm(gaussian) if kind == "small" else math.sqrt(d))
 
 
@@ -44,7 +45,7 @@ def make_start(kind: str, d: int, depth: int, seed: int) -> NDArray[Any]:
 
 
 def descend(W: NDArray[Any], target: NDArray[Any], rate: float) -> Iterator[State]:
-    """The state before each step, until it diverges."""
+    """Yield the state before each step of gradient descent, and stop if the loss diverges."""
     while True:
         below = np.array(list(accumulate(W, lambda P, V: V @ P, initial=np.eye(len(target)))))
         residual = below[-1] - target
@@ -57,7 +58,7 @@ def descend(W: NDArray[Any], target: NDArray[Any], rate: float) -> Iterator[Stat
 
 
 def solve(start: str, target: str, d: int, depth: int, steps: int, seed: int) -> Record:
-    """At the rate that solves it in the fewest steps, or else ends lowest."""
+    """Report the learning rate that converges in the fewest steps, or else has the lowest loss."""
     W, Phi = make_start(start, d, depth, seed), make_target(target, d, seed)
     results = []
     for rate in _RATES:
@@ -65,14 +66,19 @@ def solve(start: str, target: str, d: int, depth: int, steps: int, seed: int) ->
             for taken, state in enumerate(descend(W, Phi, rate / depth)):
                 if state.loss < SOLVED or taken == steps:
                     results.append((max(state.loss, SOLVED), taken, rate / depth))
-                    steps = taken  # a later rate has to do as well
+                    steps = taken  # a later rate gets no more steps than this one
                     break
     loss, taken, rate = min(results, default=(_DIVERGED, steps, 0))
     return {"loss": rounded(loss), "taken": taken, "rate": rounded(rate)}
 
 
-def follow(target: str, d: int, depth: int, rate: float | None, steps: int, seed: int) -> Record:
-    """From ZAS, each quantity of the proof over its bound. The rate is by default the theorem's."""
+def check_bounds(
+    target: str, d: int, depth: int, rate: float | None, steps: int, seed: int
+) -> Record:
+    """Descend from ZAS, and record each quantity of the proof divided by its bound.
+
+    If `rate` is None, the learning rate is the theorem's.
+    """
     Phi, L = make_target(target, d, seed), depth
     phi = max(2 * float(np.linalg.norm(Phi)), math.e / math.sqrt(L), 1)
     eta = rate or min(1 / (4 * L**3 * phi**6), 1 / (144 * L**2 * phi**4))

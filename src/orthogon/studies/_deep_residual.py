@@ -1,4 +1,4 @@
-"""Full-batch gradient descent on `DeepResidual`, from mZAS and from Xavier's start."""
+"""Full-batch gradient descent on `DeepResidual`, from mZAS and from Xavier initialisation."""
 
 import math
 
@@ -12,15 +12,18 @@ from orthogon.studies._data import Data
 from orthogon.studies._report import rounded
 from orthogon.studies._runs import Record
 
-# The rate needs no tuning: it grows after a step that lowers the loss, and a step that does not is
-# tried again at half the rate. It may fall as low as float32 allows.
+# Backtracking replaces tuning: the learning rate grows after a step that lowers the loss, and any
+# other step is retried at half the rate. The rate may fall as low as float32 allows.
 _GROWTH, _LEAST_RATE = 1.1, 1e-38
 
 
 def train(
     start: str, data: Data, rows: int, width: int, depth: int, steps: int, seed: int
 ) -> Record:
-    """The cross-entropy before each step and after the last; none if it overflows at the start."""
+    """Train the network, and record the cross-entropy before each step and after the last.
+
+    `losses` is empty if the initial loss overflows.
+    """
     assert data.y is not None
     X = torch.tensor(maxabs_scale(data.X[:rows]), dtype=torch.float32)
     y = torch.tensor(data.y[:rows])

@@ -1,6 +1,6 @@
-"""Does Givens coordinate descent gain what part B of the KAMA supplement promises?
+"""Check the bound on Givens coordinate descent in part B of the KAMA supplement.
 
-If F″ ≤ B along every rotation, each step gains at least ‖∇F‖² / (2d(d − 1)B).
+If F″ ≤ B along every rotation, each step improves F by at least ‖∇F‖² / (2d(d − 1)B).
 """
 
 from collections.abc import Callable, Sequence
@@ -12,12 +12,20 @@ from scipy.stats import special_ortho_group
 
 from orthogon import givens_descent
 from orthogon.studies._data import Data
-from orthogon.studies._report import Report, Table, add_legend, group, panels, rounded, span
+from orthogon.studies._report import (
+    Report,
+    Table,
+    add_legend,
+    format_median,
+    group,
+    panels,
+    rounded,
+)
 from orthogon.studies._runs import Record
 
 _WIDEST, _POINTS = 64, 60
 
-# A promised gain below this is lost in the objective's rounding.
+# Steps whose bound is below this are not checked, since rounding in the objective hides the gain.
 _LEAST_GAIN = 1e-11
 
 
@@ -64,28 +72,28 @@ def run(d: int, steps: int, seed: int, data: Data | None = None) -> Record:
     else:
         C = np.cov(data.X.T)
         problem = principal(C / C.trace())
-    promised = []
+    bounds = []
 
     def gradient(M: NDArray[Any]) -> NDArray[Any]:
-        """It is called once before each step."""
+        """Return the gradient, and record the bound for the step that follows this call."""
         S = M.T @ (G := problem.gradient(M))
-        promised.append(np.sum((S - S.T) ** 2) / (2 * d * (d - 1) * problem.curvature))
+        bounds.append(np.sum((S - S.T) ** 2) / (2 * d * (d - 1) * problem.curvature))
         return G
 
     history = givens_descent(problem.objective, start, gradient=gradient, max_steps=steps).history
-    # A search that stops early gains nothing in its last step, and is held to the bound there too.
+    # If the search stops early, its last step has no gain, and is still checked against the bound.
     history = np.pad(history, (0, steps + 1 - len(history)), "edge")
-    gained, bound = -np.diff(history), np.pad(promised, (0, steps - len(promised)))
-    clear, whole = bound > _LEAST_GAIN, history[0] - problem.least
+    gained, bound = -np.diff(history), np.pad(bounds, (0, steps - len(bounds)))
+    checked, possible = bound > _LEAST_GAIN, history[0] - problem.least
     shown = np.unique(np.geomspace(1, steps, _POINTS).round().astype(int))
     return {
-        "checked": int(clear.sum()),
-        "least ratio": rounded((gained[clear] / bound[clear]).min()),
+        "checked": int(checked.sum()),
+        "least ratio": rounded((gained[checked] / bound[checked]).min()),
         "total ratio": rounded(gained.sum() / bound.sum()),
-        "left": rounded(max(0, history[-1] - problem.least) / whole),
+        "left": rounded(max(0, history[-1] - problem.least) / possible),
         "at": shown.tolist(),
-        "gained": rounded(gained.cumsum()[shown - 1] / whole),
-        "bound": rounded(bound.cumsum()[shown - 1] / whole),
+        "gained": rounded(gained.cumsum()[shown - 1] / possible),
+        "bound": rounded(bound.cumsum()[shown - 1] / possible),
     }
 
 
@@ -100,7 +108,7 @@ def report(runs: Sequence[Record]) -> Report:
             d,
             f"{sum(r['checked'] for r in own):,}",
             f"{min(r['least ratio'] for r in own):.2f}",
-            span([r["total ratio"] for r in own]),
+            format_median([r["total ratio"] for r in own]),
             f"{np.median([r['left'] for r in own]):.1g}",
         ]
         for (name, d), own in problems.items()

@@ -1,4 +1,4 @@
-"""Do orthogonal directions lower the error of the slides' other estimators?"""
+"""Measure how orthogonal directions change the error of the other estimators in the slides."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -25,23 +25,24 @@ from orthogon.studies._report import (
     Table,
     add_legend,
     estimate,
+    format_estimate,
     group,
     log_ticks,
     panels,
     quotient,
-    show,
 )
 from orthogon.studies._runs import Record
 
-# From a number of directions, `method=` and `random_state=`, to the errors of one estimate.
+# Takes a number of directions, `method=` and `random_state=`. Returns the errors of one estimate.
 Errors: TypeAlias = Callable[..., Any]
 
 _ROWS, _PAIRED_ROWS = 400, 100
-# The sliced distance has no closed form. Its reference has this many times the most directions.
+# The sliced distance has no closed form, so the reference is an estimate with this many times the
+# largest number of directions in the study.
 _REFERENCE = 64
 
 
-def _projection(X: NDArray[Any], most: int) -> Errors:
+def _projection(X: NDArray[Any], max_directions: int) -> Errors:
     """Relative errors of squared distances."""
     X = np.unique(X[:_PAIRED_ROWS], axis=0)
     exact = pdist(X, "sqeuclidean")
@@ -54,27 +55,27 @@ def _projection(X: NDArray[Any], most: int) -> Errors:
 
 
 def _halves(X: NDArray[Any]) -> list[NDArray[Any]]:
-    """Two samples that differ: the rows on either side of the first component's median."""
+    """Split the rows at the median of the first principal component, into samples that differ."""
     first = np.linalg.svd(X, full_matrices=False)[0][:, 0]
     return np.array_split(X[first.argsort()], 2)
 
 
-def _mmd(X: NDArray[Any], most: int) -> Errors:
+def _mmd(X: NDArray[Any], max_directions: int) -> Errors:
     """The relative error of MMD², at the median bandwidth."""
     distance = partial(mmd, *_halves(X), gamma=RBFSampler(gamma="median").fit(X).gamma_)
     exact = distance(n_components=None)
     return lambda m, **draw: distance(n_components=2 * m, **draw) / exact - 1
 
 
-def _sliced(X: NDArray[Any], most: int) -> Errors:
+def _sliced(X: NDArray[Any], max_directions: int) -> Errors:
     """The relative error of the distance."""
     distance = partial(sliced_wasserstein, *_halves(X))
-    exact = distance(n_projections=_REFERENCE * most, method="haar", random_state=2**31)
+    exact = distance(n_projections=_REFERENCE * max_directions, method="haar", random_state=2**31)
     return lambda m, **draw: distance(n_projections=m, **draw) / exact - 1
 
 
-def _hashing(X: NDArray[Any], most: int) -> Errors:
-    """The share of bits that differ, less the angle over π."""
+def _hashing(X: NDArray[Any], max_directions: int) -> Errors:
+    """The fraction of bits that differ, minus its expected value, angle / π."""
     X = X[:_PAIRED_ROWS]
     exact = np.arccos(np.clip(1 - pdist(X, "cosine"), -1, 1)) / np.pi
 
@@ -85,8 +86,8 @@ def _hashing(X: NDArray[Any], most: int) -> Errors:
     return errors
 
 
-def _gradient(X: NDArray[Any], most: int) -> Errors:
-    """The relative error of the gradient, at zero, of a logistic loss that tells halves apart."""
+def _gradient(X: NDArray[Any], max_directions: int) -> Errors:
+    """The relative error of the gradient, at zero, of a logistic loss on the two halves."""
     low, high = _halves(X[:_PAIRED_ROWS])
     signed = normalize(np.vstack([low, -high]))
     exact = expit(0) * signed.mean(axis=0)
@@ -114,7 +115,7 @@ def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
     for name in _ESTIMATORS:
         for own in data[:1] if quick else data:
             counts = [16, 64] if quick else [16, 64, 256, 1024]
-            if name == "projection":  # which has to narrow
+            if name == "projection":  # it must have fewer outputs than columns
                 counts = [max(1, own.X.shape[1] * eighths // 8) for eighths in (1, 2, 4, 6)]
             runs.append(own.settings | {"estimator": name, "directions": counts, "seeds": seeds})
     return runs
@@ -141,7 +142,13 @@ def report(runs: Sequence[Record]) -> Report:
             f"The mean squared error of 'iid' over that of 'auto', with its 95% interval, at {at}",
             ["estimator", *sets],
             [
-                [name, *(show(quotient(*(r["error"][m][k] for m in ("iid", "auto")))) for r in own)]
+                [
+                    name,
+                    *(
+                        format_estimate(quotient(*(r["error"][m][k] for m in ("iid", "auto"))))
+                        for r in own
+                    ),
+                ]
                 for name, own in rows.items()
             ],
         )

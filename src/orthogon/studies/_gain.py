@@ -1,4 +1,4 @@
-"""How much less error do orthogonal rows give a pointwise kernel? Part A of the KAMA supplement."""
+"""The gain from orthogonal rows for pointwise kernels, as in part A of the KAMA supplement."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,24 +15,24 @@ from orthogon.studies._report import (
     Report,
     Table,
     add_legend,
-    draw,
     estimate,
+    format_estimate,
     group,
     log_ticks,
     panels,
+    plot_estimates,
     quotient,
-    show,
 )
 from orthogon.studies._runs import Record
 
 
 class Case(NamedTuple):
-    """An activation, and two points of a plane."""
+    """An activation, and two points given by their coordinates in a plane."""
 
     f: Callable[[NDArray[Any]], NDArray[Any]]
     x: tuple[float, float]
     y: tuple[float, float]
-    name: str | None = None  # the library's, if it has a closed form
+    name: str | None = None  # the activation's name in the library, if it has a closed form
 
     def predicted(self, d: int) -> float:
         x, y = np.pad([self.x, self.y], ((0, 0), (0, d - 2)))
@@ -70,7 +70,10 @@ def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
 
 
 def run(d: int, method: str, pairs: int, seeds: int) -> Record:
-    """d times the mean squared error with d rows. One draw serves a pair in each of d/2 planes."""
+    """Measure d times the mean squared error of an estimate from d rows.
+
+    Each drawn matrix is used for d/2 pairs of points, one in each plane of two coordinates.
+    """
     exact = {
         name: pointwise_kernel([case.x], [case.y], activation=case.name or case.f).item()
         for name, case in _CASES.items()
@@ -97,8 +100,8 @@ def report(runs: Sequence[Record]) -> Report:
             name,
             f"{d * case.predicted(d) / 2:.3f}",
             f"{d * case.predicted(d):.3f}",
-            *(show(_gap(errors[d], method, name)) for method in _NETWORKS),
-            show(quotient(errors[d]["haar"][name], errors[d]["iid"][name])),
+            *(format_estimate(_gap(errors[d], method, name)) for method in _NETWORKS),
+            format_estimate(quotient(errors[d]["haar"][name], errors[d]["iid"][name])),
         ]
         for name, case in _CASES.items()
     ]
@@ -125,8 +128,8 @@ def _plot(errors: dict[int, Record]) -> Figure:
         axes.plot(dims, predicted / 2, "k:", label="S18 as printed")
         for shift, (method, label) in zip((0.96, 1.04), _NETWORKS.items(), strict=True):
             gaps = [_gap(errors[d], method, name) for d in dims]
-            draw(axes, shift * np.array(dims), gaps, label=label, linestyle="")
-        # The whole error sets the scale, so that no gain looks like none.
+            plot_estimates(axes, shift * np.array(dims), gaps, label=label, linestyle="")
+        # Scale the axis to the whole error, so that noise around zero does not look like a gain.
         whole = errors[dims[-1]]["iid"][name][0]
         axes.set(title=name, xlabel="d", ylim=(-0.25 * whole, 1.1 * whole))
         axes.axhline(whole, color="grey", linestyle="--", label="all of independent rows' error")

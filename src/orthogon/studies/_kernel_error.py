@@ -1,17 +1,17 @@
-"""How well, and how fast, each way of making features approximates a Gaussian kernel."""
+"""The error and the time of each method of approximating a Gaussian kernel with features."""
 
-import statistics
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics.pairwise import rbf_kernel
 
-from orthogon.studies._contenders import BASELINE, NYSTROEM, methods_for, sampler, settle
+from orthogon.studies._contenders import BASELINE, NYSTROEM, methods_for, sampler
 from orthogon.studies._report import estimate
+from orthogon.studies._timing import compare_times, time_call
 
 _MOST_TEST_ROWS = 300
 _TIMING_ROUNDS = 3
@@ -34,10 +34,10 @@ def count_test_rows(X: NDArray[Any]) -> int:
 def measure(
     X: NDArray[Any], gamma: float, sizes: Sequence[int], n_seeds: int
 ) -> Iterator[list[Result]]:
-    """Every contender's result, for each size in turn. The rows of X are in random order.
+    """Yield the results of all contenders, for each size in turn. X must be in random order.
 
-    The error is over the first rows. Only the others are fitted, since Nystroem is exact on the
-    rows that it keeps. It can keep no more rows than there are, and is left out beyond that.
+    The error is measured on the first rows. The samplers are fitted on the others, since Nystroem
+    is exact on its landmarks. Nystroem is left out at sizes above the number of fitted rows.
     """
     test, train = np.split(X, [count_test_rows(X)])
     exact = rbf_kernel(test - test.mean(axis=0, dtype=np.float64), gamma=gamma)
@@ -48,10 +48,11 @@ def measure(
             errors[name], fits[name] = np.empty(n_seeds), np.empty(n_seeds)
             for seed in range(n_seeds):
                 samplers[name] = sampler(name)(gamma=gamma, n_components=size, random_state=seed)
-                fits[name][seed] = _seconds(samplers[name].fit, train)
+                fits[name][seed] = time_call(partial(samplers[name].fit, train))
                 features = samplers[name].transform(test).astype(np.float64)
                 errors[name][seed] = np.mean((features @ features.T - exact) ** 2)
-        seconds = _time_transforms(samplers, X)
+        transforms = {name: partial(fitted.transform, X) for name, fitted in samplers.items()}
+        seconds = compare_times(transforms, _TIMING_ROUNDS)
         means = {name: estimate(errors[name]) for name in names}
         yield [
             Result(
@@ -64,19 +65,3 @@ def measure(
             )
             for name in names
         ]
-
-
-def _time_transforms(samplers: dict[str, Any], X: NDArray[Any]) -> dict[str, float]:
-    turns: dict[str, list[float]] = {name: [] for name in samplers}
-    for _ in range(_TIMING_ROUNDS):
-        for name, fitted in samplers.items():
-            settle()
-            fitted.transform(X)  # wakes its threads
-            turns[name].append(_seconds(fitted.transform, X))
-    return {name: statistics.median(seconds) for name, seconds in turns.items()}
-
-
-def _seconds(method: Callable[[NDArray[Any]], object], X: NDArray[Any]) -> float:
-    start = time.perf_counter()
-    method(X)
-    return time.perf_counter() - start

@@ -1,6 +1,5 @@
-"""What do random features cost, in outputs and in time, for a given error in a Gaussian kernel?"""
+"""The outputs and the time that random features need for a given error in a Gaussian kernel."""
 
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -19,22 +18,22 @@ from orthogon.studies._contenders import (
     STYLES,
     methods_for,
     sampler,
-    settle,
 )
 from orthogon.studies._data import Data
 from orthogon.studies._report import (
     Report,
     Table,
     add_legend,
-    digits,
     estimate,
+    format_estimate,
+    format_number,
     group,
     panels,
     quotient,
     rounded,
-    show,
 )
 from orthogon.studies._runs import Record
+from orthogon.studies._timing import interleave, time_call
 
 # γ, as a multiple of the median rule's.
 _BANDWIDTHS = {"wide": 1, "narrow": 16}
@@ -82,37 +81,34 @@ def run(part: str, data: Data, bandwidth: str, size: int, rows: int, seeds: int)
 
     double = data.sample(rows)
     single, n_test = double.astype(np.float32), min(_TEST_ROWS, len(double) // 2)
-    exact = rbf_kernel(double[:n_test], gamma=gamma)
-    found: dict[str, list[Any]] = {name: [] for name in names}
-    for seed in range(seeds):
-        for name, make in makers.items():
-            unfitted, X = make(random_state=seed), double if name == NYSTROEM_64 else single
-            if part == "time":
-                # The peers are spared their check for NaN, and ours is not.
-                with sklearn.config_context(assume_finite=name in (BASELINE, *_NYSTROEMS)):
-                    found[name].append(_time(unfitted, X))
-            else:
-                # Nystroem is exact on the rows that it keeps, so the test rows are not fitted.
-                Z = unfitted.fit(X[n_test:]).transform(X[:n_test])
-                found[name].append(np.mean((Z @ Z.T - exact) ** 2))
+    inputs = {name: double if name == NYSTROEM_64 else single for name in names}
     if part == "time":
-        return {"seconds": {name: rounded(np.median(found[name], axis=0)) for name in names}}
-    return {"error": {name: estimate(found[name]) for name in names}}
+        turns = {name: partial(_time, name, makers[name], inputs[name]) for name in names}
+        seconds = interleave(turns, rounds=seeds)
+        return {"seconds": {name: rounded(np.median(seconds[name], axis=0)) for name in names}}
+
+    exact = rbf_kernel(double[:n_test], gamma=gamma)
+    errors: dict[str, list[Any]] = {name: [] for name in names}
+    for seed in range(seeds):
+        for name, X in inputs.items():
+            # Nystroem is exact on its landmarks, so the test rows are left out of the fit.
+            Z = makers[name](random_state=seed).fit(X[n_test:]).transform(X[:n_test])
+            errors[name].append(np.mean((Z @ Z.T - exact) ** 2))
+    return {"error": {name: estimate(errors[name]) for name in names}}
 
 
-def _time(unfitted: Any, X: Any) -> tuple[float, float]:
-    """Seconds to fit and transform, and for the transform alone."""
-    settle()
-    start = time.perf_counter()
-    fitted = unfitted.fit(X)
-    middle = time.perf_counter()
-    fitted.transform(X)
-    end = time.perf_counter()
-    return end - start, end - middle
+def _time(name: str, make: Callable[..., Any], X: Any, seed: int) -> tuple[float, float]:
+    """Return the seconds to fit and transform, and the seconds of the transform alone."""
+    model = make(random_state=seed)
+    # The peers skip their check for NaN, while our sampler makes it.
+    with sklearn.config_context(assume_finite=name in (BASELINE, *_NYSTROEMS)):
+        fit = time_call(partial(model.fit, X))
+        transform = time_call(partial(model.transform, X))
+    return fit + transform, transform
 
 
 def _accuracy(make: Callable[..., Any], data: Data, rows: int, seeds: int) -> Any:
-    """Of ridge on the features, in percent, on the last fifth of the rows."""
+    """Estimate the accuracy of ridge on the features, in percent, on the last fifth of the rows."""
     assert data.y is not None
     X, y = data.X[:rows], data.y[:rows]
     n, scores = len(X) * 4 // 5, []
@@ -131,7 +127,10 @@ def report(runs: Sequence[Record]) -> Report:
         names = (BASELINE, NYSTROEM, "auto")
         rows = [
             [r["data"], r["bandwidth"], f"{r['size']:,}"]
-            + [show(r["accuracy"][name]) if name in r["accuracy"] else "–" for name in names]
+            + [
+                format_estimate(r["accuracy"][name]) if name in r["accuracy"] else "–"
+                for name in names
+            ]
             for r in parts["accuracy"]
         ]
         caption = "Accuracy of a ridge classifier, in percent, with its 95% interval"
@@ -140,7 +139,7 @@ def report(runs: Sequence[Record]) -> Report:
 
 
 def _first_to_reach(curve: Sequence[Record], name: str, error: float) -> Record | None:
-    """The run of fewest outputs at which a contender's mean error is as low."""
+    """Find the run with the fewest outputs in which a contender's mean error is at most `error`."""
     return next((r for r in curve if name in r["error"] and r["error"][name][0] <= error), None)
 
 
@@ -149,10 +148,10 @@ def _equal_error(curves: dict[Any, list[Record]]) -> Table:
     for (data, bandwidth), curve in curves.items():
         for peer in (r for r in curve if r["size"] in _TARGETS):
             target, cost = peer["error"][BASELINE], np.array(peer["seconds"][BASELINE])
-            row = [data, bandwidth, f"{peer['size']:,}", digits(1e3 * cost[0])]
-            row.append(show(quotient(target, peer["error"]["auto"])))
+            row = [data, bandwidth, f"{peer['size']:,}", format_number(1e3 * cost[0])]
+            row.append(format_estimate(quotient(target, peer["error"]["auto"])))
             if ours := _first_to_reach(curve, "auto", target[0]):
-                speeds = (f"{digits(ratio)}×" for ratio in cost / ours["seconds"]["auto"])
+                speeds = (f"{format_number(ratio)}×" for ratio in cost / ours["seconds"]["auto"])
                 row += [f"{ours['size']:,}", *speeds]
             else:
                 row += ["–"] * 3
@@ -161,7 +160,7 @@ def _equal_error(curves: dict[Any, list[Record]]) -> Table:
                 for name in _NYSTROEMS
                 if (other := _first_to_reach(curve, name, target[0]))
             ]
-            row.append(f"{digits(cost[0] / min(others))}×" if others else "–")
+            row.append(f"{format_number(cost[0] / min(others))}×" if others else "–")
             rows.append(row)
     caption = (
         "Reaching the error of scikit-learn's sampler. Gain: its error over ours, at its outputs. "

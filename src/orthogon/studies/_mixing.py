@@ -1,4 +1,4 @@
-"""How many Kac steps, or Hadamard rounds, make a transform as good as a uniform rotation?"""
+"""The number of Kac steps, or Hadamard rounds, needed to match a uniformly random rotation."""
 
 import math
 from collections.abc import Sequence
@@ -11,11 +11,11 @@ from orthogon.studies._report import (
     Report,
     Table,
     add_legend,
-    draw,
     estimate,
+    format_estimate,
     group,
     panels,
-    show,
+    plot_estimates,
 )
 from orthogon.studies._runs import Record
 
@@ -55,7 +55,7 @@ def _draw(name: str, d: int, length: float, stream: np.random.Generator) -> Tran
 
 
 def run(transform: str, d: int, length: float, rows: int, seeds: int) -> Record:
-    """The kernel's mean squared error from one block, over that of independent directions.
+    """Measure one block's mean squared kernel error, relative to that of independent directions.
 
     The rows' lengths are independent, as in the slides, and not stratified as in our samplers.
     """
@@ -69,10 +69,10 @@ def run(transform: str, d: int, length: float, rows: int, seeds: int) -> Record:
     for seed in range(seeds):
         stream = np.random.default_rng(seed)
         for _ in range(n_draws):
-            turned = _draw(transform, d, length, stream).apply(inputs)
+            rotated = _draw(transform, d, length, stream).apply(inputs)
             lengths = np.sqrt(stream.chisquare(d, d), dtype=np.float32)
-            errors[seed] += (np.cos(turned * lengths).mean(axis=1) - _KERNEL) ** 2
-            zeros[seed] += (turned[:d] == 0).any(axis=1).mean()
+            errors[seed] += (np.cos(rotated * lengths).mean(axis=1) - _KERNEL) ** 2
+            zeros[seed] += (rotated[:d] == 0).any(axis=1).mean()
     parts = np.split(errors * d / _VARIANCE / n_draws, ends, axis=1)
     return {
         "error": {name: estimate(p.mean(axis=1)) for name, p in zip(_INPUTS, parts, strict=True)},
@@ -81,7 +81,7 @@ def run(transform: str, d: int, length: float, rows: int, seeds: int) -> Record:
 
 
 def _worst(errors: Record) -> str:
-    return show(max(errors[name] for name in _INPUTS[:2]))
+    return format_estimate(max(errors[name] for name in _INPUTS[:2]))
 
 
 def report(runs: Sequence[Record]) -> Report:
@@ -104,13 +104,19 @@ def report(runs: Sequence[Record]) -> Report:
         f"By {_UNITS['Kac']}: how often a column of Kac has an entry of zero, which bounds its "
         "total variation distance from a uniform direction from below"
     )
-    rows = [[d, *(show(r["zeros"]) for r in c)] for (name, d), c in curves.items() if name == "Kac"]
+    rows = [
+        [d, *(format_estimate(r["zeros"]) for r in c)]
+        for (name, d), c in curves.items()
+        if name == "Kac"
+    ]
     tables.append(Table(caption, ["d", *tables[0].headings[2:-1]], rows))
 
     figure, grid = panels(-(-len(curves) // 4), min(4, len(curves)), sharey=True)
     for ((name, d), curve), axes in zip(curves.items(), grid.flat, strict=True):
         for kind in _INPUTS:
-            draw(axes, [r["length"] for r in curve], [r["error"][kind] for r in curve], label=kind)
+            plot_estimates(
+                axes, [r["length"] for r in curve], [r["error"][kind] for r in curve], label=kind
+            )
         axes.axhline(1, color="black", linestyle="--", label="independent directions")
         axes.axhline(floors[d][_INPUTS[0]][0], color="black", linestyle=":", label="Haar")
         axes.set(title=f"{name}, d = {d}", xlabel=_UNITS[name], yscale="log")

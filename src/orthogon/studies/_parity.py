@@ -1,4 +1,4 @@
-"""Can a network learn a parity from d samples, where every kernel needs most of the cube?"""
+"""Test whether a network learns a parity from d samples, where kernels need most of the cube."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,13 +13,21 @@ from sklearn.neural_network import MLPRegressor
 
 from orthogon import RBFSampler, fwht, pointwise_kernel
 from orthogon.studies._data import Data
-from orthogon.studies._report import Report, Table, draw, estimate, group, panels, show
+from orthogon.studies._report import (
+    Report,
+    Table,
+    estimate,
+    format_estimate,
+    group,
+    panels,
+    plot_estimates,
+)
 from orthogon.studies._runs import Record
 
 Array: TypeAlias = NDArray[Any]
 Model: TypeAlias = Callable[[Array], Array]
 
-# The error that the notes count as having learnt a parity.
+# The lecture notes count a parity as learnt if the error is at most this.
 _LEARNT = 1 / 9
 _TEST_ROWS = 2000
 
@@ -32,7 +40,8 @@ def _features_kernel(X: Array, seed: int) -> Any:
 _KERNELS: dict[str, Callable[[Array, int], Any]] = {
     "wide Gaussian": lambda X, seed: rbf_kernel(X, gamma=1 / X.shape[1]),
     "narrow Gaussian": lambda X, seed: rbf_kernel(X, gamma=1),
-    # Without the constant, its span would hold no odd parity of three or more coordinates.
+    # Without the constant column, this kernel could not represent an odd parity of three or more
+    # coordinates.
     "ReLU": lambda X, seed: pointwise_kernel(np.c_[X, np.ones(len(X))], activation="relu"),
     "RBFSampler": _features_kernel,
 }
@@ -43,7 +52,10 @@ def _procedure(X: Array, y: Array, steps: int, seed: int) -> Model:
 
 
 def product_gradient(w: Array, X: Array, y: Array) -> Any:
-    """Of ½·Σ (f(x) − y)², for f(x) = Π (1 − wᵢ + wᵢ·xᵢ). A factor may be zero, so none divides."""
+    """Return the gradient of ½·Σ (f(x) − y)², for f(x) = Π (1 − wᵢ + wᵢ·xᵢ).
+
+    It uses prefix and suffix products rather than division, because a factor may be zero.
+    """
     factors = np.pad(1 + w * (X - 1), ((0, 0), (1, 1)), constant_values=1)
     before, after = factors.cumprod(axis=1), factors[:, ::-1].cumprod(axis=1)[:, ::-1]
     return (before[:, -1] - y) @ (before[:, :-2] * after[:, 2:] * (X - 1))
@@ -84,7 +96,7 @@ _LEARNERS = {
 
 def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
     cube = {"part": "bound", "d": 6 if quick else 10, "seeds": seeds}
-    # Random samples are d, or 20 times as many. The procedure has no use for them.
+    # k = 0 means the d chosen queries, which "the procedure" needs; otherwise k·d random samples.
     samples = [("the procedure", 0)] + [
         (name, k) for name in list(_LEARNERS)[1:] for k in (0, 1, 20)
     ]
@@ -122,7 +134,7 @@ def _bound(kernel: str, d: int, seeds: int) -> Record:
 
 
 def _recovery(learner: str, d: int, random: int, steps: int, seeds: int) -> Record:
-    """A random parity for each seed, from the chosen queries or from `random`·d uniform samples."""
+    """Learn one random parity per seed, from the chosen queries or `random`·d uniform samples."""
     errors = []
     for seed in range(seeds):
         stream = np.random.default_rng([seed, 0])
@@ -149,7 +161,7 @@ def _bound_table(runs: Sequence[Record], mean: Axes, worst: Axes) -> Table:
     floor, half = 1 - np.array(sizes) / 2**d, sizes.index(2 ** (d - 1))
     for key, axes in (("mean", mean), ("worst", worst)):
         for r in runs:
-            draw(axes, sizes, r[key], label=r["kernel"])
+            plot_estimates(axes, sizes, r[key], label=r["kernel"])
         axes.plot(sizes, floor, "k--", label="1 − n/2ᵈ", zorder=3)
         title = f"The {key} over all parities, d = {d}"
         axes.set(title=title, xlabel="samples", ylabel="mean squared error", yscale="log")
@@ -160,7 +172,7 @@ def _bound_table(runs: Sequence[Record], mean: Axes, worst: Axes) -> Table:
     rows = [
         [
             r["kernel"],
-            show(r["mean"][half]),
+            format_estimate(r["mean"][half]),
             f"{(np.array(r['mean'])[:, 0] / floor).min():.3f}",
             next(
                 (f"{n:,}" for n, e in zip(sizes, r["worst"], strict=True) if e[0] <= _LEARNT), "–"
@@ -180,7 +192,7 @@ def _recovery_table(runs: Sequence[Record], axes: Axes) -> Table:
     names = {0: "d chosen", 1: "d random", 20: "20·d random"}
     cases, dims = group(runs, "learner", "random"), list(group(runs, "d"))
     rows = [
-        [learner, names[random], *(f"{r['learnt']} ({show(r['error'])})" for r in own)]
+        [learner, names[random], *(f"{r['learnt']} ({format_estimate(r['error'])})" for r in own)]
         for (learner, random), own in cases.items()
     ]
     for k, d in enumerate(dims):

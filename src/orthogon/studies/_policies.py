@@ -1,4 +1,4 @@
-"""Do policies of a few hundred rotations match dense ones? The runs, the table and the plot.
+"""Compare policies of a few hundred rotations with dense ones: the plan, the table and the plot.
 
 The settings are those of part C of the KAMA paper's supplement.
 """
@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 from orthogon.studies._report import Report, Table, group, panels
 from orthogon.studies._runs import Record
 
-# For each algorithm: the hidden width, the rotations, and Adam's rate, for TRPO the critic's.
+# For each algorithm: the hidden width, the number of rotations, and Adam's learning rate, which in
+# TRPO applies to the critic.
 _ALGORITHMS = {"PPO": (64, 200, 3e-4), "TRPO": (32, 100, 1e-3)}
 
 _PENDULUM, _HOPPER, _CHEETAH = "InvertedPendulum-v5", "Hopper-v5", "HalfCheetah-v5"
@@ -29,7 +30,7 @@ _CAPTION = (
 
 
 def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
-    """Policies take turns, so that a drift in the machine's speed favours none."""
+    """List the runs, interleaving policies so that drift in the machine's speed favours none."""
 
     def turns(algorithm: str, task: str, length: int, variants: list[Record]) -> list[Record]:
         shared = {"task": task, "algorithm": algorithm, "steps": length}
@@ -38,7 +39,7 @@ def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
     def learning(algorithm: str, task: str) -> list[Record]:
         width, K, rate = _ALGORITHMS[algorithm]
         shared = {"batch": 128 if quick else 2048, "width": width, "learning_rate": rate}
-        # The factors are spelt out, so that a kept run is never taken for one at other settings.
+        # The factors are explicit, so that a saved run is never reused for other settings.
         kama = {"policy": "KAMA", "lr_factor": 10}
         variants: list[Record] = [
             {"policy": "dense"},
@@ -62,18 +63,18 @@ def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
 
 
 def report(runs: Sequence[Record]) -> Report:
-    floors = {r["task"]: r["return"] for r in runs if r["algorithm"] == "random"}
+    random_returns = {r["task"]: r["return"] for r in runs if r["algorithm"] == "random"}
     trained = [r | {"name": _name(r)} for r in runs if r["algorithm"] != "random"]
-    contests, rows = group(trained, "task", "algorithm"), []
-    figure, grid = panels(len(contests) // 3, 3)
-    for ((task, algorithm), own), axes in zip(contests.items(), grid.flat, strict=True):
+    comparisons, rows = group(trained, "task", "algorithm"), []
+    figure, grid = panels(len(comparisons) // 3, 3)
+    for ((task, algorithm), own), axes in zip(comparisons.items(), grid.flat, strict=True):
         title, policies = f"{task.removesuffix('-v5')}, {algorithm}", group(own, "name")
         rows += [
-            (title, "random", "", f"{floors[task]:,.0f}", "0", ""),
-            *_rows(policies, floors[task]),
+            (title, "random", "", f"{random_returns[task]:,.0f}", "0", ""),
+            *_rows(policies, random_returns[task]),
         ]
         _plot(axes, policies)
-        axes.axhline(floors[task], color="grey", linestyle=":")
+        axes.axhline(random_returns[task], color="grey", linestyle=":")
         axes.set(title=title, xlabel="steps")
     figure.supylabel("return in training: mean ± standard deviation over seeds", fontsize="medium")
     headings = "task", "policy", "parameters", "return", "score", "time"
@@ -86,18 +87,18 @@ def _name(run: Record) -> str:
     return f"{run['policy']} {'/'.join(map(str, np.ravel(run.get('n_rotations', []))))}".strip()
 
 
-def _rows(policies: dict[str, list[Record]], floor: float) -> Sequence[tuple[str, ...]]:
-    """The first policy is the baseline."""
+def _rows(policies: dict[str, list[Record]], random_return: float) -> Sequence[tuple[str, ...]]:
+    """Make a table row for each policy, with the first policy as the baseline."""
     first, rows = next(iter(policies.values())), []
     for name, own in policies.items():
-        (returns, seconds), (baseline, usual) = (
+        (returns, seconds), (baseline, baseline_seconds) = (
             np.array([[r["return"], r["seconds"]] for r in runs]).T for runs in (own, first)
         )
-        ratio = "" if own is first else f" ({seconds.mean() / usual.mean():.2f}×)"
+        ratio = "" if own is first else f" ({seconds.mean() / baseline_seconds.mean():.2f}×)"
         cells = (
             f"{own[0]['parameters']:,}",
             f"{returns.mean():,.0f} ± {returns.std(ddof=1):,.0f}",
-            "1" if own is first else score(returns - floor, baseline - floor),
+            "1" if own is first else score(returns - random_return, baseline - random_return),
             f"{seconds.mean():.0f} s{ratio}",
         )
         rows.append(("", name, *cells))

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -16,6 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from orthogon import EvolutionStrategy
 from orthogon.rl import KamaPolicy, ToeplitzPolicy
+from orthogon.studies._timing import result_and_time
 
 # Environments that step together, which spreads the cost of calling the policy.
 _ENVIRONMENTS = 8
@@ -25,18 +27,19 @@ _CURVE_POINTS = 20
 
 
 def train(task: str, algorithm: str, steps: int, seed: int, **settings: Any) -> dict[str, Any]:
-    """The mean return of the episodes that end in each twentieth of the steps, and the cost."""
+    """Train one policy, and report its returns, its parameter count and its processor time.
+
+    `curve` holds the mean return of the episodes that end in each twentieth of the steps.
+    """
     trainers: dict[str, Any] = {"random": _random, "ES": _evolve}
-    # MuJoCo would repeat a notice about a model of Gymnasium's, and log it to the working folder.
+    # MuJoCo would otherwise repeat a deprecation notice about one of Gymnasium's models, and write
+    # it to a log file in the working folder.
     mujoco.set_mju_user_warning(
         lambda text: "deprecated" in text or warnings.warn(text, stacklevel=1)
     )
-    torch.optim.SGD([torch.zeros(1)])  # the first optimiser takes seconds to import what it needs
-    start = time.process_time()
-    episodes, n_parameters = trainers.get(algorithm, _learn)(
-        task, algorithm, steps, seed, **settings
-    )
-    seconds = time.process_time() - start
+    torch.optim.SGD([torch.zeros(1)])  # keeps the optimisers' slow first imports out of the timing
+    run = partial(trainers.get(algorithm, _learn), task, algorithm, steps, seed, **settings)
+    (episodes, n_parameters), seconds = result_and_time(run, time.process_time)
     ends, returns = np.array(episodes).reshape(-1, 2).T
     parts = np.minimum((ends - 1) * _CURVE_POINTS // steps, _CURVE_POINTS - 1)
     curve = [
@@ -112,9 +115,8 @@ def _random(
             length, total = _episode(
                 env, lambda _: env.action_space.sample(), 10_000 * seed + taken
             )
-            episodes.append(
-                (steps, total)
-            )  # nothing is learnt, so every episode counts as the last
+            # Nothing is learnt, so every episode is recorded at the last step.
+            episodes.append((steps, total))
             taken += length
     return episodes, 0
 
@@ -122,7 +124,7 @@ def _random(
 def _evolve(
     task: str, algorithm: str, steps: int, seed: int, *, method: str, sigma: float
 ) -> tuple[list[tuple[int, float]], int]:
-    """A linear policy, with as many mirrored pairs as parameters."""
+    """Train a linear policy by evolution, with as many antithetic pairs as parameters."""
     env: Any = gymnasium.make(task)
     shape = env.action_space.shape + env.observation_space.shape
     strategy = EvolutionStrategy(
@@ -130,10 +132,8 @@ def _evolve(
     )
     episodes, taken = [], 0
     while taken < steps:
-        start, totals = (
-            10_000 * seed + taken,
-            [],
-        )  # one start for a generation, so that only policies differ
+        # All episodes of a generation share a seed, so that only the policies differ.
+        start, totals = 10_000 * seed + taken, []
         for point in strategy.ask():
             W = point.reshape(shape)
             length, total = _episode(env, lambda x, W=W: np.clip(W @ x, -1, 1), start)

@@ -1,4 +1,4 @@
-"""The five models of the expRNN slides, at equal parameters and with equal tuning."""
+"""The five models of the expRNN slides, with equal parameter counts and equal tuning."""
 
 import math
 import time
@@ -12,23 +12,25 @@ from torch import Tensor, nn
 from orthogon.nn import OrthogonalRNN, RiemannianSGD, param_groups
 from orthogon.studies._report import group, rounded
 from orthogon.studies._runs import Record
+from orthogon.studies._timing import median_time
 
 _MAPS = {"expRNN": "exp", "scoRNN": "cayley", "EURNN": "givens", "RGD": "riemannian"}
 MODELS = (*_MAPS, "LSTM")
 COLOURS = {name: f"C{i}" for i, name in enumerate(MODELS)}
 
-# A generator takes a tenth of the learning rate, as in the slides' recipe. So does RGD's matrix,
-# whose gradient is scaled to unit size to that end. EURNN's few angles take the whole rate.
+# The learning rate of the orthogonal parameters, relative to the others. A skew-symmetric generator
+# gets a tenth, as in the slides. So does RGD's matrix, whose gradient is normalised so that the
+# rates are comparable. EURNN's few angles get the full rate.
 _ORTHOGONAL_RATES = {"expRNN": 0.1, "scoRNN": 0.1, "EURNN": 1, "RGD": 0.1, "LSTM": 0}
 
 
 def count_parameters(model: str, units: int, inputs: int, outputs: int) -> int:
-    """An orthogonal matrix counts for its degrees of freedom, as on the slide."""
+    """Count the parameters as the slides do: an orthogonal matrix by its degrees of freedom."""
     head = (units + 1) * outputs
     if model == "LSTM":
         return 4 * units * (inputs + units + 2) + head
-    turns = units // 2 * (units - 1).bit_length() if model == "EURNN" else math.comb(units, 2)
-    return turns + units * (inputs + 1) + head
+    recurrent = units // 2 * (units - 1).bit_length() if model == "EURNN" else math.comb(units, 2)
+    return recurrent + units * (inputs + 1) + head
 
 
 def choose_units(model: str, parameters: int, inputs: int, outputs: int) -> int:
@@ -61,7 +63,7 @@ class Trainer:
         self.optimizers = [optimizer(groups), *filter(None, [self.riemannian])]
 
     def step(self, loss: Tensor) -> None:
-        """Descend, unless the loss is not finite."""
+        """Take an optimiser step, or skip it if the loss is not finite."""
         if math.isfinite(loss.item()):
             self.network.zero_grad()
             loss.backward()
@@ -71,34 +73,33 @@ class Trainer:
             for optimizer in self.optimizers:
                 optimizer.step()
 
-    def inspect(self, loss: Callable[[], Tensor]) -> Record:
-        """‖WᵀW − I‖, and the map's share of a step. It takes further steps, so it comes last."""
-        step = _seconds(lambda: self.step(loss()))
+    def profile(self, loss: Callable[[], Tensor]) -> Record:
+        """Measure ‖WᵀW − I‖, the time of a step, and the share of it spent on the orthogonal map.
+
+        This takes further optimiser steps, so call it after all evaluation.
+        """
+        step = _processor_seconds(lambda: self.step(loss()))
         if self.network.model == "LSTM":
             return {"step seconds": rounded(step), "drift": None, "share": None}
         layer = self.network.rnn.layers[0]
         W = layer.recurrent_weight.detach().double()
         drift = torch.linalg.matrix_norm(W.T @ W - torch.eye(len(W))).item()
-        if self.network.model == "EURNN":  # whose rotations act on the states, with no matrix
+        if self.network.model == "EURNN":  # it rotates the states, and builds no matrix
             share = 0.0
         elif self.riemannian:
-            check = _seconds(lambda: layer.recurrent_weight)
-            share = (check + _seconds(self.riemannian.step)) / step
+            check = _processor_seconds(lambda: layer.recurrent_weight)
+            share = (check + _processor_seconds(self.riemannian.step)) / step
         else:
-            share = _seconds(lambda: layer.recurrent_weight.backward(W.float())) / step
+            share = _processor_seconds(lambda: layer.recurrent_weight.backward(W.float())) / step
         return {"step seconds": rounded(step), "drift": rounded(drift), "share": rounded(share)}
 
 
-def _seconds(call: Callable[[], object]) -> float:
-    ends = [time.process_time()]
-    for _ in range(5):
-        call()
-        ends.append(time.process_time())
-    return float(np.median(np.diff(ends)))
+def _processor_seconds(call: Callable[[], object]) -> float:
+    return median_time(call, min_calls=5, clock=time.process_time)
 
 
 def best_rates(runs: Sequence[Record], *keys: str) -> list[Record]:
-    """For each model and value of `keys`, the run of seed 0 that ends lowest in validation."""
+    """For each model and value of `keys`, find the run of seed 0 with the least validation loss."""
     tried = group((r for r in runs if r["seed"] == 0), "model", *keys)
     return [min(own, key=_validation) for own in tried.values()]
 
@@ -108,7 +109,7 @@ def _validation(run: Record) -> float:
 
 
 def at_best_rates(runs: Sequence[Record], *keys: str) -> dict[Any, list[Record]]:
-    """Every seed's run at the rate that `best_rates` chooses."""
+    """Collect the runs of all seeds at the learning rate that `best_rates` chooses."""
     groups = group(runs, "model", *keys)
     return {
         key: [r for r in own if r["rate"] == best["rate"]]
@@ -117,7 +118,7 @@ def at_best_rates(runs: Sequence[Record], *keys: str) -> dict[Any, list[Record]]
 
 
 def costs(runs: Sequence[Record]) -> list[str]:
-    """The cells under `COST_HEADINGS`."""
+    """Format the table cells for `COST_HEADINGS`."""
     if not (done := [r for r in runs if r["validation"] is not None]):
         return ["–"] * 3
     step = f"{1e3 * np.median([r['step seconds'] for r in done]):,.0f} ms"

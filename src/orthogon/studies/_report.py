@@ -1,4 +1,4 @@
-"""What a study shows: figures over seeds, tables and plots."""
+"""Statistics over seeds, tables and plots for the reports of studies."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -28,12 +28,12 @@ class Report(NamedTuple):
 
 
 def rounded(values: ArrayLike) -> Any:
-    """To five digits, as numbers or lists that JSON takes."""
+    """Round to five significant digits, and return a float or lists that JSON can store."""
     return np.char.mod("%.5g", values).astype(float).tolist()
 
 
 def estimate(values: ArrayLike) -> Estimate:
-    """With Student's interval."""
+    """Return the mean, and half the width of its 95% Student's t interval."""
     array = np.asarray(values, float)
     margin = scipy.stats.t.ppf(0.975, len(array) - 1) * array.std(ddof=1) / len(array) ** 0.5
     result: Estimate = rounded([array.mean(), margin])
@@ -41,13 +41,13 @@ def estimate(values: ArrayLike) -> Estimate:
 
 
 def quotient(top: Estimate, bottom: Estimate) -> Estimate:
-    """Of independent estimates, by the delta method."""
+    """Divide two independent estimates, and compute the margin by the delta method."""
     ratio = top[0] / bottom[0]
     return ratio, float(np.hypot(top[1], ratio * bottom[1]) / abs(bottom[0]))
 
 
-def show(value: Estimate) -> str:
-    """To the margin's second digit, and to at most four decimals."""
+def format_estimate(value: Estimate) -> str:
+    """Format as mean ± margin, to the margin's second digit and at most four decimals."""
     mean, margin = value
     decimals = (
         np.clip(1 - np.floor(np.log10(margin)), 0, 4) if margin else 0 if mean % 1 == 0 else 3
@@ -55,18 +55,18 @@ def show(value: Estimate) -> str:
     return f"{mean:,.{decimals:.0f}f} ± {margin:,.{decimals:.0f}f}"
 
 
-def digits(value: float) -> str:
+def format_number(value: float) -> str:
     return f"{float(f'{value:.3g}'):,g}"
 
 
-def span(values: ArrayLike) -> str:
-    """The median, and the range if there is one."""
-    low, middle, high = map(digits, np.percentile(np.asarray(values), [0, 50, 100]))
+def format_median(values: ArrayLike) -> str:
+    """Format the median, followed by the range if the values differ."""
+    low, middle, high = map(format_number, np.percentile(np.asarray(values), [0, 50, 100]))
     return middle if low == high else f"{middle} ({low}–{high})"
 
 
 def group(runs: Iterable[Record], *keys: str) -> dict[Any, list[Record]]:
-    """By the value of one key or the tuple of several, in order of appearance."""
+    """Group runs by the value of one key or a tuple of several, in order of appearance."""
     groups: dict[Any, list[Record]] = {}
     for run in runs:
         values = tuple(run[key] for key in keys)
@@ -83,7 +83,7 @@ def panels(n_rows: int, n_columns: int, **shared: Any) -> tuple[Figure, NDArray[
     return figure, grid
 
 
-def draw(axes: Axes, x: ArrayLike, estimates: Sequence[Estimate], **style: Any) -> None:
+def plot_estimates(axes: Axes, x: ArrayLike, estimates: Sequence[Estimate], **style: Any) -> None:
     means, margins = np.transpose(estimates)
     axes.errorbar(x, means, margins, marker=".", elinewidth=0.7, **style)
 
@@ -95,7 +95,7 @@ def log_ticks(axes: Axes, values: Sequence[float]) -> None:
 
 
 def legend_entries(*panels: Axes) -> tuple[list[Any], list[str]]:
-    """The handles and labels, with each label once."""
+    """Collect the legend handles and labels of some axes, without repeated labels."""
     found = {}
     for axes in panels:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):

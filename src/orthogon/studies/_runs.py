@@ -1,4 +1,4 @@
-"""Independent runs, one per core, kept in a JSON file as each ends so that a study can resume."""
+"""Run experiments in parallel, and save each result to JSON so that a study can resume."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +15,10 @@ Record: TypeAlias = dict[str, Any]
 
 
 class Runs:
-    """The file is a list of {"settings", "result"}. Runs of other settings stay in it."""
+    """The saved results of a study, looked up by their settings.
+
+    The file is a JSON list of {"settings", "result"}. Runs that are no longer planned stay in it.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -37,12 +40,12 @@ class Runs:
     def complete(
         self, run: Callable[..., Record], wanted: Sequence[Record], jobs: int
     ) -> Iterator[Record]:
-        """Call `run(**settings)` for each that is missing, and yield its settings once kept.
+        """Call `run(**settings)` for each missing run, and yield its settings once it is saved.
 
-        A run has one thread, unless it is timed: then the setting "threads", which `run` does not
-        get, says how many, and it waits to have the machine to itself.
+        Untimed runs go in parallel, on one thread each. A timed run has the setting "threads",
+        which is not passed to `run`. It runs on that many threads, alone, after the untimed ones.
         """
-        self._write()  # so that a folder which cannot be written shows before the work
+        self._write()  # fail before any work if the folder is not writable
         missing = [settings for settings in wanted if settings not in self]
         untimed = [settings for settings in missing if "threads" not in settings]
         pool = Parallel(

@@ -17,7 +17,7 @@ SPLITS = ("train", "validation", "test")
 
 
 def spectrum(audio: NDArray[Any], rate: int) -> NDArray[np.float32]:
-    """Frames × bins of 10·log₁₀(1e-5 + |X|²) at 8 kHz, for samples whose full scale is 1."""
+    """Compute 10·log₁₀(1e-5 + |X|²) at 8 kHz, as frames × bins, from samples in [−1, 1]."""
     audio = scipy.signal.resample_poly(audio, RATE, rate) if len(audio) else audio
     if len(audio) < _WINDOW:
         return np.empty((0, BINS), np.float32)
@@ -26,7 +26,10 @@ def spectrum(audio: NDArray[Any], rate: int) -> NDArray[np.float32]:
 
 
 class Speech:
-    """From (split, samples, rate) for each clip. One that is too short or a repeat is left out."""
+    """The log spectra of clips, each given as (split, samples, sample rate).
+
+    Clips that are too short, and duplicates, are left out.
+    """
 
     def __init__(self, name: str, clips: Iterable[tuple[str, NDArray[Any], int]]) -> None:
         self.name, self.n_left_out = name, 0
@@ -39,7 +42,7 @@ class Speech:
                 self.n_left_out += 1
                 continue
             kept[key] = frames
-            # Of the samples, since spectra round differently from one machine to another.
+            # Hash the samples, since spectra round differently from one machine to another.
             digest.update(f"{split} {rate}".encode() + audio.astype(np.float32).tobytes())
             self._spans[split].append((end, end := end + len(frames)))
         if empty := [split for split in SPLITS if not self._spans[split]]:
@@ -48,7 +51,7 @@ class Speech:
                 "different clips, each at least 48 ms long."
             )
         self.settings: Record = {"data": name, "sha256": digest.hexdigest()[:12]}
-        # One array, which other processes map and do not copy.
+        # A single array, which worker processes can memory-map instead of copying.
         self._frames = np.concatenate(list(kept.values()))
 
     def __getitem__(self, split: str) -> list[NDArray[np.float32]]:
@@ -56,7 +59,7 @@ class Speech:
 
 
 def hums() -> Iterator[tuple[str, NDArray[Any], int]]:
-    """Gliding tones, for a trial."""
+    """Yield synthetic clips of rising harmonic tones, for a quick run without recordings."""
     stream = np.random.default_rng(0)
     for split in SPLITS * 8:
         t = np.arange(stream.integers(1000, 2000)) / RATE

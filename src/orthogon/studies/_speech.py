@@ -1,7 +1,7 @@
-"""Predicting a frame of speech from its neighbours: the expRNN slides' table.
+"""The speech task of the expRNN slides: predict a frame from its neighbours.
 
 The authors' published recipe swaps input and target, which makes the task one of recalling the
-previous frame. Whether the table came from it is not known, so both directions are run.
+previous frame. Whether their table came from it is not known, so both directions are run.
 """
 
 import math
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from orthogon.studies._checkpoints import Progress
+from orthogon.studies._checkpoints import TrainingState
 from orthogon.studies._recurrent import (
     COLOURS,
     COST_HEADINGS,
@@ -28,7 +28,15 @@ from orthogon.studies._recurrent import (
     costs,
     count_parameters,
 )
-from orthogon.studies._report import Report, Table, add_legend, group, panels, rounded, span
+from orthogon.studies._report import (
+    Report,
+    Table,
+    add_legend,
+    format_median,
+    group,
+    panels,
+    rounded,
+)
 from orthogon.studies._runs import Record
 from orthogon.studies._spectra import BINS, Speech
 
@@ -38,7 +46,7 @@ _SETTINGS = ("data", "sha256", "model", "units", "direction", "batch", "epochs",
 
 
 def plan(speech: Speech, parameters: int, epochs: int, quick: bool) -> list[Record]:
-    """Each model at each rate, on seed 0."""
+    """Plan a run of each model in each direction at each learning rate, on seed 0."""
     shared = speech.settings | {"batch": 32, "epochs": 2 if quick else epochs, "seed": 0}
     units = {m: choose_units(m, 4000 if quick else parameters, BINS, BINS) for m in MODELS}
     return [
@@ -50,7 +58,7 @@ def plan(speech: Speech, parameters: int, epochs: int, quick: bool) -> list[Reco
 
 
 def follow(runs: Sequence[Record], seeds: int) -> list[Record]:
-    """The other seeds, at the best rate."""
+    """Plan the runs of the other seeds, at the best learning rate."""
     return [
         {key: best[key] for key in _SETTINGS} | {"seed": seed}
         for best in best_rates(runs, "direction")
@@ -61,7 +69,7 @@ def follow(runs: Sequence[Record], seeds: int) -> list[Record]:
 def batches(
     clips: Sequence[NDArray[Any]], size: int, direction: str, *seed: int
 ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Inputs, targets, and which frames are not padding. A batch holds clips of similar length."""
+    """Yield inputs, targets and a mask that excludes padding, batching clips of similar length."""
     stream = np.random.default_rng(seed)
     order = np.argsort([len(clip) * stream.uniform(1, 1.2) for clip in clips])
     for start in stream.permutation(range(0, len(clips), size)):
@@ -83,15 +91,18 @@ def run(
     rate: float,
     seed: int,
 ) -> Record:
-    """Errors are mean squares in dB². `test` is that of the epoch with the best validation."""
+    """Train one model, and report mean squared errors in dB².
+
+    `test` is the test error at the epoch with the least validation error.
+    """
     torch.manual_seed(seed)
     network = Network(model, units, BINS, BINS, init="cayley")
-    # Every model starts by predicting the mean. From a random head, the unbounded states of the
-    # orthogonal ones cost them several epochs.
+    # Every model starts by predicting the mean. With a random head, the orthogonal models would
+    # lose several epochs, because their states are unbounded.
     torch.nn.init.zeros_(network.head.weight)
     trainer = Trainer(network, torch.optim.Adam, rate)
-    progress = Progress(checkpoint, network, *trainer.optimizers)
-    # The network works in standard units, which are fixed by the training frames.
+    state = TrainingState(checkpoint, network, *trainer.optimizers)
+    # Inputs and outputs are standardised with the statistics of the training frames.
     frames = torch.tensor(np.concatenate(data["train"]))
     mean, scale = frames.mean(0), frames.std(0).clamp(min=1e-3)
 
@@ -109,25 +120,25 @@ def run(
         ]
         return rounded(torch.cat(errors).mean().item())
 
-    while (epoch := len(progress.history)) < epochs:
+    while (epoch := len(state.history)) < epochs:
         for own in batches(data["train"], batch, direction, seed, epoch):
             trainer.step(loss(*own))
         if not math.isfinite(sum(errors := [evaluate("validation"), evaluate("test")])):
             break
-        progress.append(errors)
-    validation, test = min(progress.history, key=lambda errors: errors[0], default=(None, None))
+        state.append(errors)
+    validation, test = min(state.history, key=lambda errors: errors[0], default=(None, None))
     result = {
-        "curve": [errors[0] for errors in progress.history],
+        "curve": [errors[0] for errors in state.history],
         "validation": validation if epoch == epochs else None,
         "test": test,
         "repeating": [evaluate(split, lambda x: x) for split in ("validation", "test")],
     }
     if epoch < epochs:
         return result
-    # A step on clips of the median length.
+    # Time a step on clips of the median length.
     middle = sorted(data["train"], key=len)[max(0, len(data["train"]) - batch) // 2 :][:batch]
     typical = next(batches(middle, batch, direction, 0))
-    return result | trainer.inspect(lambda: loss(*typical))
+    return result | trainer.profile(lambda: loss(*typical))
 
 
 def report(runs: Sequence[Record]) -> Report:
@@ -139,7 +150,7 @@ def report(runs: Sequence[Record]) -> Report:
         for direction in _DIRECTIONS:
             seeded = chosen[model, direction]
             finite = all(r["validation"] is not None for r in seeded)
-            errors[-1] += [span([r["test"] for r in seeded]) if finite else "diverged"]
+            errors[-1] += [format_median([r["test"] for r in seeded]) if finite else "diverged"]
             errors[-1] += [f"{seeded[0]['rate']:g}"]
         count = count_parameters(model, own[0]["units"], BINS, BINS)
         kept = [r for direction in _DIRECTIONS for r in chosen[model, direction]]
@@ -154,7 +165,7 @@ def report(runs: Sequence[Record]) -> Report:
                 axes.plot(epochs, r["curve"], color=COLOURS[model], linewidth=1, label=model)
         axes.axhline(repeating[0], color="k", linestyle="--", label="repeat the input")
         axes.set(title=f"The {direction} frame", xlabel="epochs", ylabel="validation error (dB²)")
-        # A run that briefly blows up would flatten the others.
+        # Limit the axis, since a run that briefly blows up would flatten the other curves.
         errors_seen = [e for model in MODELS for r in chosen[model, direction] for e in r["curve"]]
         if (least := min(errors_seen, default=repeating[0])) < repeating[0]:
             axes.set_ylim(0.9 * least, 1.1 * repeating[0])

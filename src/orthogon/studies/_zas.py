@@ -1,4 +1,4 @@
-"""Does the zero-asymmetric start let deep networks train where others do not?"""
+"""Compare zero-asymmetric initialisation (ZAS) with others, for training deep networks."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,12 +13,12 @@ from orthogon.studies._deep_linear import SOLVED, STARTS
 from orthogon.studies._report import (
     Report,
     Table,
-    digits,
+    format_median,
+    format_number,
     group,
     legend_entries,
     log_ticks,
     panels,
-    span,
 )
 from orthogon.studies._runs import Record
 
@@ -35,7 +35,7 @@ def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
     ]
     proof = {"part": "proof", "target": "−I", "d": d, "depth": 6, "rate": None, "steps": 200}
     small = proof | {"target": "small", "d": 4, "depth": 8, "steps": 200 if quick else 50_000}
-    # The images if they are there, which are the widest of the sets that have classes.
+    # The residual network uses the widest labelled data set, which is the images if they are given.
     labelled = sorted((own for own in data if own.y is not None), key=lambda own: own.X.shape[1])
     size = {"rows": 100 if quick else 1000, "width": 32, "steps": 5 if quick else 150}
     residual = [
@@ -51,7 +51,7 @@ def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
 def run(part: str, **settings: Any) -> Record:
     parts: dict[str, Any] = {
         "linear": _deep_linear.solve,
-        "proof": _deep_linear.follow,
+        "proof": _deep_linear.check_bounds,
         "residual": _deep_residual.train,
     }
     result: Record = parts[part](**settings)
@@ -93,7 +93,7 @@ def _linear(runs: Sequence[Record], column: Iterable[Axes]) -> Table:
 
 def _outcome(runs: Sequence[Record]) -> str:
     if not (left := [r["loss"] for r in runs if r["loss"] > SOLVED]):
-        return span([r["taken"] for r in runs])
+        return format_median([r["taken"] for r in runs])
     return f"{len(runs) - len(left)} of {len(runs)}; {np.median(left):.2g}"
 
 
@@ -113,8 +113,8 @@ def _proof(runs: Sequence[Record], column: Iterable[Axes]) -> Table:
         [
             f"{target}, d = {d}, L = {depth}",
             f"{own[0]['eta']:.2g}" + " (theorem)" * (given is None),
-            digits(min(r["least fall"] for r in own)),
-            digits(min(min(r["gradient"]) for r in own)),
+            format_number(min(r["least fall"] for r in own)),
+            format_number(min(min(r["gradient"]) for r in own)),
             *(f"{max(max(r[key]) for r in own):.2g}" for key in ("inner", "last")),
         ]
         for (target, d, depth, given), own in group(runs, "target", "d", "depth", "rate").items()
@@ -135,7 +135,7 @@ def _residual(runs: Sequence[Record], column: Iterable[Axes]) -> Table:
             for r in own:
                 axes.semilogy(r["losses"], color=_COLOURS[start], linewidth=1, label=label)
             values = [(r["losses"][0], r["losses"][-1], r["accuracy"]) for r in finite]
-            cells = [span(column) for column in zip(*values, strict=True)] or ["–"] * 3
+            cells = [format_median(column) for column in zip(*values, strict=True)] or ["–"] * 3
             rows.append([f"{depth:,}", start, f"{len(own) - len(finite)} of {len(own)}", *cells])
         axes.set(title=f"DeepResidual, depth {depth:,}", xlabel="steps", ylabel="cross-entropy")
     first = runs[0]
