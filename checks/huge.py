@@ -1,4 +1,4 @@
-"""Arrays of more than 2³¹ elements, whose offsets overflow 32 bits. It needs 10 GiB."""
+"""Arrays of more than 2³¹ elements, whose offsets overflow 32 bits. This check needs 10 GiB."""
 
 from functools import partial
 

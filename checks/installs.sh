@@ -1,5 +1,5 @@
 # Installs the sdist, the wheel, the last commit by its git URL, and each extra alone, each in a new
-# environment, and does the job that it is for.
+# environment, and runs the matching smoke test in jobs.py.
 source checks/common.sh
 
 work=$PWD/build/installs

@@ -1,4 +1,4 @@
-"""What a user would do first with the library, or with one extra. Each job checks its result."""
+"""Smoke tests of an installation: one typical task for the library, and one for each extra."""
 
 import subprocess
 import sys

@@ -11,5 +11,5 @@ build/oldest/bin/python -m pip freeze | grep -iE '^(numpy|scipy|scikit-learn|thr
 # The warning is about scikit-learn's own parametrize_with_checks.
 build/oldest/bin/python -m pytest --quiet -W 'ignore:Passing a non-Collection iterable' \
   "${CORE_TESTS[@]}" tests/distances tests/hashing \
-  tests/linear tests/optimize tests/test_estimators.py tests/test_runtime.py tests/test_package.py \
+  tests/linear tests/optimize tests/estimator tests/_utils/test_runtime.py tests/test_package.py \
   tests/test_concurrency.py tests/stored/test_saving.py

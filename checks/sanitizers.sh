@@ -5,7 +5,7 @@ packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("pure
 export OPENBLAS_NUM_THREADS=1
 unset OMP_NUM_THREADS
 
-# sanitized NAME SANITIZERS: an environment with its own core, and everything else from .venv.
+# sanitized NAME SANITIZERS: makes an environment with a sanitized core, and all else from .venv.
 sanitized() {
   new_environment "build/$1" --no-deps . \
     -Ccmake.build-type=RelWithDebInfo -Cinstall.strip=false \
@@ -13,8 +13,8 @@ sanitized() {
   echo "$packages" >"$(echo build/"$1"/lib/*/site-packages)/rest.pth"
 }
 
-# The runtime must come before Python, and libstdc++ with it for exceptions to be intercepted.
-# A finding is written straight to descriptor 2, and is lost if pytest captures that.
+# The sanitizer's runtime must be loaded before Python, with libstdc++ so that it can intercept
+# exceptions. It reports straight to file descriptor 2, so pytest must not capture that descriptor.
 test_with() {
   LD_PRELOAD="$(g++ -print-file-name="lib$1.so") $(g++ -print-file-name=libstdc++.so)" \
     "build/$1/bin/python" -m pytest --quiet --capture=sys "${@:2}"
@@ -26,16 +26,16 @@ runnable='from orthogon._orthogon_core import runnable_instruction_sets as names
 for isa in $(.venv/bin/python -c "$runnable" | sed s/avx512_emulated//); do
   echo "AddressSanitizer and UBSan, $isa"
   ORTHOGON_ISA=$isa test_with asan -m 'not any_isa' "${CORE_TESTS[@]}" tests/hashing \
-    tests/test_runtime.py tests/nn/test_fixed.py tests/nn/test_structured.py tests/nn/test_rnn.py
+    tests/_utils/test_runtime.py tests/nn/{fixed,structured,recurrent}
 done
-# loky takes the sanitizer's memory for a leak, and stops its workers.
+# loky mistakes the sanitizer's memory for a leak, and stops its workers.
 test_with asan -k 'not loky' tests/test_concurrency.py tests/stored/test_damage.py
 
 sanitized tsan thread
 echo "ThreadSanitizer"
 export TSAN_OPTIONS=halt_on_error=1
 export -f test_with
-# It cannot run where addresses are as random as recent kernels make them.
+# ThreadSanitizer fails under the address randomisation of recent kernels, so that is turned off.
 setarch --addr-no-randomize bash -c 'test_with "$@"' - tsan -m 'not processes' \
-  tests/test_concurrency.py tests/test_runtime.py tests/transforms \
-  --deselect tests/test_runtime.py::test_threads_start_only # it counts the sanitizer's thread
+  tests/test_concurrency.py tests/_utils/test_runtime.py tests/transforms \
+  --deselect tests/_utils/test_runtime.py::test_threads_start_only # counts the sanitizer's thread
