@@ -37,7 +37,7 @@ void recur(const Recurrence<T>& run, T* scratch, size_t stride, size_t begin, si
   for (size_t step = 0; step < run.steps; ++step) {
     const size_t time = run.states ? run.steps - 1 - step : step;
     const size_t start = (time * run.batch + begin) * width;
-    // The product makes little memory traffic, so it is overlapped with prefetches of the next rows.
+    // The product makes little memory traffic, so the next rows are prefetched while it runs.
     for (size_t j = 0; j < width; j += 2 * kLanes<T>) {
       const size_t count = least(2 * kLanes<T>, width - j);
       for (size_t at = start + j * rows; at < start + (j + count) * rows; at += kTileRows<T>) {
