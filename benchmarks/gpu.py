@@ -26,7 +26,7 @@ Layer = Callable[[Tensor], Any]
 
 
 def compare(d: int, dtype: torch.dtype, ours: Layer, peers: Mapping[str, Layer | None]) -> None:
-    """A row: our time, and that of each peer over it."""
+    """Print a row with our time, and each peer's time as a multiple of it."""
     x = torch.randn(ENTRIES // d, d, device=DEVICE, dtype=dtype)
 
     def repeat(layer: Layer) -> None:
@@ -63,7 +63,7 @@ def dense(d: int, dtype: torch.dtype, then: Layer = torch.positive) -> dict[str,
 
 
 def rival(d: int, signs: list[Tensor]) -> Layer | None:
-    """A round for each of the signs, or one with none."""
+    """Return fast-hadamard-transform as a chain with these signs, or bare if there are none."""
     if not HAS_RIVAL or d.bit_count() > 1:
         return None
     from fast_hadamard_transform import hadamard_transform
@@ -96,11 +96,11 @@ def features() -> None:
     table("`RandomFeatures`, 2·d outputs", "dense, cos and sin", "the same in TF32")
     for d, dtype in ((d, dtype) for dtype in DTYPES for d in WIDTHS):
         sampler = orthogon.RBFSampler(gamma=1 / d, n_components=2 * d).fit(np.eye(1, d))
-        waves = compiled(partial(_waves, amplitude=d**-0.5))
-        compare(d, dtype, onn.RandomFeatures(sampler), dense(d, dtype, waves))
+        fourier = compiled(partial(_fourier_features, amplitude=d**-0.5))
+        compare(d, dtype, onn.RandomFeatures(sampler), dense(d, dtype, fourier))
 
 
-def _waves(a: Tensor, amplitude: float) -> Tensor:
+def _fourier_features(a: Tensor, amplitude: float) -> Tensor:
     return amplitude * torch.cat([a.cos(), a.sin()], 1)
 
 
@@ -109,8 +109,11 @@ def rotations() -> None:
     for d in WIDTHS[:3]:
         layer = onn.GivensLinear(d, d, d // 2 * (d.bit_length() - 1), device=DEVICE)
         linear, plain = torch.nn.Linear(d, d, device=DEVICE), compiled(partial(_by_layers, layer))
-        peers = {"dense": partial(_both_ways, linear), "plain": partial(_both_ways, plain)}
-        compare(d, torch.float32, partial(_both_ways, layer), peers)
+        peers = {
+            "dense": partial(_forward_and_backward, linear),
+            "plain": partial(_forward_and_backward, plain),
+        }
+        compare(d, torch.float32, partial(_forward_and_backward, layer), peers)
 
 
 def _by_layers(layer: Any, x: Tensor) -> Tensor:
@@ -118,7 +121,7 @@ def _by_layers(layer: Any, x: Tensor) -> Tensor:
     return _givens_layered.in_torch(x, pairs, angles, layer.scale, layer.bias, layer._sizes)
 
 
-def _both_ways(layer: Layer, x: Tensor) -> None:
+def _forward_and_backward(layer: Layer, x: Tensor) -> None:
     layer(x.detach().requires_grad_()).backward(x)
 
 

@@ -29,7 +29,44 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 class Actor(Storable):
-    """Call it on a raw observation, or on a batch of them, for the deterministic action."""
+    """The deterministic actor of a trained policy, which runs on NumPy alone.
+
+    `orthogon.load` returns one for a file that `orthogon.rl.export_actor` wrote. Call it on a raw
+    observation, or on a batch of them. The parameters below are the fields of that file.
+
+    Parameters
+    ----------
+    observation_shape : sequence of int
+        The shape of one observation.
+    normalisation : dict or None
+        `mean`, `spread` and `limit`: a flattened observation x becomes (x − mean) / spread, clipped
+        to ±limit. None leaves observations as they are.
+    steps : sequence of str or dict
+        The network, in order. A step is an activation ("tanh", "relu" or "identity") or a layer. A
+        layer has a `bias`, and a `weight`, or `diagonals`, or `pairs`, `angles` and `scale`.
+    actions : dict
+        How outputs become an action: its `shape`, and a `kind`. "clipped" and "squashed" need `low`
+        and `high`, "discrete" needs `sizes`, and "binary" needs nothing more.
+
+    Attributes
+    ----------
+    observation_shape : tuple of int
+        The shape of one observation.
+    action_shape : tuple of int
+        The shape of one action.
+
+    See Also
+    --------
+    orthogon.rl.export_actor : Write the actor of a Stable-Baselines3 model.
+    orthogon.load : Read an actor from its file.
+
+    Examples
+    --------
+     layer = {"weight": np.eye(2), "bias": np.zeros(2)}
+     actor = Actor([2], None, [layer], {"kind": "discrete", "shape": [], "sizes": [2]})
+     actor([[0.1, 0.9], [0.7, 0.3]])
+    array([1, 0])
+    """
 
     _tag = "Actor"
     _fields = ("observation_shape", "normalisation", "steps", "actions")
@@ -59,7 +96,7 @@ class Actor(Storable):
                 spread,
                 check_number("limit", min(normalisation["limit"], 1e38)),
             )
-        # At a policy's size one product is the fastest way through a layer, however it is stored.
+        # Every layer is expanded to a dense matrix, since at a policy's size that is fastest.
         widths = [width, *(np.size(step["bias"]) for step in steps if not isinstance(step, str))]
         if (n_weights := sum(n * m for n, m in pairwise(widths))) > MAX_ACTOR_WEIGHTS:
             raise ValueError(
@@ -79,6 +116,18 @@ class Actor(Storable):
         self._steps.append(_decision(actions, width, math.prod(self.action_shape)))
 
     def __call__(self, observation: ArrayLike) -> Array:
+        """Compute the deterministic action.
+
+        Parameters
+        ----------
+        observation : array-like of shape (..., *observation_shape)
+            One finite observation as the environment gives it, or a batch of them.
+
+        Returns
+        -------
+        ndarray of shape (..., *action_shape)
+            The action for each observation: integers for a discrete space, and otherwise float32.
+        """
         x = np.asarray(observation)
         batch = x.shape[: x.ndim - len(self.observation_shape)]
         if x.shape != batch + self.observation_shape or x.dtype.kind not in "biuf":
@@ -118,7 +167,7 @@ def _vector(fields: dict[str, Any], name: str, length: int) -> NDArray[np.float6
 
 
 def _transposed(layer: dict[str, Any], n: int, m: int) -> Array:
-    """The n × m matrix that a layer multiplies rows by."""
+    """Return the n × m matrix that a layer multiplies rows by."""
     if "pairs" in layer:
         rotation = Givens(max(n, m), layer["pairs"], layer["angles"])
         corner = rotation.apply(np.eye(n, m)) if n <= m else rotation.T.apply(np.eye(m, n)).T
@@ -132,7 +181,7 @@ def _transposed(layer: dict[str, Any], n: int, m: int) -> Array:
 
 
 def _decision(actions: dict[str, Any], width: int, count: int) -> Callable[[Array], Array]:
-    """From `width` outputs of the network to `count` numbers of an action."""
+    """Return the function from `width` network outputs to the `count` numbers of an action."""
     kind = actions["kind"]
     sizes = [check_count("A size", n, MAX_DIM) for n in actions.get("sizes", [])]
     if (width, count) != ((sum(sizes), len(sizes)) if kind == "discrete" else (count, width)):
@@ -152,7 +201,7 @@ def _affine(matrix: Array, bias: Array, x: Array) -> Any:
 
 
 def _clip(low: Any, high: Any, x: Array) -> Any:
-    return np.minimum(np.maximum(x, low), high)  # which is twice as fast as np.clip on one row
+    return np.minimum(np.maximum(x, low), high)  # twice as fast as np.clip on one row
 
 
 def _squash(low: Array, high: Array, x: Array) -> Any:

@@ -24,7 +24,7 @@ def path(request, leave_the_core):
 
 @pytest.fixture
 def as_function():
-    """A module as a function of its input and its parameters, with values for them all."""
+    """Turn a module into a function of its input and parameters, and give values for them all."""
 
     def convert(module, x):
         names = [name for name, _ in module.named_parameters()]

@@ -45,7 +45,7 @@ MAKERS = {
 
 
 def make(name):
-    """Away from its start, where many gradients are zero."""
+    """Make the module and perturb it, since many gradients are zero at its initial values."""
     module = MAKERS[name]()
     for key, parameter in module.named_parameters():
         if not key.endswith("matrix"):
@@ -164,7 +164,7 @@ def test_a_wide_orthogonal_layer_under_autocast_and_export(compiled):
 def test_the_output_may_be_changed_in_place_and_the_graph_used_twice(name, x):
     module = make(name)
     y = output(module, x)
-    if name != "RandomFeatures" and "RNN" not in name:  # whose backward passes read it
+    if name != "RandomFeatures" and "RNN" not in name:  # their backward passes read the output
         y += 1
     first, second = (torch.autograd.grad(y.sum(), x, retain_graph=True) for _ in range(2))
     assert_close(first, second, atol=0, rtol=0)
@@ -252,3 +252,8 @@ def test_bad_input_is_refused_and_nan_passes_through(name, x):
     with pytest.raises(TypeError, match="must be a tensor, got a ndarray"):
         module(np.ones((2, WIDTH)))
     assert output(module, x * torch.nan).isnan().all()
+
+
+def test_without_torch_the_error_gives_the_install_command(run_python):
+    code = "import sys, orthogon; sys.modules['torch'] = None; orthogon.nn"
+    assert run_python(code, check=False).endswith('needs torch: pip install "orthogon[torch]"')

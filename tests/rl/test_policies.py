@@ -39,8 +39,8 @@ class Noise(gymnasium.Env):
         return self.observation_space.sample(), 1.0, False, False, {}
 
 
-def shaken(model):
-    """Away from the start, where every action is about the same."""
+def perturbed(model):
+    """Perturb the policy, since at its initial values every action is about the same."""
     for name, parameter in model.policy.named_parameters():
         # A large bias would decide a discrete action alone, whatever the observation.
         parameter.data += (0.03 if name.endswith("bias") else 0.3) * torch.randn_like(parameter)
@@ -152,7 +152,7 @@ def test_angles_take_a_larger_step_at_whatever_rate_is_set():
 )
 def test_an_exported_actor_acts_as_the_model_does(policy, actions, settings, tmp_path):
     env = VecNormalize(make_vec_env(lambda: Noise(actions)), clip_obs=1.5)
-    model = shaken(PPO(policy, env, n_steps=64, n_epochs=1, seed=0, **settings).learn(64))
+    model = perturbed(PPO(policy, env, n_steps=64, n_epochs=1, seed=0, **settings).learn(64))
     export_actor(model, tmp_path / "actor.npz")
     actor, raw = (
         orthogon.load(tmp_path / "actor.npz"),
@@ -169,7 +169,7 @@ def test_an_exported_actor_acts_as_the_model_does(policy, actions, settings, tmp
 
 
 def test_an_actor_runs_with_numpy_alone(tmp_path, run_python):
-    model = shaken(TRPO(KamaPolicy, "Hopper-v5"))
+    model = perturbed(TRPO(KamaPolicy, "Hopper-v5"))
     export_actor(model, tmp_path / "actor.npz")
     code = """
 import sys
@@ -184,7 +184,7 @@ print(*orthogon.load("actor.npz")([0.1] * 11))
 
 def test_normalisation_is_never_dropped_silently(tmp_path):
     env = VecNormalize(make_vec_env("Pendulum-v1"))
-    model = shaken(PPO(KamaPolicy, env, n_steps=64, n_epochs=1).learn(64))
+    model = perturbed(PPO(KamaPolicy, env, n_steps=64, n_epochs=1).learn(64))
     model.save(tmp_path / "model")
     with pytest.raises(ValueError, match="trained with a VecNormalize"):
         export_actor(PPO.load(tmp_path / "model"), tmp_path / "actor.npz")

@@ -1,4 +1,4 @@
-"""Writing a trained actor to a file that needs no torch."""
+"""Export a trained actor to a file that needs no torch."""
 
 import os
 from typing import Any
@@ -26,17 +26,38 @@ _TENSORS: dict[type, tuple[str, ...]] = {
 def export_actor(
     model: Any, path: str | os.PathLike[str], *, normalizer: VecNormalize | None = None
 ) -> None:
-    """Write the model's deterministic actor, with its observation normalisation, to `path`.
+    """Write a model's deterministic actor, with its observation normalisation, to a file.
 
     `orthogon.load(path)(observation)` then gives what `model.predict(..., deterministic=True)`
     gives for the normalised observation, and needs only NumPy.
 
     Parameters
     ----------
-    model
-        A PPO, TRPO or A2C with a `KamaPolicy`, a `ToeplitzPolicy` or an `MlpPolicy`.
-    normalizer
-        By default the `VecNormalize` of the model's environment, if it has one.
+    model : PPO, TRPO or A2C
+        A model with a `KamaPolicy`, a `ToeplitzPolicy` or an `MlpPolicy`. Its observations must be
+        a `Box` that is not an image, and its activations tanh or ReLU.
+    path : str or path-like
+        The file to write, in the format of `orthogon.save`.
+    normalizer : VecNormalize or None, default=None
+        The observation statistics. None takes those of the model's environment, if it has any. A
+        model that was trained with them and loaded without its environment needs this argument.
+
+    See Also
+    --------
+    orthogon.load : Read the actor back.
+    KamaPolicy : A policy whose exported actor is a few hundred angles.
+
+    Examples
+    --------
+     import tempfile
+     import orthogon
+     from stable_baselines3 import PPO
+     model = PPO("MlpPolicy", "CartPole-v1", device="cpu")
+     with tempfile.TemporaryDirectory() as folder:
+    ...     export_actor(model, f"{folder}/actor.npz")
+    ...     actor = orthogon.load(f"{folder}/actor.npz")
+     actor(np.zeros((5, 4))).shape
+    (5,)
     """
     policy: Any = getattr(model, "policy", None)
     if not isinstance(policy, ActorCriticPolicy) or hasattr(policy, "lstm_actor"):
@@ -70,7 +91,7 @@ def _step(module: Any) -> str | dict[str, Any]:
 def _normalisation(model: Any, normalizer: Any) -> dict[str, Any] | None:
     if normalizer is None:
         normalizer = model.get_vec_normalize_env()
-    # A model that was trained behind a VecNormalize keeps this, even once saved and loaded.
+    # Training with a VecNormalize sets `_last_original_obs`, which survives saving and loading.
     if normalizer is None and model._last_original_obs is not None:
         raise ValueError(
             "The model was trained with a VecNormalize, which it no longer has. Pass it as "

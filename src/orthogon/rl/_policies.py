@@ -13,11 +13,13 @@ from torch import nn
 from orthogon._utils._checks import check_number
 from orthogon.nn import GivensLinear, ToeplitzLinear
 
-_PAPERS_ROTATIONS = 200
+_DEFAULT_ROTATIONS = 200  # per layer, as in the KAMA paper's experiments with PPO
 
 
 class _StructuredPolicy(ActorCriticPolicy):
-    # The gains that Stable-Baselines3 gives its own layers. It never touches ours.
+    """Base class of the policies that replace each dense layer of the actor."""
+
+    # The gains that Stable-Baselines3 gives dense layers. It does not initialise structured ones.
     _hidden_gain, _head_gain = math.sqrt(2), 0.01
 
     def __init__(self, *args: Any, lr_factor: float, **kwargs: Any) -> None:
@@ -25,11 +27,11 @@ class _StructuredPolicy(ActorCriticPolicy):
         super().__init__(*args, **kwargs)
 
     def _layers(self, shapes: list[tuple[int, int]]) -> Sequence[nn.Module]:
-        """A layer for each (inputs, outputs), with the action head last."""
+        """Make a layer for each (inputs, outputs) pair. The last is the action head."""
         raise NotImplementedError
 
     def _set_gain(self, layer: Any, gain: float) -> None:
-        """Give it the size of an orthogonal matrix times `gain`, and no bias."""
+        """Initialise a layer to the scale of an orthogonal matrix times `gain`, with zero bias."""
         raise NotImplementedError
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -48,7 +50,8 @@ class _StructuredPolicy(ActorCriticPolicy):
         faster = {p for layer in layers for name, p in layer.named_parameters() if name != "bias"}
         groups = [{"params": [p for p in self.parameters() if (p in faster) == f]} for f in (0, 1)]
         self.optimizer = self.optimizer_class(groups, lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
-        # Stable-Baselines3 sets every group's rate before it trains, so ours lasts for a step.
+        # Stable-Baselines3 overwrites every group's rate before it trains, so hooks apply
+        # `lr_factor` before each step and remove it afterwards.
         self.optimizer.register_step_pre_hook(self._raise_rate)
         self.optimizer.register_step_post_hook(self._restore_rate)
 
@@ -63,24 +66,47 @@ class _StructuredPolicy(ActorCriticPolicy):
 
 
 class KamaPolicy(_StructuredPolicy):
-    """`MlpPolicy`, with a `GivensLinear` for each of the actor's layers. The critic stays dense.
+    """An actor-critic policy in which each layer of the actor is a `GivensLinear`.
 
-    Use it as in `PPO(KamaPolicy, env)` or `TRPO(KamaPolicy, env)`. `policy_kwargs` takes all that
-    `MlpPolicy` does, and these:
+    It replaces Stable-Baselines3's `MlpPolicy`, as in `PPO(KamaPolicy, env)` or
+    `TRPO(KamaPolicy, env)`. The critic stays dense. Pass the keyword arguments in `policy_kwargs`.
 
     Parameters
     ----------
-    n_rotations
-        One count for all layers, or one for each with the action head last. By default 200, or
+    *args : tuple
+        The observation space, the action space and the learning-rate schedule, which the algorithm
+        passes.
+    n_rotations : int, sequence of int or None, default=None
+        One count for all layers, or one for each with the action head last. None gives 200, or
         more if a layer needs that to connect every input to every output.
-    lr_factor
+    lr_factor : float, default=10
         The angles and scales learn at this many times the learning rate. There are few of them, so
         at the same rate they would move the policy less than a dense matrix does. TRPO sets the
         actor's step itself, and ignores this.
+    **kwargs : dict
+        Any argument of `MlpPolicy`, such as `net_arch`.
+
+    See Also
+    --------
+    ToeplitzPolicy : A policy of Toeplitz layers.
+    export_actor : Write the trained actor to a file that needs no torch.
+    orthogon.nn.GivensLinear : The layer.
+
+    References
+    ----------
+    .. [1] K. Choromanski et al., "KAMA-NNs: low-dimensional rotation based neural networks",
+       AISTATS, 2019.
+
+    Examples
+    --------
+     from stable_baselines3 import PPO
+     model = PPO(KamaPolicy, "CartPole-v1", policy_kwargs={"n_rotations": 100}, device="cpu")
+     model.policy.action_net
+    GivensLinear(in_features=64, out_features=2, n_rotations=100, bias=True)
     """
 
-    # An angle moves an output in proportion to its scale, so the usual head of 0.01 would leave
-    # nearly all of the actor idle at first. Smaller hidden gains keep the first actions small.
+    # An angle moves an output in proportion to its scale, so with the usual head gain of 0.01
+    # almost none of the actor would learn at first. Lower hidden gains keep early actions small.
     _hidden_gain, _head_gain = 0.7, 0.3
 
     def __init__(
@@ -96,7 +122,7 @@ class KamaPolicy(_StructuredPolicy):
     def _layers(self, shapes: list[tuple[int, int]]) -> Sequence[nn.Module]:
         counts: Any = self.n_rotations
         if counts is None:
-            counts = [max(_PAPERS_ROTATIONS, n + m - 2) * (n * m > 1) for n, m in shapes]
+            counts = [max(_DEFAULT_ROTATIONS, n + m - 2) * (n * m > 1) for n, m in shapes]
         elif np.ndim(counts) == 0:
             counts = [counts] * len(shapes)
         elif len(counts) != len(shapes):
@@ -114,9 +140,33 @@ class KamaPolicy(_StructuredPolicy):
 
 
 class ToeplitzPolicy(_StructuredPolicy):
-    """`MlpPolicy`, with a `ToeplitzLinear` for each of the actor's layers.
+    """An actor-critic policy in which each layer of the actor is a `ToeplitzLinear`.
 
-    The diagonals learn at `lr_factor` times the learning rate, as `KamaPolicy`'s angles do.
+    It replaces Stable-Baselines3's `MlpPolicy`, as in `PPO(ToeplitzPolicy, env)`. The critic stays
+    dense. Pass the keyword arguments in `policy_kwargs`.
+
+    Parameters
+    ----------
+    *args : tuple
+        The observation space, the action space and the learning-rate schedule, which the algorithm
+        passes.
+    lr_factor : float, default=1
+        The diagonals learn at this many times the learning rate. TRPO sets the actor's step itself,
+        and ignores this.
+    **kwargs : dict
+        Any argument of `MlpPolicy`, such as `net_arch`.
+
+    See Also
+    --------
+    KamaPolicy : A policy of Givens rotations.
+    export_actor : Write the trained actor to a file that needs no torch.
+    orthogon.nn.ToeplitzLinear : The layer.
+
+    Examples
+    --------
+     from stable_baselines3 import PPO
+     PPO(ToeplitzPolicy, "CartPole-v1", device="cpu").policy.action_net
+    ToeplitzLinear(in_features=64, out_features=2, bias=True)
     """
 
     def __init__(self, *args: Any, lr_factor: float = 1, **kwargs: Any) -> None:

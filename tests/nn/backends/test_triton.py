@@ -98,8 +98,8 @@ def test_fwht_is_the_hadamard_matrix_exactly(norm, divisor):
 
 def test_sums_are_kept_in_float32():
     x = torch.full((2, 1024), 100.0, device=DEVICE)
-    assert onn.fwht(x.half())[0, 0] == 3200  # whose unscaled sum is past float16
-    x[:, 0] += 2**-10  # which TF32 would round away
+    assert onn.fwht(x.half())[0, 0] == 3200  # the unscaled sum would overflow float16
+    x[:, 0] += 2**-10  # TF32 would round this away
     assert onn.fwht(x, norm="forward")[0, 1] == 2**-20
 
 
@@ -228,7 +228,7 @@ def test_the_result_can_be_changed_in_place(made):
 
 
 def test_a_program_takes_several_tiles(monkeypatch):
-    monkeypatch.setattr(_launch, "_MOST_PROGRAMS", 2)
+    monkeypatch.setattr(_launch, "_MAX_PROGRAMS", 2)
     check(onn.GivensLinear(5, 4, 6, device=DEVICE), normal(70, 5), 4)
     sampler = orthogon.RBFSampler(n_components=30, method=lambda d, **k: Kac(d, n_steps=4, **k))
     check(features(sampler, 5), normal(20, 5) / 5, 30)

@@ -65,7 +65,7 @@ def test_fwht_under_transforms():
 
 def test_dtypes(path):
     x = torch.full((2, 1024), 100.0)
-    assert onn.fwht(x.half())[0, 0] == 3200  # whose unscaled sum is past float16
+    assert onn.fwht(x.half())[0, 0] == 3200  # the unscaled sum would overflow float16
     assert onn.fwht(x.bfloat16()).dtype == torch.bfloat16
     assert onn.fwht(x.int()).dtype == torch.float64
     z = torch.randn(3, 8, dtype=torch.complex128)
@@ -80,7 +80,7 @@ def test_a_rotation_is_its_matrix(path, kind, dim):
     transform = kind(dim, random_state=0)
     M, x = torch.tensor(transform.matrix()), torch.randn(dim, 3).double().T.requires_grad_()
     y = onn.Rotation(transform)(x)
-    gc.collect()  # the module is gone, and the graph is not
+    gc.collect()  # the graph must outlive the module
     assert_close(y, x @ M.T)
     assert_close(torch.autograd.grad(y, x, y)[0], x)
 
@@ -103,7 +103,7 @@ def test_large_maps_need_no_matrix_off_the_cpu(leave_the_core, monkeypatch):
     layer = onn.RandomFeatures(orthogon.RBFSampler(gamma=0.01, n_components=700).fit(x.detach()))
     expected = (y := layer(x)), torch.autograd.grad(y.sum(), x)
     leave_the_core()
-    monkeypatch.setattr(_maps, "_MOST_ENTRIES", 0)
+    monkeypatch.setattr(_maps, "_MAX_ENTRIES", 0)
     monkeypatch.delattr(_maps.Directions, "matrix")
     assert_close((y := layer(x), torch.autograd.grad(y.sum(), x)), expected)
 
@@ -154,8 +154,3 @@ def test_bad_arguments_are_refused():
         onn.RandomFeatures(orthogon.SignHasher().fit(np.eye(2)))
     with pytest.raises(ValueError, match="no derivative"):
         onn.RandomFeatures(orthogon.PointwiseSampler(activation=np.sin).fit(np.eye(2)))
-
-
-def test_without_torch_the_error_gives_the_install_command(run_python):
-    code = "import sys, orthogon; sys.modules['torch'] = None; orthogon.nn"
-    assert run_python(code, check=False).endswith('needs torch: pip install "orthogon[torch]"')

@@ -7,6 +7,8 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+import orthogon
+import orthogon.nn as onn
 from orthogon.nn import DeepResidual, OrthogonalLinear, zas_
 
 pytestmark = pytest.mark.any_isa
@@ -153,3 +155,19 @@ def test_a_deep_residual_network_starts_at_mzas_and_trains():
         optimizer.step()
     assert loss < 0.1 * target.var()
     assert zeroed(zas_(model)) == ends
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: onn.GivensLinear(4, 4, 6),
+        lambda: onn.ToeplitzLinear(4, 4),
+        lambda: onn.OrthogonalRNN(4, 4),
+        lambda: onn.Rotation(orthogon.HadamardChain(4)),
+        lambda: onn.RandomFeatures(orthogon.RBFSampler(n_components=4).fit(torch.eye(4))),
+    ],
+)
+def test_tracing_passes_over_layers_that_it_cannot_enter(make):
+    model = zas_(nn.Sequential(nn.Linear(4, 4), make(), nn.Linear(4, 1)))
+    assert_close(model[0].weight, torch.eye(4))
+    assert not model[2].weight.any()

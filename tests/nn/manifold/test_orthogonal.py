@@ -104,7 +104,7 @@ def test_the_series_agrees_with_scipy_even_if_its_radius_is_too_small(
 
 @pytest.mark.parametrize("shape", [(5, 5), (6, 4), (4, 6)])
 def test_the_series_to_second_order_in_batches_and_compiled(shape, as_function, monkeypatch):
-    monkeypatch.setattr(_chebyshev, "_NARROWEST", 0)
+    monkeypatch.setattr(_chebyshev, "_MIN_WIDTH", 0)
     layer, x = onn.OrthogonalLinear(*shape).double(), torch.randn(1, shape[0]).double()
     generator(layer).data.normal_()
     assert _chebyshev.worthwhile_radius(torch.ones(1, 5).double(), skew(5, 4))
@@ -150,7 +150,7 @@ def test_an_orthogonal_start_is_kept_and_any_other_projected(map, sign):
 
 @MAPS
 def test_memory_is_of_the_order_of_the_weight(map):
-    layer = onn.orthogonal(nn.Linear(3, 200_000), map=map)  # whose square would take 160 GB
+    layer = onn.orthogonal(nn.Linear(3, 200_000), map=map)  # a square matrix would take 160 GB
     generator(layer).data.normal_(std=0.01)
     layer(torch.randn(2, 3)).sin().sum().backward()
     assert sum(t.numel() for t in layer.state_dict().values()) == 7 * 200_000

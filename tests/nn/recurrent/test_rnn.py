@@ -8,7 +8,8 @@ from torch import nn
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 from torch.testing import assert_close
 
-from orthogon.nn import OrthogonalRNN, RiemannianSGD, _rnn, bake, param_groups
+from orthogon.nn import OrthogonalRNN, RiemannianSGD, bake, param_groups
+from orthogon.nn.recurrent import _rnn
 
 MAPS = ["exp", "cayley", "givens", "riemannian"]
 

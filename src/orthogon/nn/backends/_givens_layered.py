@@ -1,6 +1,6 @@
-"""Learnt rotations off the CPU, a layer of disjoint ones at a time.
+"""Trainable Givens rotations off the CPU, applied one layer of disjoint pairs at a time.
 
-They come in the order of a `schedule`, whose layers have these `sizes`.
+The rotations come in the order of `_plain.schedule`, and `sizes` counts those of each layer.
 """
 
 from typing import Any
@@ -16,7 +16,10 @@ from orthogon.nn.backends._tensors import cast
 def givens_layers(
     x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor, sizes: list[int]
 ) -> Tensor:
-    """The parameters are in the working dtype, and x is in the dtype of the result."""
+    """Rotate, scale and shift the rows of `x`, with Triton's kernels or in plain torch.
+
+    The parameters are in the dtype to compute in, and `x` is in the dtype of the result.
+    """
     fused = _operators.takes_triton(x) and _operators.takes_triton(angles)
     result: Tensor = (_Fused.apply if fused else in_torch)(x, pairs, angles, scale, bias, sizes)
     return result
@@ -43,9 +46,9 @@ _LAYER = "Tensor x, Tensor pairs, Tensor angles, Tensor scale"
     lambda x, pairs, angles, scale, *_: x.new_empty(*x.shape[:-1], scale.shape[0]),
 )
 def _forward(x: Tensor, *layer: Any) -> Any:
-    from orthogon.nn.backends._triton import _learnt
+    from orthogon.nn.backends._triton import _givens
 
-    y = _learnt.forward(_rows(x), *layer)
+    y = _givens.forward(_rows(x), *layer)
     return torch.ops.aten._unsafe_view(y, (*x.shape[:-1], y.shape[1]))
 
 
@@ -59,9 +62,9 @@ def _forward(x: Tensor, *layer: Any) -> Any:
 def _backward(
     x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient: Tensor, sizes: list[int]
 ) -> tuple[Tensor, Tensor]:
-    from orthogon.nn.backends._triton import _learnt
+    from orthogon.nn.backends._triton import _givens
 
-    for_x, sums = _learnt.backward(_rows(x), pairs, angles, scale, _rows(gradient), sizes)
+    for_x, sums = _givens.backward(_rows(x), pairs, angles, scale, _rows(gradient), sizes)
     return for_x.view(x.shape), sums
 
 
@@ -80,7 +83,7 @@ class _Fused(Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, pairs, angles, scale = ctx.saved_tensors
-        if torch.is_grad_enabled():  # a further derivative may follow, which plain torch has
+        if torch.is_grad_enabled():  # a second derivative may follow, and only plain torch has one
 
             def layer(x: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
                 return in_torch(x, pairs, angles, scale, bias, ctx.sizes)

@@ -1,6 +1,6 @@
-"""Learnt rotations in the core, with their first and second derivatives.
+"""Trainable Givens rotations in the native core, with their first and second derivatives.
 
-Gradients for the parameters travel as one vector: the angles', the scale's, and the bias's.
+The gradients of the parameters are packed in one vector: the angles', the scale's, then the bias's.
 """
 
 from typing import Any
@@ -13,7 +13,10 @@ from orthogon.nn.backends._operators import Function, kernels, operator
 
 
 def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-    """For CPU tensors of one dtype. Rows are padded or cropped to the length of `scale`."""
+    """Rotate, scale and shift the rows of `x`, padded or cropped to the length of `scale`.
+
+    All tensors are on the CPU, and the floating ones share a dtype.
+    """
     if not torch.is_grad_enabled():
         forward = _forward
     elif torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
@@ -89,15 +92,16 @@ class _Layer(Function):
         return for_x, None, *_split(sums, angles, scale)
 
 
-# What `apply` calls outside torch's transforms, after binding its arguments to a signature. That
-# takes a third of the forward pass of a small layer.
+# Outside `torch.func`, `apply` binds its arguments to a signature and then calls this. The binding
+# takes a third of the forward pass of a small layer, so eager calls skip it.
 _apply_eagerly = super(torch.autograd.Function, _Layer).apply
 
 
 class _Backward(Function):
-    """Its outputs are the gradient of ⟨gradient, layer⟩, whose Hessian is symmetric.
+    """The backward pass, as a function that can itself be differentiated.
 
-    So pulling vectors back through it is the same as pushing them forward, as the core does.
+    Its outputs are the gradient of ⟨gradient, layer⟩, whose Hessian is symmetric. So its
+    vector–Jacobian product equals its Jacobian–vector product, which is what the core computes.
     """
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""The recurrence of `_recurrence`, where W is a product of rotations that is never formed."""
+"""The recurrence of `_recurrence` for a W made of Givens rotations, without forming W."""
 
 from typing import Any
 
@@ -6,22 +6,29 @@ from torch import Tensor
 
 from orthogon.nn.backends import _operators
 from orthogon.nn.backends._operators import Function, kernels, operator
-from orthogon.nn.backends._recurrence import Backward, copy_states, drive, new_states, pull_to_input
+from orthogon.nn.backends._recurrence import (
+    FinalBackward,
+    copy_states,
+    input_gradients,
+    new_states,
+    project_inputs,
+)
 
-# The core turns 16 sequences at a time, however few there are. With fewer units than this among
-# them, a product with the matrix is faster.
-_TILE, _FEWEST_UNITS = 16, 256
+# The core rotates a tile of 16 sequences at a time, however small the batch. If the tile's real
+# sequences have fewer than `_MIN_UNITS` units in all, a product with the matrix is faster.
+_TILE, _MIN_UNITS = 16, 256
 
 
-def is_worth_turning(first: Tensor) -> bool:
+def rotations_are_faster(first: Tensor) -> bool:
+    """Whether to apply the rotations rather than their matrix, for this initial state."""
     batch, width = first.shape
-    return _operators.is_native(first) and min(batch, _TILE) * width >= _FEWEST_UNITS
+    return _operators.is_native(first) and min(batch, _TILE) * width >= _MIN_UNITS
 
 
-def recur_turning(
+def recur_givens(
     x: Tensor, T: Tensor, first: Tensor, pairs: Tensor, angles: Tensor, bias: Tensor
 ) -> Tensor:
-    """Every state after `first`, for real CPU tensors of one dtype."""
+    """Return every state after the initial state `first`, for real CPU tensors of one dtype."""
     result: Tensor = _Recurrence.apply(x, T, first, pairs, angles, bias)
     return result
 
@@ -33,7 +40,7 @@ def recur_turning(
 def _forward(
     x: Tensor, T: Tensor, first: Tensor, pairs: Tensor, angles: Tensor, bias: Tensor
 ) -> Tensor:
-    states = drive(x, T)
+    states = project_inputs(x, T)
     arrays = [t.numpy() for t in (pairs, angles, first, bias, states, first.new_empty(first.shape))]
     kernels(arrays[-1]).turn_forward(*arrays)
     return states
@@ -50,7 +57,7 @@ def _forward(
 def _backward(
     gradient: Tensor, states: Tensor, first: Tensor, pairs: Tensor, angles: Tensor
 ) -> tuple[Tensor, ...]:
-    """The gradients for the arguments of modReLU, the first state, the angles and the bias."""
+    """Return the gradients for modReLU's argument, the initial state, the angles and the bias."""
     pulled = copy_states(gradient)
     for_bias, for_first = first.new_zeros(first.shape), first.new_zeros(first.shape)
     sums = angles.new_empty(len(angles) + 2 * first.shape[1])
@@ -74,10 +81,10 @@ class _Recurrence(Function):
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, T, *rest, states = ctx.saved_tensors
         pulled, for_first, for_angles, for_bias = _Backward.apply(gradient, states, *rest)
-        return *pull_to_input(ctx, pulled, x, T), for_first, None, for_angles, for_bias
+        return *input_gradients(ctx, pulled, x, T), for_first, None, for_angles, for_bias
 
 
-class _Backward(Backward):
+class _Backward(FinalBackward):
     @staticmethod
     def forward(
         gradient: Tensor, states: Tensor, first: Tensor, pairs: Tensor, angles: Tensor

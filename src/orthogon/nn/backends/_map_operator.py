@@ -1,24 +1,24 @@
-"""Passing tensors of real floats through a fixed map, differentiably to any order."""
+"""The operator that applies a fixed map to real floats, with derivatives of any order."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from orthogon.nn.backends._keys import Key, find
+from orthogon.nn.backends._keys import Key, resolve_key
 from orthogon.nn.backends._nonlinearity import Feature
-from orthogon.nn.backends._operators import Function, one_by_one, operator
+from orthogon.nn.backends._operators import Function, loop_over_batch, operator
 from orthogon.nn.backends._tensors import cast, full_precision, widened
 
 
 def multiply(x: Tensor, key: Key, width: int, adjoint: bool = False) -> Tensor:
-    """`x @ M.T`, or `x @ M`, whose last axis has this width."""
+    """Compute `x @ M.T`, or `x @ M` if `adjoint`. The result has `width` columns."""
     result: Tensor = _Multiply.apply(x, *key, width, adjoint)
     return result
 
 
 def features(x: Tensor, key: Key, feature: Feature) -> Tensor:
-    """For the key of a sampler's map, which has this feature."""
+    """Compute random features. `key` identifies a `SamplerMap`, and `feature` is that map's."""
     result: Tensor = _Features.apply(x, *key, *feature)
     return result
 
@@ -29,7 +29,7 @@ def _shape(x: Tensor, recipe: str, number: Tensor, width: int, mode: str) -> Ten
 
 def _batch(info: Any, axes: tuple[int | None, ...], x: Tensor, *rest: Any) -> Any:
     if axes[0] is None or axes[2] is not None:  # each entry has a seed of its own
-        return one_by_one(_apply, info, axes, x, *rest)
+        return loop_over_batch(_apply, info, axes, x, *rest)
     return _apply(x.movedim(axes[0], 0), *rest), 0
 
 
@@ -37,10 +37,10 @@ def _batch(info: Any, axes: tuple[int | None, ...], x: Tensor, *rest: Any) -> An
     "map(Tensor x, str recipe, Tensor number, SymInt width, str mode) -> Tensor", _shape, _batch
 )
 def _apply(x: Tensor, recipe: str, number: Tensor, width: int, mode: str) -> Tensor:
-    target = find(Key(recipe, number), width if mode == "adjoint" else x.shape[-1])
+    target = resolve_key(Key(recipe, number), width if mode == "adjoint" else x.shape[-1])
     with full_precision(x):
         y: Tensor = target.apply(x.detach().reshape(-1, x.shape[-1]), mode)
-    # Unlike a view, this may later be changed in place.
+    # The result must not be a view, because the caller may change it in place.
     y = y.contiguous()
     return y if x.ndim == 2 else torch.ops.aten._unsafe_view(y, (*x.shape[:-1], width))
 

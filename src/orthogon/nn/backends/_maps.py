@@ -1,4 +1,7 @@
-"""The fixed maps that tensors can pass through, on any device. None of this is differentiable."""
+"""The fixed maps, each of which chooses among the native core, Triton and plain torch.
+
+Nothing here is differentiable: `_map_operator` adds the derivatives.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -17,29 +20,30 @@ from orthogon.nn.backends._tensors import cast, real_dtypes, widened
 from orthogon.transforms._base import Transform
 from orthogon.transforms._fwht import NORM_POWERS, fwht
 
-# Off the CPU, one product beats the many small launches of transforms, up to this many entries.
-_MOST_ENTRIES = 2**24
+# Off the CPU, a product with a matrix of up to this many entries is faster than the many small
+# launches that the transforms need.
+_MAX_ENTRIES = 2**24
 
 
 class Map(ABC):
-    """A matrix M, which takes rows."""
+    """A fixed matrix M that is applied to rows. It caches its constants per device and dtype."""
 
     def __init__(self) -> None:
         self._constants: dict[tuple[Any, ...], Any] = {}
 
     def apply(self, x: Tensor, mode: str) -> Tensor:
-        """`x @ M.T` for "forward", `x @ M` for "adjoint", or a sampler's "features"."""
+        """Compute `x @ M.T`, `x @ M` or features, for mode "forward", "adjoint" or "features"."""
         if _operators.takes_triton(x) and (y := self._fused(x, mode)) is not None:
             return y
         return cast(self._unfused(widened(x), mode), x.dtype)
 
     @abstractmethod
     def _fused(self, x: Tensor, mode: str) -> Tensor | None:
-        """By Triton's kernels, if they cover it."""
+        """Apply the map with Triton's kernels, or return None if they do not cover it."""
 
     @abstractmethod
     def _unfused(self, x: Tensor, mode: str) -> Tensor:
-        """By the core or by plain torch, in float32 or float64."""
+        """Apply the map with the core or plain torch, to float32 or float64 rows."""
 
     def _constant(self, name: object, like: Tensor, make: Callable[[], Any]) -> Any:
         key = name, like.device, like.dtype
@@ -60,6 +64,8 @@ class Map(ABC):
 
 
 class HadamardMap(Map):
+    """The Walsh–Hadamard transform, at any power-of-two width."""
+
     def __init__(self, norm: Any) -> None:
         super().__init__()
         self.norm = norm
@@ -78,6 +84,8 @@ class HadamardMap(Map):
 
 
 class TransformMap(Map):
+    """One orthogonal transform."""
+
     def __init__(self, transform: Transform) -> None:
         super().__init__()
         self.transform = transform
@@ -94,6 +102,8 @@ class TransformMap(Map):
 
 
 class DirectionsMap(Map):
+    """Projection onto a set of directions."""
+
     def __init__(self, directions: Directions) -> None:
         super().__init__()
         self.directions = directions
@@ -122,7 +132,7 @@ class DirectionsMap(Map):
             # A matrix is left to torch: NumPy's BLAS would bring threads of its own.
             if not isinstance(directions, MatrixDirections):
                 return torch.from_numpy(directions.combine(x.numpy()))
-        large = directions.n_features * len(directions) > _MOST_ENTRIES
+        large = directions.n_features * len(directions) > _MAX_ENTRIES
         if large and isinstance(directions, StackedDirections):
             return self._through_blocks(directions, x, adjoint)
         matrix: Tensor = self._constant("matrix", x, lambda: x.new_tensor(directions.matrix()))
@@ -150,6 +160,8 @@ class DirectionsMap(Map):
 
 
 class SamplerMap(DirectionsMap):
+    """Projection onto the directions of a feature map, followed by its nonlinearity."""
+
     def __init__(self, features: FeatureMap) -> None:
         super().__init__(features.directions)
         f = features.native()
@@ -162,7 +174,7 @@ class SamplerMap(DirectionsMap):
             return super()._fused(x, mode)
         if (y := self._fused_blocks(x, mode, self.feature)) is not None:
             return y
-        return _fixed.finish(x, super()._unfused(widened(x), "forward"), self.feature)
+        return _fixed.activate(x, super()._unfused(widened(x), "forward"), self.feature)
 
     def _unfused(self, x: Tensor, mode: str) -> Tensor:
         if mode != "features":
@@ -174,6 +186,6 @@ class SamplerMap(DirectionsMap):
             core.Feature(core.FeatureKind[self.feature.kind], *self.feature[1:]),
         )
         values, finite, _ = self.directions.features(rows, fused)
-        if not finite:  # a sign or a ReLU would hide it
+        if not finite:  # a sign or a ReLU would hide a projection that is not finite
             values[~np.isfinite(self.directions.project(rows).values).all(axis=1)] = np.nan
         return torch.from_numpy(values)

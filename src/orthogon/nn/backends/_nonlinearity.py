@@ -1,4 +1,4 @@
-"""The core's features in plain torch, and their derivatives."""
+"""The nonlinearities of random features in plain torch, and their derivatives."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 class Feature(NamedTuple):
-    """The fields of the core's `Feature`, which says what they mean."""
+    """A nonlinearity and its constants. The fields are documented on the core's `Feature`."""
 
     kind: str
     outputs: int
@@ -33,7 +33,10 @@ class Feature(NamedTuple):
         return self.amplitude * _FUNCTIONS[self.kind](a)
 
     def pull_back(self, gradient: Tensor, values: Tensor, project: Callable[[], Tensor]) -> Tensor:
-        """The gradient for the projections. They are computed only if the values do not suffice."""
+        """Return the gradient with respect to the projections.
+
+        `project` recomputes the projections. It is called only if `values` do not fix the slope.
+        """
         if self.kind == "softmax":
             return gradient * values * self.scale
         if self.kind == "fourier":

@@ -1,7 +1,8 @@
-"""How code that torch cannot trace joins its transforms.
+"""Define torch operators around code that torch cannot trace, and choose a tensor's backend.
 
-An operator hides it from `torch.compile` and gives it a rule for `vmap`. Derivatives come from a
-`Function` around the operator, because those of `register_autograd` fail under `torch.func.grad`.
+An operator hides that code from `torch.compile` and gives it a rule for `vmap`. Derivatives come
+from a `Function` around the operator, because those of `register_autograd` fail under
+`torch.func.grad`. Exported programs name the operators, so their schemas never change.
 """
 
 import inspect
@@ -13,10 +14,10 @@ from torch import Tensor
 
 from orthogon._utils._runtime import PRECISIONS, core, triton_status
 
-# The lower-level way to define operators, whose calls cost a fraction of `custom_op`'s.
+# An operator defined through a Library costs a fraction of a `custom_op` to call.
 _LIBRARY = torch.library.Library("orthogon", "DEF")
 
-# The kind of device that gets Triton's kernels. Tests name the CPU, for its interpreter.
+# The device type that gets Triton's kernels. Tests set it to "cpu", to use Triton's interpreter.
 _TRITON_DEVICE = "cuda" if triton_status()[0] else None
 _TRITON_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
@@ -24,17 +25,17 @@ _TRITON_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 def operator(
     schema: str, shapes: Callable[..., Any], batching: Callable[..., Any] | None = None
 ) -> Callable[[Callable[..., Any]], Any]:
-    """Make a function an operator, whose outputs are new and contiguous.
+    """Register the decorated function as an operator. Its outputs must be new and contiguous.
 
-    `shapes` gives empty outputs for the same arguments. `batching` is the rule for `vmap`; by
+    `shapes` returns empty outputs for the same arguments. `batching` is the rule for `vmap`; by
     default the operator is called for each entry of the batch.
     """
 
     def define(function: Callable[..., Any]) -> Any:
-        def on_torchs_threads(*arguments: Any) -> Any:
+        def with_torch_threads(*arguments: Any) -> Any:
             if torch.is_grad_enabled():  # as in an exported program, which has no Function
                 with torch.no_grad():
-                    return on_torchs_threads(*arguments)
+                    return with_torch_threads(*arguments)
             before = core.swap_own_limit(torch.get_num_threads())
             try:
                 return function(*arguments)
@@ -42,9 +43,9 @@ def operator(
                 core.swap_own_limit(before)
 
         name = _LIBRARY.define(schema)
-        _LIBRARY.impl(name, on_torchs_threads, "CompositeExplicitAutograd")
+        _LIBRARY.impl(name, with_torch_threads, "CompositeExplicitAutograd")
         defined = getattr(torch.ops.orthogon, name).default
-        rule = batching or (lambda *arguments: one_by_one(defined, *arguments))
+        rule = batching or (lambda *arguments: loop_over_batch(defined, *arguments))
         torch.library.register_fake(defined, shapes, lib=_LIBRARY)
         torch.library.register_vmap(defined, rule, lib=_LIBRARY)
         return defined
@@ -52,7 +53,8 @@ def operator(
     return define
 
 
-def one_by_one(call: Any, info: Any, axes: tuple[int | None, ...], *arguments: Any) -> Any:
+def loop_over_batch(call: Any, info: Any, axes: tuple[int | None, ...], *arguments: Any) -> Any:
+    """The default rule for `vmap`: call the operator on each entry, and stack the results."""
     results = [
         call(
             *(
@@ -68,30 +70,32 @@ def one_by_one(call: Any, info: Any, axes: tuple[int | None, ...], *arguments: A
 
 
 class Function(torch.autograd.Function):
-    """One whose methods call only operators, so that its rule for `vmap` follows from theirs."""
+    """An autograd function that calls only operators, so torch can derive its rule for `vmap`."""
 
     generate_vmap_rule = True
     apply: Callable[..., Any]
 
     def __init_subclass__(cls) -> None:
-        # Each call inspects the signature, which otherwise takes longer than a small layer does.
+        # torch inspects the signature on every call. Uncached, that is slower than a small layer.
         cls.forward.__signature__ = inspect.signature(cls.forward)  # type: ignore[attr-defined]
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        """For one that has no derivative."""
+        """Save nothing, which suits a subclass that has no derivative."""
 
 
 def is_native(x: Tensor) -> bool:
-    """Whether the core takes it. Other devices take Triton's kernels, or a path in plain torch."""
+    """Whether the native core computes on `x`. If not, Triton's kernels or plain torch do."""
     return x.is_cpu
 
 
 def takes_triton(x: Tensor) -> bool:
+    """Whether Triton's kernels are turned on, and support the device and dtype of `x`."""
     return (
         _TRITON_DEVICE is not None and x.device.type == _TRITON_DEVICE and x.dtype in _TRITON_DTYPES
     )
 
 
 def kernels(array: Any) -> Any:
+    """Return the core's kernels for the dtype of a NumPy array."""
     return PRECISIONS[array.dtype]

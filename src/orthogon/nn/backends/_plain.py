@@ -23,7 +23,10 @@ def hadamard(x: Tensor, scale: float) -> Tensor:
 
 
 def schedule(pairs: NDArray[Any], width: int) -> tuple[NDArray[np.intp], list[int]]:
-    """An order of the rotations with the same product, and the sizes of its disjoint layers."""
+    """Group rotations into layers of disjoint pairs, without changing their product.
+
+    Return the new order of the rotations, and the size of each layer.
+    """
     busy, layers = [0] * width, []
     for i, j in pairs.tolist():
         layers.append(layer := max(busy[i], busy[j]))
@@ -32,7 +35,7 @@ def schedule(pairs: NDArray[Any], width: int) -> tuple[NDArray[np.intp], list[in
 
 
 def rotate(x: Tensor, pairs: Tensor, angles: Tensor, sizes: Sequence[int]) -> Tensor:
-    """For rotations in the order of a `schedule`."""
+    """Apply rotations that `schedule` has ordered, one layer at a time."""
     if not sizes:
         return x
     columns = (
@@ -40,13 +43,13 @@ def rotate(x: Tensor, pairs: Tensor, angles: Tensor, sizes: Sequence[int]) -> Te
     )
     for i, j, cos, sin in zip(*columns, strict=True):
         a, b = x.index_select(-1, i), x.index_select(-1, j)
-        turned = torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
-        x = x.index_copy(-1, torch.cat([i, j]), turned)
+        rotated = torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
+        x = x.index_copy(-1, torch.cat([i, j]), rotated)
     return x
 
 
 def compile_transform(transform: Transform, like: Tensor) -> Step:
-    """With its constants on the device of `like`, and in its dtype."""
+    """Return a function that applies the transform, on the device and in the dtype of `like`."""
     steps = [step for stage in transform._stages for step in _steps(stage, transform.dim, like)]
 
     def apply(x: Tensor) -> Tensor:
@@ -69,8 +72,8 @@ def _steps(stage: _stages.Stage, dim: int, like: Tensor) -> list[Step]:
             return [partial(_hadamard_within, size=size, offset=offset)]
         case _stages.Rotations(pairs=pairs, angles=angles):
             order, sizes = schedule(pairs, dim)
-            turns = like.new_tensor(np.remainder(angles[order] + np.pi, 2 * np.pi) - np.pi)
-            return [partial(rotate, pairs=indices(pairs[order]), angles=turns, sizes=sizes)]
+            wrapped = like.new_tensor(np.remainder(angles[order] + np.pi, 2 * np.pi) - np.pi)
+            return [partial(rotate, pairs=indices(pairs[order]), angles=wrapped, sizes=sizes)]
         case _stages.Permutation(sources=sources):
             return [partial(torch.index_select, dim=-1, index=indices(sources))]
         case _stages.Dense(matrix=matrix):

@@ -1,7 +1,7 @@
-"""hₜ = modReLU(W·hₜ₋₁ + T·xₜ) through time, and its backward pass, written by hand.
+"""The recurrence hₜ = modReLU(W·hₜ₋₁ + T·xₜ), with an explicit backward pass through time.
 
-Only the product with W has to wait for the step before. Every other is one product over all of
-time. Tensors are steps × batch × width.
+Only the product with W depends on the previous step. Each other product is computed once, for all
+steps together. Tensors are steps × batch × width.
 """
 
 import math
@@ -17,11 +17,11 @@ from orthogon.nn.backends._operators import Function, kernels, operator
 from orthogon.nn.backends._tensors import full_precision
 
 # Up to this many inputs, the core's product fills the states faster than BLAS does.
-_MOST_THIN_INPUTS = 64
+_MAX_THIN_INPUTS = 64
 
 
 def recur(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
-    """Every state after `first`, for real tensors of one dtype."""
+    """Return every state after the initial one, `first`, for real tensors of one dtype."""
     result: Tensor = _Recurrence.apply(x, T, first, W, bias)
     return result
 
@@ -45,11 +45,11 @@ def copy_states(states: Tensor) -> Tensor:
     return _empty(states, *states.shape).copy_(states)
 
 
-def drive(x: Tensor, T: Tensor) -> Tensor:
-    """T·xₜ for every step."""
+def project_inputs(x: Tensor, T: Tensor) -> Tensor:
+    """Compute T·xₜ for every step, in a new tensor that will hold the states."""
     states = _empty(x, *x.shape[:2], len(T))
     rows, out = x.flatten(0, 1), states.flatten(0, 1)
-    if _operators.is_native(x) and T.shape[1] <= _MOST_THIN_INPUTS and len(rows) > len(T):
+    if _operators.is_native(x) and T.shape[1] <= _MAX_THIN_INPUTS and len(rows) > len(T):
         directions = kernels(values := out.numpy()).Matrix(T.shape[1], len(T), False)
         directions.set_columns(0, T.double().numpy())
         linear = core.Feature(core.FeatureKind.linear, len(T))
@@ -59,20 +59,20 @@ def drive(x: Tensor, T: Tensor) -> Tensor:
     return states
 
 
-def pull_to_input(ctx: Any, pulled: Tensor, x: Tensor, T: Tensor) -> tuple[Tensor | None, ...]:
-    """The gradients for the first two arguments of a recurrence, x and T."""
+def input_gradients(ctx: Any, pulled: Tensor, x: Tensor, T: Tensor) -> tuple[Tensor | None, ...]:
+    """Return the gradients for x and T, from `pulled`, the gradient for modReLU's argument."""
     for_x, for_T = ctx.needs_input_grad[:2]
     with full_precision(x):
         return (
             pulled @ T if for_x else None,
-            # With few inputs, BLAS is several times slower the other way round.
+            # With few inputs, BLAS computes xᵀ·pulled several times faster than pulledᵀ·x.
             (x.flatten(0, 1).T @ pulled.flatten(0, 1)).T if for_T else None,
         )
 
 
 @operator("recur(Tensor x, Tensor T, Tensor first, Tensor W, Tensor bias) -> Tensor", new_states)
 def _forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
-    states = drive(x, T)
+    states = project_inputs(x, T)
     if _operators.is_native(x):
         values = states.numpy()
         kernels(values).recur_forward(W.numpy(), first.numpy(), bias.numpy(), values)
@@ -88,7 +88,7 @@ def _forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Te
     lambda gradient, states, W: (states.new_empty(states.shape), W.new_empty(W.shape[0])),
 )
 def _backward(gradient: Tensor, states: Tensor, W: Tensor) -> tuple[Tensor, Tensor]:
-    """The gradients for the arguments of modReLU, and for its bias."""
+    """Return the gradients for modReLU's argument at each step, and for its bias."""
     pulled = copy_states(gradient)
     later, for_bias = states.new_zeros(2, *states.shape[1:])
     if _operators.is_native(states):
@@ -118,15 +118,15 @@ class _Recurrence(Function):
         with full_precision(x):
             later = pulled[1:].flatten(0, 1).T
             return (
-                *pull_to_input(ctx, pulled, x, T),
+                *input_gradients(ctx, pulled, x, T),
                 pulled[0] @ W if for_first else None,
                 pulled[0].T @ first + later @ states[:-1].flatten(0, 1) if for_W else None,
                 for_bias,
             )
 
 
-class Backward(Function):
-    """The base of a backward pass that has no derivative."""
+class FinalBackward(Function):
+    """Base class of the backward passes that cannot be differentiated again."""
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
@@ -136,7 +136,7 @@ class Backward(Function):
         )
 
 
-class _Backward(Backward):
+class _Backward(FinalBackward):
     @staticmethod
     def forward(gradient: Tensor, states: Tensor, W: Tensor) -> Any:
         return _backward(gradient, states, W)

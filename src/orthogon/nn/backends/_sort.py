@@ -17,7 +17,7 @@ _VALUES_PER_TASK = 2**16
     lambda info, axes, x: (torch.ops.orthogon.argsort(x.movedim(axes[0], 0)), 0),
 )
 def _argsort(x: Tensor) -> Tensor:
-    """Along the last axis. NumPy's sort is vectorised, and torch's is not."""
+    """Argsort the last axis. The CPU uses NumPy, whose sort is vectorised where torch's is not."""
     if not _operators.is_native(x):
         return x.argsort(-1).contiguous()
     rows = x.contiguous().numpy().reshape(-1, x.shape[-1])

@@ -1,4 +1,4 @@
-"""The rules for the shapes and dtypes of input."""
+"""Shape checks and dtype rules for input tensors."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -18,7 +18,7 @@ def check_tensor(name: str, x: object, width: int | None = None) -> None:
 
 
 def real_dtypes(*tensors: Tensor) -> tuple[torch.dtype, torch.dtype]:
-    """The dtypes in which to compute on them all, and to return a result for the first."""
+    """Return the dtype to compute in, set by all tensors, and the result's, set by the first."""
     working = torch.float32
     for x in tensors:
         if x.is_complex():
@@ -29,17 +29,17 @@ def real_dtypes(*tensors: Tensor) -> tuple[torch.dtype, torch.dtype]:
 
 
 def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
-    """`x.to(dtype)`, without its microseconds when there is nothing to do."""
+    """Return `x.to(dtype)`, skipping the call and its microseconds if the dtype already matches."""
     return x if x.dtype == dtype else x.to(dtype)
 
 
 def widened(x: Tensor) -> Tensor:
-    """Half precision as float32, and any other floats as they are."""
+    """Convert half precision to float32, and leave other floating dtypes as they are."""
     return cast(x, torch.promote_types(x.dtype, torch.float32))
 
 
 def full_precision(x: Tensor) -> AbstractContextManager[Any]:
-    """Suspends autocast, whose products are too coarse to keep a matrix orthogonal."""
+    """Suspend autocast, whose products are too coarse to keep a matrix orthogonal."""
     kind = x.device.type
     if kind != "meta" and torch.is_autocast_enabled(kind):
         return torch.autocast(kind, enabled=False)

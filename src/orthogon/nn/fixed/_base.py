@@ -6,33 +6,51 @@ import torch
 from torch import Tensor
 
 from orthogon.nn.backends._interfaces import TracingLeaf
-from orthogon.nn.backends._keys import hold
+from orthogon.nn.backends._keys import key_for_map
 from orthogon.nn.backends._maps import Map
 from orthogon.storage._file import from_bytes, to_bytes
 from orthogon.storage._storable import Storable
 
 
 class FixedLayer(TracingLeaf):
-    """A module around a fixed object. Its state dict has that object's file, as bytes."""
+    """Base class of the layers that apply a fixed source: a transform or a fitted sampler.
+
+    The state dict holds the source, as the bytes that `orthogon.save` would write.
+    """
 
     _map: Any
 
-    def _stored(self) -> Storable:
+    def _storable_source(self) -> Storable:
+        """Return the source, in a form that can be saved."""
         raise NotImplementedError
 
-    def _adopt(self, stored: Any) -> None:
-        """Check the object, against any present one, and pass its map to `_hold`."""
+    def _set_source(self, stored: Any) -> None:
+        """Check that the source fits this layer, and pass its map to `_set_map`."""
         raise NotImplementedError
 
-    def _hold(self, target: Map) -> None:
-        self._map, self._key = target, hold(target)
+    def _set_map(self, target: Map) -> None:
+        self._map, self._key = target, key_for_map(target)
 
     def get_extra_state(self) -> Tensor:
-        return torch.frombuffer(bytearray(to_bytes(self._stored())), dtype=torch.uint8)
+        """Serialise the transform or sampler. `state_dict` calls this.
+
+        Returns
+        -------
+        Tensor of shape (n_bytes,)
+            The bytes that `orthogon.save` would write, as uint8.
+        """
+        return torch.frombuffer(bytearray(to_bytes(self._storable_source())), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
+        """Replace the transform or sampler by a serialised one. `load_state_dict` calls this.
+
+        Parameters
+        ----------
+        state : Tensor of shape (n_bytes,)
+            The result of `get_extra_state`, from a layer with the same input and output widths.
+        """
         # Code that casts or averages whole state dicts leaves the bytes as floats.
-        self._adopt(
+        self._set_source(
             from_bytes(state.cpu().round().byte().numpy().tobytes(), "The state dict's entry")
         )
 
@@ -41,4 +59,4 @@ class FixedLayer(TracingLeaf):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self._hold(self._map)
+        self._set_map(self._map)

@@ -13,9 +13,29 @@ from orthogon.nn.fixed._base import FixedLayer
 
 
 class RandomFeatures(FixedLayer):
-    """`fitted_sampler.transform` along the last axis of a tensor, differentiable in its input.
+    """A layer that computes the features of a fitted sampler, differentiably in its input.
 
-    It has no parameters. The state dict holds the sampler's draw, so loading one replaces that.
+    It gives `fitted_sampler.transform` along the last axis of a tensor, and has no parameters. The
+    state dict holds what the sampler drew, so loading one replaces the features.
+
+    Parameters
+    ----------
+    fitted_sampler : sampler
+        One of orthogon's samplers, such as `RBFSampler`, after `fit`. Refitting it later does not
+        change the layer. An `activation` must be a name, since torch cannot differentiate a NumPy
+        function.
+
+    Attributes
+    ----------
+    in_features : int
+        The number of columns that the sampler was fitted on.
+    out_features : int
+        The number of features.
+
+    See Also
+    --------
+    orthogon.RBFSampler : Features of the Gaussian kernel.
+    Rotation : A fixed orthogonal transform as a layer.
 
     Examples
     --------
@@ -31,19 +51,38 @@ class RandomFeatures(FixedLayer):
 
     def __init__(self, fitted_sampler: Sampler) -> None:
         super().__init__()
-        self._adopt(fitted_sampler)
+        self._set_source(fitted_sampler)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Compute the features along the last axis.
+
+        Parameters
+        ----------
+        x : Tensor of shape (..., in_features)
+            Real input.
+
+        Returns
+        -------
+        Tensor of shape (..., out_features)
+            The features, in the floating dtype of `x` or else in float64.
+        """
         check_tensor("The input", x, self.in_features)
         return features(cast(x, real_dtypes(x)[1]), self._key, self._feature)
 
     def extra_repr(self) -> str:
+        """Describe the layer for `repr`.
+
+        Returns
+        -------
+        str
+            The sampler and its parameters.
+        """
         return repr(self._sampler)
 
-    def _stored(self) -> Sampler:
+    def _storable_source(self) -> Sampler:
         return storable_copy(self._sampler)
 
-    def _adopt(self, stored: Any) -> None:
+    def _set_source(self, stored: Any) -> None:
         if not isinstance(stored, Sampler):
             raise TypeError(f"RandomFeatures takes one of orthogon's samplers, got {stored!r}.")
         drawn = feature_map_of(stored)
@@ -59,11 +98,11 @@ class RandomFeatures(FixedLayer):
                 f"load a sampler that takes {shape[0]} to {shape[1]}."
             )
         self.in_features, self.out_features = shape
-        self._sampler = copy.copy(stored)  # which a later fit leaves alone
-        self._hold(SamplerMap(drawn))
+        self._sampler = copy.copy(stored)  # so that a later fit does not change this layer
+        self._set_map(SamplerMap(drawn))
         self._feature = self._map.feature
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "_sampler" not in state:  # a pickle of format 1 has it inside the map
+        if "_sampler" not in state:  # a pickle of format 1 has the sampler inside the map
             self._sampler = self._map.sampler

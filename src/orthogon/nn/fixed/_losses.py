@@ -16,7 +16,7 @@ from orthogon._utils._checks import (
 from orthogon._utils._random import Seed
 from orthogon.ensembles._methods import Method
 from orthogon.features._bandwidth import MEDIAN_ROWS
-from orthogon.nn.backends._keys import drawn
+from orthogon.nn.backends._keys import key_for_draw
 from orthogon.nn.backends._map_operator import features, multiply
 from orthogon.nn.backends._nonlinearity import Feature
 from orthogon.nn.backends._sort import sorted_values
@@ -33,9 +33,41 @@ def sliced_wasserstein_loss(
     method: Method = "auto",
     random_state: Seed = None,
 ) -> Tensor:
-    """`orthogon.sliced_wasserstein` between the rows of x and of y. At x = y its gradient is 0.
+    """Compute the sliced Wasserstein distance between two batches, as a differentiable loss.
 
-    With `random_state=None`, each call draws new directions from torch's generator.
+    This is `orthogon.sliced_wasserstein` for tensors, with equal weights on the rows: the p-th root
+    of the mean, over unit directions, of Wₚᵖ between the projections. Its gradient at x = y is 0.
+
+    Parameters
+    ----------
+    x : Tensor of shape (n, d) or (n,)
+        The first sample, as rows. A vector is one column.
+    y : Tensor of shape (m, d) or (m,)
+        The second sample.
+    n_projections : int, default=256
+        The number of random directions.
+    p : float, default=2
+        The order of the distance: any finite number from 1 up.
+    projections : Tensor of shape (d, n_directions) or None, default=None
+        Directions to use in place of random ones, as columns. They are not normalised.
+    method : str or callable, default="auto"
+        How the directions are drawn. `orthogon.GaussianEnsemble` lists the choices.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions. With None, each call draws new ones from torch's generator.
+
+    Returns
+    -------
+    Tensor
+        The distance, as a scalar.
+
+    See Also
+    --------
+    orthogon.sliced_wasserstein : The same distance between NumPy arrays.
+    mmd_loss : A loss from a Gaussian kernel.
+
+    References
+    ----------
+    .. [1] M. Rowland et al., "Orthogonal estimation of Wasserstein distances", AISTATS, 2019.
 
     Examples
     --------
@@ -43,11 +75,11 @@ def sliced_wasserstein_loss(
     >>> sliced_wasserstein_loss(x, x + torch.tensor([3, 4]))
     tensor(3.5355)
     """
-    pooled, n, m, returned = _pool(x, y, fewest=1)
+    pooled, n, m, returned = _pool(x, y, min_rows=1)
     p, d = check_exponent(p), pooled.shape[1]
     if projections is None:
         count = check_count("n_projections", n_projections, MAX_DIRECTIONS)
-        lines = multiply(pooled, drawn("unit", d, count, method, random_state), count).T
+        lines = multiply(pooled, key_for_draw("unit", d, count, method, random_state), count).T
     else:
         check_tensor("projections", projections)
         if projections.ndim != 2 or len(projections) != d or not projections.numel():
@@ -60,7 +92,8 @@ def sliced_wasserstein_loss(
     if n == m:
         gaps, masses = (u - v).abs(), u.new_full((), 1 / n)
     else:
-        # Equal quantiles are matched, in whole units of 1 / nm. A repeated start has no mass.
+        # Match equal quantiles, counted in whole units of 1 / nm. Where both samples have a step at
+        # the same quantile, the interval between the two has no mass.
         starts = torch.cat([torch.arange(n) * m, torch.arange(m) * n]).to(x.device).sort().values
         masses = starts.diff(append=starts.new_full((1,), n * m)).to(u.dtype) / (n * m)
         gaps = (u.index_select(1, starts // m) - v.index_select(1, starts // n)).abs()
@@ -81,10 +114,44 @@ def mmd_loss(
     method: Method = "auto",
     random_state: Seed = None,
 ) -> Tensor:
-    """`orthogon.mmd`, which is MMD², between the rows of x and of y. `n_components` is even.
+    """Compute the squared maximum mean discrepancy between two batches, as a differentiable loss.
 
-    A γ from a rule counts as a constant, so that training cannot lower the loss by moving it. With
-    `random_state=None`, each call draws new features from torch's generator.
+    This is `orthogon.mmd` for tensors: MMD² under the kernel exp(−γ‖x − y‖²).
+
+    Parameters
+    ----------
+    x : Tensor of shape (n, d) or (n,)
+        The first sample, as rows. A vector is one column.
+    y : Tensor of shape (m, d) or (m,)
+        The second sample.
+    gamma : float, "scale" or "median", default="median"
+        The kernel's γ, or a rule of `orthogon.RBFSampler` that is applied to both samples together.
+        A γ from a rule is a constant in the gradient, so training cannot lower the loss by moving
+        it.
+    n_components : int or None, default=1024
+        The number of random Fourier features, which must be even. None computes the kernel exactly,
+        in quadratic time.
+    unbiased : bool, default=True
+        Leave out each row's pairing with itself. Each sample then needs two rows, and the result
+        may be negative.
+    method : str or callable, default="auto"
+        How the features are drawn. `orthogon.GaussianEnsemble` lists the choices.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the features. With None, each call draws new ones from torch's generator.
+
+    Returns
+    -------
+    Tensor
+        MMD², as a scalar.
+
+    See Also
+    --------
+    orthogon.mmd : The same statistic of NumPy arrays.
+    sliced_wasserstein_loss : A loss from one-dimensional transport.
+
+    References
+    ----------
+    .. [1] A. Gretton et al., "A kernel two-sample test", JMLR, 2012.
 
     Examples
     --------
@@ -92,18 +159,18 @@ def mmd_loss(
     >>> mmd_loss(x, x, gamma=1, n_components=None)
     tensor(-0.6321)
     """
-    pooled, n, m, returned = _pool(x, y, fewest=1 + check_flag("unbiased", unbiased))
+    pooled, n, m, returned = _pool(x, y, min_rows=1 + check_flag("unbiased", unbiased))
     pooled = pooled - pooled.detach().mean(0)
     with full_precision(x):
         scaled = pooled * (2 * _bandwidth(gamma, pooled.detach(), x, y)) ** 0.5
         if n_components is None:
-            less_one = torch.expm1(_squared_distances(scaled) / -2)
-            first, second = less_one[:n, :n].mean(), less_one[n:, n:].mean()
-            value = first + second - 2 * less_one[:n, n:].mean()
+            kernel_minus_one = torch.expm1(_squared_distances(scaled) / -2)
+            first, second = kernel_minus_one[:n, :n].mean(), kernel_minus_one[n:, n:].mean()
+            value = first + second - 2 * kernel_minus_one[:n, n:].mean()
         else:
             if (count := check_count("n_components", n_components, MAX_DIRECTIONS)) % 2:
                 raise ValueError(f"n_components must be even, got {count}. Use {count + 1}.")
-            key = drawn("fourier", pooled.shape[1], count, method, random_state)
+            key = key_for_draw("fourier", pooled.shape[1], count, method, random_state)
             Z = features(scaled, key, Feature("fourier", count, 1.0, math.sqrt(2 / count), 0.0))
             a, b = (part.mean(0) for part in Z.split([n, m]))
             first, second, value = (
@@ -111,18 +178,23 @@ def mmd_loss(
                 b.square().sum() - 1,
                 (a - b).square().sum(),
             )
-    # `first` and `second` are each group's mean kernel less 1, which is a row's with itself.
+    # `first` and `second` are each sample's mean kernel value minus k(x, x), which is 1.
     return cast(value + first / (n - 1) + second / (m - 1) if unbiased else value, returned)
 
 
-def _pool(x: Tensor, y: Tensor, fewest: int) -> tuple[Tensor, int, int, torch.dtype]:
-    """Both batches' rows in the working dtype, their numbers, and the dtype of the result."""
+def _pool(x: Tensor, y: Tensor, min_rows: int) -> tuple[Tensor, int, int, torch.dtype]:
+    """Stack both batches in the working dtype. Also return their sizes and the result's dtype."""
     check_tensor("x", x)
     check_tensor("y", y)
     n, m = x.shape[0], y.shape[0]
-    if max(x.ndim, y.ndim) > 2 or x.shape[1:] != y.shape[1:] or min(n, m) < fewest or not x.numel():
+    if (
+        max(x.ndim, y.ndim) > 2
+        or x.shape[1:] != y.shape[1:]
+        or min(n, m) < min_rows
+        or not x.numel()
+    ):
         raise ValueError(
-            f"x and y must each be at least {fewest} row(s) of the same columns, got shapes "
+            f"x and y must each be at least {min_rows} row(s) of the same columns, got shapes "
             f"{tuple(x.shape)} and {tuple(y.shape)}. Flatten images with .flatten(1)."
         )
     working, returned = real_dtypes(x, y)
@@ -131,7 +203,7 @@ def _pool(x: Tensor, y: Tensor, fewest: int) -> tuple[Tensor, int, int, torch.dt
 
 
 def _bandwidth(gamma: float | str, centred: Tensor, x: Tensor, y: Tensor) -> Any:
-    """The rules of `RBFSampler`, on the tensors' own device."""
+    """Return γ, applying a rule of `RBFSampler` on the tensors' own device."""
     if not isinstance(gamma, str):
         return check_number("gamma", gamma)
     if gamma == "scale":
@@ -142,7 +214,7 @@ def _bandwidth(gamma: float | str, centred: Tensor, x: Tensor, y: Tensor) -> Any
         i, j = torch.triu_indices(len(rows), len(rows), 1, device=rows.device)
         norms, squares = rows.square().sum(1), _squared_distances(rows)[i, j]
         apart = squares > 16 * torch.finfo(rows.dtype).eps * (norms[i] + norms[j])
-        # The zeros sort first, and the middle two of the rest follow from their number.
+        # Zero distances sort first, so the count of the others locates their middle two.
         count = apart.sum()
         middle = len(squares) - 1 - torch.stack([(count - 1).clamp(min=0), count]) // 2
         inverse = sorted_values(squares * apart).gather(0, middle).sum()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from orthogon._utils._checks import MAX_FWHT_LENGTH
-from orthogon.nn.backends._keys import Key, hold
+from orthogon.nn.backends._keys import Key, key_for_map
 from orthogon.nn.backends._map_operator import multiply
 from orthogon.nn.backends._maps import HadamardMap, TransformMap
 from orthogon.nn.backends._tensors import cast, check_tensor, real_dtypes
@@ -14,13 +14,36 @@ from orthogon.nn.fixed._base import FixedLayer
 from orthogon.transforms._base import Transform
 from orthogon.transforms._fwht import NORM_POWERS
 
-_HADAMARD = {norm: hold(HadamardMap(norm)) for norm in NORM_POWERS}
+_HADAMARD = {norm: key_for_map(HadamardMap(norm)) for norm in NORM_POWERS}
 
 
 def fwht(
     x: Tensor, *, dim: int = -1, norm: Literal["backward", "ortho", "forward"] = "ortho"
 ) -> Tensor:
-    """`orthogon.fwht` of a tensor along `dim`, whose length is a power of two.
+    """Apply the fast Walsh–Hadamard transform along one axis of a tensor.
+
+    This is `orthogon.fwht` for tensors, with derivatives of any order.
+
+    Parameters
+    ----------
+    x : Tensor
+        Real or complex input, whose length n along `dim` is a power of two.
+    dim : int, default=-1
+        The axis to transform.
+    norm : {"backward", "ortho", "forward"}, default="ortho"
+        The scaling, named as in `torch.fft`. "ortho" divides by √n, which makes the transform its
+        own inverse. "forward" divides by n, and "backward" does not scale.
+
+    Returns
+    -------
+    Tensor
+        The transform, in the shape of `x`. Integers and booleans become float64, and other dtypes
+        are kept.
+
+    See Also
+    --------
+    orthogon.fwht : The same transform of NumPy arrays.
+    Rotation : Any orthogonal transform as a layer, at any width.
 
     Examples
     --------
@@ -37,14 +60,26 @@ def fwht(
             f"Use Rotation(HadamardChain({n})) for an exact rotation at this width."
         )
     if dim in (-1, x.ndim - 1):
-        return _square(x, _HADAMARD[norm])
-    return _square(x.transpose(dim, -1), _HADAMARD[norm]).transpose(dim, -1)
+        return _apply_square_map(x, _HADAMARD[norm])
+    return _apply_square_map(x.transpose(dim, -1), _HADAMARD[norm]).transpose(dim, -1)
 
 
 class Rotation(FixedLayer):
-    """Applies a `Transform` along the last axis. It has no parameters, and takes any dtype.
+    """A layer that applies a fixed orthogonal transform along the last axis.
 
-    The state dict holds the transform, so loading one replaces it.
+    It has no parameters, and takes any dtype. The state dict holds the transform, so loading one
+    replaces it.
+
+    Parameters
+    ----------
+    transform : Transform
+        The transform to apply, such as a `HadamardChain`.
+
+    See Also
+    --------
+    orthogon.HadamardChain : A fast random rotation at any width.
+    GivensLinear : Rotations whose angles are trained.
+    OrthogonalLinear : A dense orthogonal matrix that is trained.
 
     Examples
     --------
@@ -55,24 +90,44 @@ class Rotation(FixedLayer):
 
     def __init__(self, transform: Transform) -> None:
         super().__init__()
-        self._adopt(transform)
+        self._set_source(transform)
 
     @property
     def transform(self) -> Transform:
+        """The `Transform` that the layer applies."""
         result: Transform = self._map.transform
         return result
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the transform along the last axis.
+
+        Parameters
+        ----------
+        x : Tensor of shape (..., dim)
+            Real or complex input.
+
+        Returns
+        -------
+        Tensor of shape (..., dim)
+            The transformed rows. Integers and booleans become float64, and other dtypes are kept.
+        """
         check_tensor("The input", x, self._dim)
-        return _square(x, self._key)
+        return _apply_square_map(x, self._key)
 
     def extra_repr(self) -> str:
+        """Describe the layer for `repr`.
+
+        Returns
+        -------
+        str
+            The transform and its width.
+        """
         return repr(self.transform)
 
-    def _stored(self) -> Transform:
+    def _storable_source(self) -> Transform:
         return self.transform._storable()
 
-    def _adopt(self, stored: Any) -> None:
+    def _set_source(self, stored: Any) -> None:
         if not isinstance(stored, Transform):
             raise TypeError(
                 f"Rotation takes a Transform, such as HadamardChain(8); got {stored!r}."
@@ -80,10 +135,10 @@ class Rotation(FixedLayer):
         if stored.dim != getattr(self, "_dim", stored.dim):
             raise ValueError(f"This Rotation has dim {self._dim}, and cannot load {stored!r}.")
         self._dim: int = stored.dim
-        self._hold(TransformMap(stored))
+        self._set_map(TransformMap(stored))
 
 
-def _square(x: Tensor, key: Key) -> Tensor:
+def _apply_square_map(x: Tensor, key: Key) -> Tensor:
     if x.is_complex():
-        return torch.complex(_square(x.real, key), _square(x.imag, key))
+        return torch.complex(_apply_square_map(x.real, key), _apply_square_map(x.imag, key))
     return multiply(cast(x, real_dtypes(x)[1]), key, x.shape[-1])

@@ -1,4 +1,4 @@
-"""Finding a model's layers and residual branches, by tracing it with torch.fx."""
+"""Find a model's layers and residual branches, by tracing it with torch.fx."""
 
 import operator
 from typing import Any, NamedTuple
@@ -11,9 +11,10 @@ from orthogon.nn.backends._interfaces import TracingLeaf
 LAYERS = (nn.Linear, nn.modules.conv._ConvNd)
 _NORMS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
 
-# What may stand between a branch's last layer and its sum: they keep a zero, and pass its gradient.
-_CLEAR_MODULES = (nn.Identity, nn.Flatten, nn.Unflatten, nn.modules.dropout._DropoutNd)
-_CLEAR_CALLS = {
+# These may come between a branch's last layer and the residual sum, because they map zero to zero
+# and let its gradient through.
+_PASS_THROUGH_MODULES = (nn.Identity, nn.Flatten, nn.Unflatten, nn.modules.dropout._DropoutNd)
+_PASS_THROUGH_CALLS = {
     "mul",
     "truediv",
     "div",
@@ -29,11 +30,13 @@ _CLEAR_CALLS = {
     "view",
 }
 
-NAME_THEM = 'Name the last layer of each branch, as in zas_(model, last=["*.fc2", "head"]).'
+HOW_TO_NAME_LAYERS = (
+    'Name the last layer of each branch, as in zas_(model, last=["*.fc2", "head"]).'
+)
 
 
 class Structure(NamedTuple):
-    """Names of modules."""
+    """What tracing found, as the names of submodules."""
 
     layers: list[str]  # in the order that they are called
     branch_ends: list[str]
@@ -46,12 +49,16 @@ class _Tracer(fx.Tracer):
 
 
 def trace(model: nn.Module) -> Structure:
-    """A sum is residual if one side has fewer layers on its shortest path from the input."""
+    """Find the model's layers, the last layer of each residual branch, and the output layer.
+
+    A sum is residual if one operand has fewer layers than the other on its shortest path from the
+    input.
+    """
     try:
         graph = _Tracer().trace(model)
     except Exception as error:  # the model's own code runs here, and may raise anything
         raise ValueError(
-            f"{type(model).__name__} cannot be traced ({error}). {NAME_THEM}"
+            f"{type(model).__name__} cannot be traced ({error}). {HOW_TO_NAME_LAYERS}"
         ) from error
     depths: dict[fx.Node, int] = {}
     layers, ends = [], []
@@ -69,7 +76,7 @@ def trace(model: nn.Module) -> Structure:
             if (end := _last_layer(model, branch)) is None:
                 raise ValueError(
                     f"The branch that ends at {branch.name!r} does not end in a linear, "
-                    f"convolutional or normalising layer. {NAME_THEM}"
+                    f"convolutional or normalising layer. {HOW_TO_NAME_LAYERS}"
                 )
             ends.append(end)
     return Structure(layers, ends, _last_layer(model, graph.output_node().args[0]))  # type: ignore[arg-type]
@@ -88,7 +95,7 @@ def _layer_name(model: nn.Module, node: fx.Node) -> str | None:
     if isinstance(module, LAYERS):
         return name
     if any(isinstance(part, LAYERS) for part in module.modules()):
-        raise ValueError(f"{name!r} hides its layers from tracing. {NAME_THEM}")
+        raise ValueError(f"{name!r} hides its layers from tracing. {HOW_TO_NAME_LAYERS}")
     return None
 
 
@@ -97,10 +104,11 @@ def _last_layer(model: nn.Module, node: Any) -> str | None:
         if name := _layer_name(model, node):
             return name
         module = model.get_submodule(str(node.target)) if node.op == "call_module" else None
-        # A norm would blow a zero layer's first step up, so its own scale is zeroed instead.
+        # A normalisation would amplify the first update of a zeroed layer before it, so its own
+        # scale is zeroed instead.
         if isinstance(module, _NORMS) and module.weight is not None:
             return str(node.target)
-        if not isinstance(module, _CLEAR_MODULES) and _call(node) not in _CLEAR_CALLS:
+        if not isinstance(module, _PASS_THROUGH_MODULES) and _call(node) not in _PASS_THROUGH_CALLS:
             return None
         node = next((source for source in node.all_input_nodes if source.op != "get_attr"), None)
     return None

@@ -10,10 +10,44 @@ from orthogon.nn.backends._tensors import check_tensor
 
 
 class DeepResidual(nn.Module):
-    """z₀ = V₀·x, then zₗ = zₗ₋₁ + Uₗ·relu(Vₗ·zₗ₋₁) for `depth` blocks, then an output layer.
+    """A residual network of dense layers, initialised so that it trains at any depth.
 
-    It starts at mZAS: every U and the output layer are zero, and each V is N(0, 1 / width). The
-    layers are `input`, `blocks[l][0]` and `blocks[l][2]` for V and U, and `output`, with no bias.
+    It computes z₀ = V₀·x, then zₗ = zₗ₋₁ + Uₗ·relu(Vₗ·zₗ₋₁) for `depth` blocks, then an output
+    layer. No layer has a bias. The initialisation is modified ZAS (mZAS): every U and the output
+    layer are zero, and the entries of each V are drawn from N(0, 1 / width).
+
+    Parameters
+    ----------
+    in_features : int
+        The width of the input.
+    width : int
+        The width of every hidden layer.
+    out_features : int
+        The width of the output.
+    depth : int
+        The number of residual blocks, which may be 0.
+    device : torch.device, str or None, default=None
+        The device of the parameters. None is torch's default.
+    dtype : torch.dtype or None, default=None
+        The dtype of the parameters. None is torch's default.
+
+    Attributes
+    ----------
+    input : torch.nn.Linear
+        The layer V₀.
+    blocks : torch.nn.ModuleList
+        The residual branches. In each, item 0 is the layer V and item 2 is the layer U.
+    output : torch.nn.Linear
+        The output layer.
+
+    See Also
+    --------
+    zas_ : Initialise a network of your own in this way.
+
+    References
+    ----------
+    .. [1] L. Wu, Q. Wang and C. Ma, "Global convergence of gradient descent for deep linear
+       residual networks", NeurIPS, 2019.
 
     Examples
     --------
@@ -48,12 +82,25 @@ class DeepResidual(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw each V again, and set each U and the output layer to zero."""
         for first in (self.input, *(block[0] for block in self.blocks)):
             nn.init.normal_(first.weight, std=first.out_features**-0.5)
         for last in (self.output, *(block[2] for block in self.blocks)):
             nn.init.zeros_(last.weight)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the network along the last axis.
+
+        Parameters
+        ----------
+        x : Tensor of shape (..., in_features)
+            The input.
+
+        Returns
+        -------
+        Tensor of shape (..., out_features)
+            The result of the output layer.
+        """
         check_tensor("The input", x, self.input.in_features)
         z = self.input(x)
         for block in self.blocks:

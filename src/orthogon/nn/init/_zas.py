@@ -1,4 +1,4 @@
-"""The zero-asymmetric start."""
+"""Zero-asymmetric (ZAS) initialisation."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -8,22 +8,44 @@ import torch
 from torch import nn
 
 from orthogon._utils._names import abbreviate
-from orthogon.nn.init._branches import LAYERS, NAME_THEM, trace
+from orthogon.nn.init._branches import HOW_TO_NAME_LAYERS, LAYERS, trace
 
 _Module = TypeVar("_Module", bound=nn.Module)
 
 
 @torch.no_grad()
 def zas_(module: _Module, *, last: str | Sequence[str] | None = None) -> _Module:
-    """Start a deep network as the identity followed by zero, in place; return the module.
+    """Initialise a deep network in place, as the identity followed by a zero layer.
 
     In a stack of linear or convolutional layers, of any widths, the last becomes zero and the
-    others the identity, with no biases. In a residual network, the last layer of each branch and
-    the output layer become zero, and the rest are left as they are.
+    others the identity, and their biases become zero. In a residual network, the last layer of each
+    branch and the output layer become zero, and the rest are left as they are.
 
-    Branches are found by tracing with torch.fx: of the two sides of a sum, the branch is the one
-    with more layers on its shortest path from the input. If it ends in a normalisation, that one's
-    scale is zeroed. `last` names the modules to zero instead, with * as a wildcard.
+    Branches are found by tracing with torch.fx: of the two operands of a sum, the branch is the one
+    with more layers on its shortest path from the input. If a branch ends in a normalisation, the
+    scale of that normalisation is zeroed.
+
+    Parameters
+    ----------
+    module : torch.nn.Module
+        The network. A single layer or a `ModuleList` counts as a stack.
+    last : str, sequence of str or None, default=None
+        The names of the submodules to zero, with * as a wildcard. If given, the network is not
+        traced and nothing else changes. Use it where tracing fails or guesses wrongly.
+
+    Returns
+    -------
+    torch.nn.Module
+        The same module.
+
+    See Also
+    --------
+    DeepResidual : A residual network that is initialised in this way.
+
+    References
+    ----------
+    .. [1] L. Wu, Q. Wang and C. Ma, "Global convergence of gradient descent for deep linear
+       residual networks", NeurIPS, 2019.
 
     Examples
     --------
@@ -48,7 +70,7 @@ def zas_(module: _Module, *, last: str | Sequence[str] | None = None) -> _Module
         identities, zeros = found.layers[:-1], found.layers[-1:]
     else:
         raise ValueError(
-            f"{type(module).__name__} calls no linear or convolutional layer. {NAME_THEM}"
+            f"{type(module).__name__} calls no linear or convolutional layer. {HOW_TO_NAME_LAYERS}"
         )
 
     layers: dict[str, Any] = {name: model.get_submodule(name) for name in identities + zeros}

@@ -6,7 +6,7 @@ It takes a few more than ρ terms, each one product of the rows with A.
 
 For a gradient g of the result, that of A is ∫ (x·exp(sA))ᵀ (g·exp((1 − s)Aᵀ)) ds from 0 to 1.
 Gauss–Legendre quadrature needs half as many nodes as the series has terms, and each node is only
-another mixture of the same terms.
+another linear combination of the same terms.
 """
 
 import math
@@ -19,27 +19,29 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-# Eight steps of power iteration fall about 8% short, on a spectrum as crowded as a random one's.
+# Eight steps of power iteration underestimate ‖A‖₂ by about 8%, if the spectrum is as crowded as a
+# random matrix's. The margin covers that.
 _POWER_STEPS, _MARGIN = 8, 1.1
 
-# Rounding grows with the number of terms, where squaring a matrix can be corrected as it goes.
-_LARGEST_RADIUS = 32
+# The rounding error grows with the number of terms. Past this radius the matrix is used, since its
+# error can be corrected between squarings.
+_MAX_RADIUS = 32
 
-# What is left out of a series, in units of the dtype's epsilon: about what its products round.
+# The truncation error, in units of the dtype's epsilon. It about equals the products' rounding.
 _ERROR = 12
 
-# Below this width the calls cost more than the products, and the matrix takes fewer.
-_NARROWEST = 128
+# Below this width the overhead of a call exceeds its product, and the matrix needs fewer calls.
+_MIN_WIDTH = 128
 
 
 class Terms(NamedTuple):
-    """(x·Pₖ)ᵀ for each k, and the ρ that they were made with. Columns are faster in MKL."""
+    """(x·Pₖ)ᵀ for each k, and the ρ of the Pₖ. MKL multiplies columns faster than rows."""
 
     columns: Tensor
     radius: float
 
     def at(self, times: tuple[float, ...], weights: Any = 1) -> Tensor:
-        """(x·exp(sA))ᵀ for each s in `times`, each times its weight."""
+        """Compute (x·exp(sA))ᵀ for each s in `times`, multiplied by its entry of `weights`."""
         bessel = _bessel(self.radius, len(self.columns), times) * np.reshape(weights, (-1, 1))
         mixed = self.columns.new_tensor(bessel) @ self.columns.flatten(1)
         return mixed.view(len(times), *self.columns.shape[1:])
@@ -49,24 +51,24 @@ class Terms(NamedTuple):
 
 
 def worthwhile_radius(x: Tensor, A: Tensor) -> float | None:
-    """An estimate of ρ, if the series costs less than the matrix would."""
+    """Return an estimate of ρ if the series costs less than the matrix, and otherwise None."""
     n_rows, d = x.shape
-    if A.is_complex() or A.is_meta or not 0 < n_rows <= 2 * d or d < _NARROWEST:
+    if A.is_complex() or A.is_meta or not 0 < n_rows <= 2 * d or d < _MIN_WIDTH:
         return None
     probe = torch.arange(1, d + 1, dtype=A.dtype, device=A.device).log().mul(1e4).sin()
     for _ in range(_POWER_STEPS):
         probe = A @ (probe / (probe.norm() + torch.finfo(A.dtype).tiny))
-    if not (radius := _MARGIN * float(probe.norm())) <= _LARGEST_RADIUS:
+    if not (radius := _MARGIN * float(probe.norm())) <= _MAX_RADIUS:
         return None
-    radius = _on_grid(radius)
-    # In products with A, forward and backward: of the rows, against those of a whole matrix.
+    radius = _round_up_radius(radius)
+    # Each route's cost, forward and backward, counted in products of one row with A.
     series = 2.5 * _count_terms(radius, A.dtype) * n_rows
     matrix = 3 * ((4 + A.element_size() // 2 + math.log2(1 + radius)) * d + n_rows)
     return radius if series < matrix else None
 
 
 def expand(x: Tensor, A: Tensor, radius: float) -> Terms:
-    """Terms that grow show that ρ was too small for these rows, and it is then raised."""
+    """Compute the terms of the series. If they grow, ρ was too small: raise it and start again."""
     # Aᵀ = −A, so whichever is contiguous will do.
     M, sign = (A, -1) if A.is_contiguous() else (A.T, 1)
     while True:
@@ -77,13 +79,13 @@ def expand(x: Tensor, A: Tensor, radius: float) -> Terms:
             torch.addmm(P[k - 2], M, P[k - 1], alpha=2 * sign / radius, out=P[k])
         if not P[-1].norm() > 2 * P[0].norm():
             return Terms(P, radius)
-        radius = _on_grid(1.25 * radius)
+        radius = _round_up_radius(1.25 * radius)
 
 
 def pull_back(
     terms: Terms, A: Tensor, gradient: Tensor, for_A: bool
 ) -> tuple[Tensor, Tensor | None]:
-    """The gradients for x and for A."""
+    """Return the gradient for x, and the gradient for A if `for_A`."""
     pulled = expand(gradient, A.T, terms.radius)
     if not for_A:
         return pulled.result(), None
@@ -97,8 +99,8 @@ def _as_rows(columns: Tensor) -> Tensor:
     return columns.T.clone(memory_format=torch.contiguous_format)
 
 
-def _on_grid(radius: float) -> float:
-    """Rounded up by at most 4%, so that coefficients can be kept."""
+def _round_up_radius(radius: float) -> float:
+    """Round up by at most 4%, to a grid on which the coefficients can be cached."""
     return float(2 ** (math.ceil(16 * math.log2(max(radius, 2**-10))) / 16))
 
 
@@ -118,7 +120,7 @@ def _bessel(radius: float, count: int, times: tuple[float, ...]) -> NDArray[np.f
 
 @lru_cache(maxsize=512)
 def _quadrature(radius: float, dtype: torch.dtype) -> tuple[tuple[float, ...], NDArray[np.float64]]:
-    """Enough nodes on [0, 1] for frequencies up to 2ρ."""
+    """Return Gauss–Legendre nodes and weights on [0, 1], enough for frequencies up to 2ρ."""
     count = 1 + int(radius / 2)
     while 2 * abs(scipy.special.jv(2 * count, radius)) > _ERROR * torch.finfo(dtype).eps:
         count += 1

@@ -1,7 +1,7 @@
-"""Keeping a module's weight orthogonal.
+"""Constrain a module's weight to be orthogonal, and remove the constraint again.
 
 torch's own parametrizations cannot be pickled, and removing one from a deep copy breaks the
-original, since the two share a class. Here the classes are never changed once made.
+original, since the two share a class. Here a generated class is never changed after it is made.
 """
 
 from functools import cache
@@ -18,14 +18,41 @@ _Module = TypeVar("_Module", bound=nn.Module)
 
 
 def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _Module:
-    """Make the parameter `name` orthogonal, in place and under any optimiser; return the module.
+    """Constrain a module's weight to be orthogonal, in place and under any optimiser.
 
-    A tall weight gets orthonormal columns, a wide one rows, and a complex one is unitary. A
-    convolution's counts as one row per output channel. The start is the present weight if that is
-    orthogonal, and otherwise the nearest that is; assigning to it later does the same.
+    A tall weight gets orthonormal columns, a wide one orthonormal rows, and a complex one is
+    unitary. A convolution's weight counts as a matrix with one row per output channel. The weight
+    keeps its value if that is orthogonal, and otherwise starts at the nearest orthogonal matrix.
+    Assigning to it later has the same effect.
 
-    The weight is computed whenever it is read, from a new parameter. So call this before making
-    the optimiser. `map` is "exp" or "cayley".
+    The weight is computed from a new parameter whenever it is read. So call this function before
+    you make the optimiser.
+
+    Parameters
+    ----------
+    module : torch.nn.Module
+        The module to change.
+    name : str, default="weight"
+        The name of one of its own parameters, which is initialised and has two or more axes.
+    map : {"exp", "cayley"}, default="exp"
+        The map from skew-symmetric to orthogonal matrices. The Cayley map is faster than the
+        exponential, but needs ever larger parameters as it nears a half turn from the start.
+
+    Returns
+    -------
+    torch.nn.Module
+        The same module, which is now an instance of a subclass of its class.
+
+    See Also
+    --------
+    bake : Replace the constrained weights by plain ones.
+    OrthogonalLinear : A linear layer that is constrained from the start.
+    param_groups : Give the new parameter its own learning rate.
+
+    References
+    ----------
+    .. [1] M. Lezcano-Casado and D. Martínez-Rubio, "Cheap orthogonal constraints in neural
+       networks: a simple parametrization of the orthogonal and unitary group", ICML, 2019.
 
     Examples
     --------
@@ -35,7 +62,7 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
     """
     if not isinstance(module, nn.Module):
         raise TypeError(f"orthogonal takes a module, such as nn.Linear(3, 3); got {type(module)}.")
-    plain, names = _origin(module)
+    plain, names = _original_class(module)
     if name in names:
         raise ValueError(f"{name!r} is orthogonal already. To change its map, bake it first.")
     weight = module._parameters.get(name)
@@ -56,19 +83,39 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
     delattr(module, name)
     sources: Any = getattr(module, "orthogonal", nn.ModuleDict())
     sources[name], module.orthogonal = source, sources
-    module.__class__ = _constrained(plain, (*names, name))
+    module.__class__ = _constrained_class(plain, (*names, name))
     return module
 
 
 def bake(module: _Module) -> _Module:
-    """Replace every orthogonal weight in the module by a plain one of the same value, in place.
+    """Replace each orthogonal weight by a plain parameter of the same value, in place.
 
-    An `OrthogonalLinear` becomes an `nn.Linear`, and any other module the class that it was.
+    Use it for inference, where the weight need not be computed on every call. An `OrthogonalLinear`
+    becomes an `nn.Linear`, and a module that `orthogonal` constrained gets its original class back.
+
+    Parameters
+    ----------
+    module : torch.nn.Module
+        The module to change, together with all its submodules.
+
+    Returns
+    -------
+    torch.nn.Module
+        The same module. Further training does not keep its weights orthogonal.
+
+    See Also
+    --------
+    orthogonal : Add the constraint.
+
+    Examples
+    --------
+     bake(OrthogonalLinear(4, 4))
+    Linear(in_features=4, out_features=4, bias=True)
     """
     for part in list(module.modules()):
-        plain, names = _origin(part)
-        # A user's subclass stays as it is, around a baked weight.
-        if names and type(part) is _constrained(plain, names):
+        plain, names = _original_class(part)
+        # A user's subclass keeps its class, and the next loop bakes its weight.
+        if names and type(part) is _constrained_class(plain, names):
             weights = {name: baked(part.orthogonal[name]) for name in names}  # type: ignore[index, arg-type]
             del part.orthogonal
             part.__class__ = plain
@@ -76,7 +123,7 @@ def bake(module: _Module) -> _Module:
             part._parameters.clear()
             part._parameters.update(weights | others)  # a weight comes before its bias
             for name, weight in weights.items():
-                setattr(part, name, weight)  # which nn.RNN has to hear of
+                setattr(part, name, weight)  # nn.RNN updates its list of weights on setattr
     for part in list(module.modules()):
         for name, child in list(part.named_children()):
             if isinstance(child, OrthogonalWeight):
@@ -85,7 +132,11 @@ def bake(module: _Module) -> _Module:
 
 
 class _Constrained(nn.Module):
-    """Has a property for each of `_names`, whose source is in the dictionary `orthogonal`."""
+    """Base class of the constrained modules.
+
+    Each name in `_names` is a property, computed by the module of that name in `orthogonal`.
+    `_plain` is the class that the module had before it was constrained.
+    """
 
     _names: tuple[str, ...]
     _plain: type[nn.Module]
@@ -99,9 +150,42 @@ class _Constrained(nn.Module):
 
 
 class OrthogonalLinear(_Constrained, nn.Linear):
-    """`nn.Linear` with an orthogonal `weight`, as `orthogonal` makes it. It starts at random.
+    """A linear layer whose weight stays orthogonal under any optimiser.
 
-    A batch of fewer rows than the layer is wide is rotated without forming the weight.
+    This is an `nn.Linear` constrained by `orthogonal`, and it starts at a uniformly random
+    orthogonal matrix. A batch with fewer rows than the layer is wide is rotated without forming the
+    weight.
+
+    Parameters
+    ----------
+    in_features : int
+        The width of the input.
+    out_features : int
+        The width of the output.
+    bias : bool, default=True
+        Whether to add a trainable bias.
+    map : {"exp", "cayley"}, default="exp"
+        The map from skew-symmetric to orthogonal matrices, as in `orthogonal`.
+    device : torch.device, str or None, default=None
+        The device of the parameters. None is torch's default.
+    dtype : torch.dtype or None, default=None
+        The dtype of the parameters. None is torch's default. If complex, the weight is unitary.
+
+    Attributes
+    ----------
+    bias : Parameter of shape (out_features,) or None
+        The bias.
+
+    See Also
+    --------
+    orthogonal : Constrain the weight of any module.
+    bake : Turn the layer into an `nn.Linear`.
+    GivensLinear : A layer of a few rotations, for widths at which a matrix is too large.
+
+    References
+    ----------
+    .. [1] M. Lezcano-Casado and D. Martínez-Rubio, "Cheap orthogonal constraints in neural
+       networks: a simple parametrization of the orthogonal and unitary group", ICML, 2019.
 
     Examples
     --------
@@ -135,34 +219,54 @@ class OrthogonalLinear(_Constrained, nn.Linear):
 
     @property
     def weight(self) -> Tensor:  # type: ignore[override]
+        """The matrix of shape (out_features, in_features), which is computed on every read.
+
+        Its rows or its columns, whichever are fewer, are orthonormal. Changing it in place has no
+        effect. Assigning to it restarts the layer from the nearest orthogonal matrix.
+        """
         result: Tensor = self.orthogonal["weight"]()
         return result
 
     def reset_parameters(self) -> None:
+        """Draw a uniformly random orthogonal weight, and a bias as `nn.Linear` does."""
         self.orthogonal["weight"].assign(None)
         if self.bias is not None:
             nn.init.uniform_(self.bias, -(self.in_features**-0.5), self.in_features**-0.5)
 
     def forward(self, input: Tensor) -> Tensor:
+        """Compute `input @ weight.T + bias`.
+
+        Parameters
+        ----------
+        input : Tensor of shape (..., in_features)
+            The input.
+
+        Returns
+        -------
+        Tensor of shape (..., out_features)
+            The output.
+        """
         check_tensor("The input", input, self.in_features)
         y: Tensor = self.orthogonal["weight"].linear(input)
         return y if self.bias is None else y + self.bias
 
 
-def _origin(module: nn.Module) -> tuple[Any, tuple[str, ...]]:
+def _original_class(module: nn.Module) -> tuple[Any, tuple[str, ...]]:
+    """Return the module's class before any constraint, and the names that are constrained."""
     if isinstance(module, _Constrained):
         return module._plain, module._names
     return type(module), ()
 
 
 @cache
-def _constrained(plain: type[nn.Module], names: tuple[str, ...]) -> Any:
+def _constrained_class(plain: type[nn.Module], names: tuple[str, ...]) -> Any:
+    """Return the subclass of `plain` in which the weights in `names` are orthogonal."""
     if plain is nn.Linear and names == ("weight",):
         return OrthogonalLinear
 
     def reduce(self: Any, protocol: int) -> tuple[Any, ...]:
         state = self.__getstate__()
-        if "_flat_weights" in state:  # nn.RNN keeps the last weights that it read, graph and all
+        if "_flat_weights" in state:  # nn.RNN caches the weights that it read, with their graph
             state["_flat_weights"] = [
                 w.detach() if w is not None and not w.is_leaf else w for w in state["_flat_weights"]
             ]
@@ -177,5 +281,5 @@ def _constrained(plain: type[nn.Module], names: tuple[str, ...]) -> Any:
 
 
 def _new_constrained(plain: Any, names: tuple[str, ...]) -> Any:
-    """Pickles name this function."""
-    return object.__new__(_constrained(plain, names))
+    """Make an empty instance of a generated class. Pickles name this function, so keep its name."""
+    return object.__new__(_constrained_class(plain, names))

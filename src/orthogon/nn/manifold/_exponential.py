@@ -1,4 +1,8 @@
-"""The exponential map, by whichever route is cheapest and can be traced where it is called."""
+"""The matrix exponential, by the cheapest algorithm that torch can trace in the current mode.
+
+`_chebyshev` serves a small batch and `_taylor` the whole matrix. Both choose their number of terms
+from a norm, so under `torch.compile` they run inside an operator.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +16,7 @@ from orthogon.nn.manifold import _chebyshev, _taylor
 
 
 def exponential(A: Tensor, skew: bool = True) -> Tensor:
-    """exp(A), for an A that is skew-Hermitian, or at least has imaginary eigenvalues."""
+    """Compute exp(A), for an A that is skew-Hermitian, or at least has imaginary eigenvalues."""
     if torch.compiler.is_compiling():
         result: Tensor = _Compiled.apply(torch.eye(len(A), dtype=A.dtype, device=A.device), A, skew)
         return result
@@ -24,7 +28,7 @@ def exponential(A: Tensor, skew: bool = True) -> Tensor:
 
 
 def times_exponential(x: Tensor, A: Tensor) -> Tensor:
-    """x @ exp(A), for rows x and a skew-Hermitian A."""
+    """Compute x @ exp(A), for rows x and a skew-Hermitian A."""
     result: Tensor
     if torch.compiler.is_compiling():
         result = _Compiled.apply(x, A, True)
@@ -50,8 +54,8 @@ class _Series(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, A, columns = ctx.saved_tensors
-        # The series reads values and writes in place. A second derivative, or a batch of gradients,
-        # goes through the matrix.
+        # The series branches on values and writes in place, which neither a second derivative nor
+        # a batch of gradients allows. Those use the matrix instead.
         with full_precision(x):
             if torch.is_grad_enabled() or not torch._C._has_storage(gradient):
                 _, pull = torch.func.vjp(lambda x, A: x @ exponential(A), x, A)[:2]
@@ -81,7 +85,7 @@ def _backward(x: Tensor, A: Tensor, skew: bool, gradient: Tensor) -> Any:
 
 
 class _Compiled(Function):
-    """The number of terms depends on values, so they are made again rather than saved."""
+    """The compiled route. The number of terms depends on values, so backward recomputes them."""
 
     @staticmethod
     def forward(x: Tensor, A: Tensor, skew: bool) -> Any:

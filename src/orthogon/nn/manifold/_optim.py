@@ -1,4 +1,4 @@
-"""Optimising orthogonal parameters."""
+"""Optimiser groups for orthogonal parameters, and gradient descent on the orthogonal group."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,10 +13,28 @@ from orthogon.nn.manifold import _stiefel, _taylor
 
 
 def param_groups(module: nn.Module, lr: float, orthogonal_lr: float) -> list[dict[str, Any]]:
-    """Two groups for any optimiser: the ordinary parameters, and then the orthogonal ones.
+    """Split a module's parameters into ordinary and orthogonal ones, with a learning rate each.
 
-    Those are the parameters behind every orthogonal weight, and the angles of a `GivensLinear`.
-    expRNN gives them a tenth of the rate. Either group may be empty.
+    The orthogonal parameters are those from which an orthogonal weight is computed, and the angles
+    of a `GivensLinear`.
+
+    Parameters
+    ----------
+    module : torch.nn.Module
+        The model, including its submodules.
+    lr : float
+        The learning rate of the ordinary parameters.
+    orthogonal_lr : float
+        The learning rate of the orthogonal parameters. expRNN uses a tenth of `lr`.
+
+    Returns
+    -------
+    list of dict
+        Two parameter groups for any optimiser, the ordinary one first. Either may be empty.
+
+    See Also
+    --------
+    RiemannianSGD : An optimiser for parameters that are themselves orthogonal matrices.
 
     Examples
     --------
@@ -38,8 +56,25 @@ class RiemannianSGD(torch.optim.Optimizer):
     """Gradient descent that keeps orthogonal matrices orthogonal.
 
     With A = G·Wᴴ − W·Gᴴ for the gradient G, a step is W ← (I + lr·A/2)⁻¹(I − lr·A/2)·W, followed by
-    a correction of rounding. That is for each matrix whose rows or columns are orthonormal at its
-    first step. Any other parameter takes a plain step of gradient descent.
+    a correction of rounding error. This applies to each matrix whose rows or columns are
+    orthonormal at its first step. Any other parameter takes a plain step of gradient descent.
+
+    Parameters
+    ----------
+    params : iterable of Tensor or of dict
+        The parameters, or groups of them, as for any torch optimiser.
+    lr : float
+        The learning rate of each group that does not set its own.
+
+    See Also
+    --------
+    OrthogonalRNN : Needs this optimiser if its map is "riemannian".
+    orthogonal : Keep a weight orthogonal under any optimiser.
+    param_groups : Give the orthogonal parameters their own learning rate.
+
+    References
+    ----------
+    .. [1] S. Wisdom et al., "Full-capacity unitary recurrent neural networks", NIPS, 2016.
 
     Examples
     --------
@@ -52,6 +87,18 @@ class RiemannianSGD(torch.optim.Optimizer):
         super().__init__(params, {"lr": check_number("lr", lr)})
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every parameter that has a gradient.
+
+        Parameters
+        ----------
+        closure : callable or None, default=None
+            A function that recomputes the loss and its gradients, and returns the loss.
+
+        Returns
+        -------
+        Tensor, float or None
+            What `closure` returned, or None if there is no closure.
+        """
         with torch.enable_grad():
             loss = closure() if closure else None
         with torch.no_grad():
@@ -74,4 +121,4 @@ class RiemannianSGD(torch.optim.Optimizer):
             base, X = widened(W), widened(G.to_dense()) * (-2 * lr)
             if base.shape[0] == base.shape[1]:
                 X = X @ base.mH
-            W.copy_(_taylor.polished(_stiefel.moved(base, X, "cayley")))
+            W.copy_(_taylor.newton_schulz_step(_stiefel.retract(base, X, "cayley")))

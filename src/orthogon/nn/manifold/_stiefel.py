@@ -1,7 +1,7 @@
-"""Matrices with orthonormal columns, and moving one by the exponential or the Cayley map.
+"""The Stiefel manifold of matrices with orthonormal columns, and its retractions.
 
-A free matrix X of the shape of B moves it to f(Ω)·B, where f is the map and Ω is skew-Hermitian:
-(X − Xᴴ) / 2 if B is square, and (X·Bᴴ − B·Xᴴ) / 2 if it is tall.
+A free matrix X of the shape of B retracts to f(Ω)·B. Here f is the exponential or the Cayley map,
+and Ω is skew-Hermitian: (X − Xᴴ) / 2 if B is square, and (X·Bᴴ − B·Xᴴ) / 2 if B is tall.
 """
 
 import torch
@@ -30,8 +30,8 @@ def cayley(A: Tensor) -> Tensor:
     return 2 * inverse - one
 
 
-def moved(base: Tensor, X: Tensor, map: str) -> Tensor:
-    """f(Ω)·B, in memory of the order of B."""
+def retract(base: Tensor, X: Tensor, map: str) -> Tensor:
+    """Compute f(Ω)·B, using memory of the order of B."""
     if not _is_narrow(base):
         A = _generator(base, X)
         return (exponential(A) if map == "exp" else cayley(A)) @ base
@@ -47,16 +47,16 @@ def moved(base: Tensor, X: Tensor, map: str) -> Tensor:
     )
     mixture = (exponential(small, skew=False) if map == "exp" else cayley(small))[:, :k]
     W = base @ mixture[:k] + C @ mixture[k:]
-    # Rounding in CᴴC grows as the square of the norm, and a Cholesky QR takes it out.
+    # The rounding error of CᴴC grows as the square of the norm. A Cholesky QR removes it.
     factor = torch.linalg.cholesky_ex(_gram(W), upper=True).L.to(W.dtype)
     result: Tensor = torch.linalg.solve_triangular(factor, W, upper=True, left=False)
     return result
 
 
-def times_moved(x: Tensor, base: Tensor, X: Tensor, map: str, transpose: bool) -> Tensor:
-    """x @ W or x @ W.T for W = `moved(…)`, which is formed only if that is cheaper."""
+def times_retracted(x: Tensor, base: Tensor, X: Tensor, map: str, transpose: bool) -> Tensor:
+    """Compute x @ W or x @ W.T for W = `retract(…)`, forming W only if that is cheaper."""
     if _is_narrow(base) or len(x) > 2 * len(base):
-        W = moved(base, X, map)
+        W = retract(base, X, map)
         return x @ (W.T if transpose else W)
     times = times_exponential if map == "exp" else _times_cayley
     if transpose:  # Ωᵀ, in a layout whose gradient needs no transposed copy
@@ -64,19 +64,19 @@ def times_moved(x: Tensor, base: Tensor, X: Tensor, map: str, transpose: bool) -
     return times(x, _generator(base, X)) @ base
 
 
-def distance(W: Tensor) -> float:
-    """‖WᴴW − I‖, as the largest entry."""
+def orthonormality_error(W: Tensor) -> float:
+    """Return the largest absolute entry of WᴴW − I."""
     return float((_gram(W.detach()) - torch.eye(W.shape[1], device=W.device)).abs().max())
 
 
 def is_orthonormal(W: Tensor) -> bool:
-    """To well beyond rounding, and well within what one step of another optimiser does."""
-    return distance(W) <= max(3e-5, 2 * torch.finfo(W.dtype).eps)
+    """Test with a tolerance well above rounding, and well below one unconstrained update."""
+    return orthonormality_error(W) <= max(3e-5, 2 * torch.finfo(W.dtype).eps)
 
 
-def nearest(W: Tensor) -> Tensor:
-    """W if its columns are orthonormal to rounding, and otherwise its polar factor."""
-    if W.is_meta or distance(W) <= 16 * torch.finfo(widened(W).dtype).eps:
+def nearest_orthonormal(W: Tensor) -> Tensor:
+    """Return W if its columns are orthonormal to rounding, and otherwise its polar factor."""
+    if W.is_meta or orthonormality_error(W) <= 16 * torch.finfo(widened(W).dtype).eps:
         return W
     if not W.isfinite().all():
         raise ValueError(f"A weight that holds {W[~W.isfinite()][0]} cannot be made orthogonal.")
@@ -86,15 +86,15 @@ def nearest(W: Tensor) -> Tensor:
     return result
 
 
-def uniform(like: Tensor) -> Tensor:
-    """A draw from the Haar measure, in the shape of a tall matrix."""
+def draw_haar(like: Tensor) -> Tensor:
+    """Draw orthonormal columns from the Haar measure, in the shape of the tall matrix `like`."""
     Q, R = torch.linalg.qr(torch.randn_like(widened(like)))
     result: Tensor = Q * torch.where(R.diagonal().real < 0, -1, 1)
     return result.to(like.dtype)
 
 
 def _gram(W: Tensor) -> Tensor:
-    """In double precision where the device has it: a long sum in single hides what is sought."""
+    """Compute WᴴW in float64 if the device has it: long float32 sums would mask W's error."""
     W = widened(W) if W.is_mps else W.to(torch.promote_types(W.dtype, torch.float64))
     return W.mH @ W
 

@@ -1,4 +1,4 @@
-"""A linear layer that is held as its singular value decomposition."""
+"""A linear layer that is parametrised by its singular value decomposition."""
 
 from functools import partial
 from typing import Any
@@ -11,10 +11,38 @@ from orthogon.nn.manifold._constrain import OrthogonalLinear
 
 
 class SVDLinear(nn.Module):
-    """A layer of a given rank, as U·diag(`singular_values`)·Vᵀ with orthonormal U and V.
+    """A linear layer of a given rank, whose weight is U·diag(s)·Vᵀ with orthonormal U and V.
 
-    `right` applies Vᵀ, and `left` U and the bias. The singular values start at 1; they are free,
-    so one may turn negative, and they are in no order.
+    Parameters
+    ----------
+    in_features : int
+        The width of the input.
+    out_features : int
+        The width of the output.
+    rank : int
+        The number of singular values, at most the smaller width.
+    bias : bool, default=True
+        Whether to add a trainable bias.
+    map : {"exp", "cayley"}, default="exp"
+        The map that keeps U and V orthonormal, as in `orthogonal`.
+    device : torch.device, str or None, default=None
+        The device of the parameters. None is torch's default.
+    dtype : torch.dtype or None, default=None
+        The dtype of the parameters. None is torch's default.
+
+    Attributes
+    ----------
+    right : OrthogonalLinear
+        The layer that applies Vᵀ.
+    singular_values : Parameter of shape (rank,)
+        The values s, which start at 1. They are unconstrained, so they are not sorted and may
+        become negative.
+    left : OrthogonalLinear
+        The layer that applies U and the bias.
+
+    See Also
+    --------
+    OrthogonalLinear : A layer whose singular values are all 1.
 
     Examples
     --------
@@ -43,12 +71,26 @@ class SVDLinear(nn.Module):
 
     @property
     def weight(self) -> Tensor:
+        """The matrix U·diag(s)·Vᵀ of shape (out_features, in_features), computed on every read."""
         return self.left.weight * self.singular_values @ self.right.weight
 
     @property
     def bias(self) -> Tensor | None:
+        """The bias of shape (out_features,), or None if the layer has none."""
         return self.left.bias
 
     def forward(self, x: Tensor) -> Tensor:
+        """Compute `x @ weight.T + bias`, one factor at a time.
+
+        Parameters
+        ----------
+        x : Tensor of shape (..., in_features)
+            The input.
+
+        Returns
+        -------
+        Tensor of shape (..., out_features)
+            The output.
+        """
         result: Tensor = self.left(self.right(x) * self.singular_values)
         return result

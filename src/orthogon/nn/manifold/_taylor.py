@@ -6,49 +6,55 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-# For each precision's size: the degree of the Taylor polynomial, and the norm that it covers.
+# Bytes per float: the degree of the Taylor polynomial, and the largest norm that it covers.
 _DEGREES = {4: (12, 1.5), 8: (20, 1.5)}
 
-# Each squaring doubles the distance from the group. So many are left uncorrected.
+# Each squaring doubles the orthogonality error. Up to this many squarings need no correction.
 _FREE_SQUARINGS = 3
 
 
 def exponential(A: Tensor, skew: bool) -> Tensor:
-    """Differentiable to any order. If A is `skew`, the result stays orthogonal at any norm."""
+    """Compute exp(A), differentiably to any order. If `skew`, it is orthogonal at any norm."""
     one = torch.eye(len(A), dtype=A.dtype, device=A.device)
-    E, n_squarings = _scaled(A, one, torch.matmul, lambda M: M)
+    E, n_squarings = _scaled_exponential(A, one, torch.matmul, lambda M: M)
     for left in reversed(range(n_squarings)):
         E = E @ E
         if skew and n_squarings > _FREE_SQUARINGS and left % (2 * _FREE_SQUARINGS) == 0:
-            E = polished(E)
+            E = newton_schulz_step(E)
     return E
 
 
 def derivative(A: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
-    """exp(A), and its rate of change as A moves in this direction, with no use of autograd."""
+    """Compute exp(A) and its directional derivative, without autograd."""
 
     def multiply(a: Tensor, b: Tensor) -> Tensor:
         return torch.stack([a[0] @ b[0], torch.addmm(a[0] @ b[1], a[1], b[0])])
 
     one = torch.stack([torch.eye(len(A), dtype=A.dtype, device=A.device), torch.zeros_like(A)])
-    pair, n_squarings = _scaled(torch.stack([A, direction]), one, multiply, lambda M: M[0])
+    pair, n_squarings = _scaled_exponential(
+        torch.stack([A, direction]), one, multiply, lambda M: M[0]
+    )
     for _ in range(n_squarings):
         pair = multiply(pair, pair)
     return pair[0], pair[1]
 
 
-def polished(W: Tensor) -> Tensor:
-    """A Newton–Schulz step, which squares the error of nearly orthonormal columns."""
+def newton_schulz_step(W: Tensor) -> Tensor:
+    """Square the error of nearly orthonormal columns, by one step towards their polar factor."""
     return torch.addmm(W, W, W.mH @ W, beta=1.5, alpha=-0.5)
 
 
-def _scaled(
+def _scaled_exponential(
     A: Tensor,
     one: Tensor,
     multiply: Callable[[Tensor, Tensor], Tensor],
     value: Callable[[Tensor], Tensor],
 ) -> tuple[Tensor, int]:
-    """exp(A / 2ˢ) and s, in a ring of matrices whose size is that of their `value`."""
+    """Return exp(A / 2ˢ) and s, in the algebra that `one` and `multiply` define.
+
+    An element is a matrix, or a matrix with its derivative. `value` picks out the matrix, whose
+    norm sets s.
+    """
     degree, reach = _DEGREES[A.real.element_size()]
     if not math.isfinite(size := float(value(A.detach()).norm())):
         return A * math.nan, 0

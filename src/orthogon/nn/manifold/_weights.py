@@ -1,4 +1,4 @@
-"""Modules that take no input and give an orthogonal weight, computed afresh at every call."""
+"""Modules that take no input and return an orthogonal weight, computed afresh at every call."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -13,33 +13,39 @@ from orthogon.nn.manifold import _stiefel
 
 
 class OrthogonalWeight(HasOrthogonalParameters):
-    """Its parameters are the orthogonal ones of `param_groups`. `bake` replaces it by its value."""
+    """Base class of the modules that compute an orthogonal weight.
+
+    `param_groups` counts all its parameters as orthogonal, and `bake` replaces it by its value.
+    """
 
     def _orthogonal_parameters(self) -> Iterable[Tensor]:
         return self.parameters()
 
-    def _on_the_group(self) -> Tensor | None:
-        """A tall tensor that it holds, if any, whose columns must be orthonormal."""
+    def _orthonormal_tensor(self) -> Tensor | None:
+        """Return the stored tall matrix whose columns must be orthonormal, if there is one."""
         return None
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        # What was orthogonal to one precision is not so to a finer one.
-        coarse = None if (held := self._on_the_group()) is None else torch.finfo(held.dtype).eps
+        # A matrix is orthogonal only to its dtype's precision, so project it again in a finer one.
+        coarse = (
+            None if (held := self._orthonormal_tensor()) is None else torch.finfo(held.dtype).eps
+        )
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         if (
             coarse
-            and (held := self._on_the_group()) is not None
+            and (held := self._orthonormal_tensor()) is not None
             and torch.finfo(held.dtype).eps < coarse
         ):
             with torch.no_grad():
-                held.copy_(_stiefel.nearest(held))
+                held.copy_(_stiefel.nearest_orthonormal(held))
         return self
 
 
 class MappedWeight(OrthogonalWeight):
-    """A fixed `base`, moved by the parameter `generator`. Both are tall; see `_stiefel`.
+    """A weight that is the retraction of the parameter `generator` at the fixed matrix `base`.
 
-    A weight of more than two axes counts as a matrix with a row for each index of its first.
+    Both are stored tall; `_stiefel` has the formula. A weight with more than two axes counts as a
+    matrix with a row for each index of its first axis.
     """
 
     base: Tensor
@@ -55,9 +61,9 @@ class MappedWeight(OrthogonalWeight):
 
     @torch.no_grad()
     def assign(self, weight: Tensor | None) -> None:
-        """Start again from the orthogonal matrix nearest to this one, or from a random one."""
+        """Restart from the orthogonal matrix nearest to `weight`, or from a random one if None."""
         if weight is None:
-            self.base.copy_(_stiefel.uniform(self.base))
+            self.base.copy_(_stiefel.draw_haar(self.base))
         elif not isinstance(weight, Tensor) or weight.shape != self.shape:
             raise ValueError(
                 f"The weight must be a tensor of shape {self.shape}, got "
@@ -65,21 +71,21 @@ class MappedWeight(OrthogonalWeight):
             )
         else:
             matrix = weight.to(self.base).flatten(1)
-            self.base.copy_(_stiefel.nearest(matrix if self.tall else matrix.T))
+            self.base.copy_(_stiefel.nearest_orthonormal(matrix if self.tall else matrix.T))
         self.generator.zero_()
 
     def forward(self) -> Tensor:
         with full_precision(self.base):
-            W = _stiefel.moved(widened(self.base), widened(self.generator), self.map)
+            W = _stiefel.retract(widened(self.base), widened(self.generator), self.map)
         return cast(W if self.tall else W.T, self.base.dtype).reshape(self.shape)
 
     def linear(self, x: Tensor) -> Tensor:
-        """`x @ self().T`, which for a small batch does not need the matrix."""
+        """Compute `x @ self().T`, without forming the matrix if the batch is small."""
         base, generator = widened(self.base), widened(self.generator)
         dtype = torch.promote_types(x.dtype, base.dtype)
         rows = cast(x, dtype).reshape(-1, x.shape[-1])
         with full_precision(x):
-            y = _stiefel.times_moved(
+            y = _stiefel.times_retracted(
                 rows, cast(base, dtype), cast(generator, dtype), self.map, self.tall
             )
         return cast(y, torch.promote_types(x.dtype, self.base.dtype)).reshape(
@@ -89,12 +95,12 @@ class MappedWeight(OrthogonalWeight):
     def extra_repr(self) -> str:
         return f"shape={self.shape}, map={self.map!r}"
 
-    def _on_the_group(self) -> Tensor:
+    def _orthonormal_tensor(self) -> Tensor:
         return self.base
 
 
 class BakedWeight(nn.Module):
-    """A plain parameter, where a `OrthogonalWeight` stood."""
+    """The plain parameter that `bake` puts in place of an `OrthogonalWeight`."""
 
     def __init__(self, source: Any) -> None:
         super().__init__()
@@ -109,5 +115,6 @@ class BakedWeight(nn.Module):
 
 @torch.no_grad()
 def baked(source: OrthogonalWeight) -> nn.Parameter:
+    """Return the weight's present value as a parameter, frozen if the source was."""
     trained = any(parameter.requires_grad for parameter in source.parameters())
     return nn.Parameter(source().detach().clone(memory_format=torch.contiguous_format), trained)

@@ -1,4 +1,4 @@
-"""A recurrent network whose state is carried by an orthogonal matrix."""
+"""A recurrent network whose hidden-to-hidden matrix is orthogonal."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from orthogon._utils._checks import MAX_DIM, MAX_LAYERS, check_count, check_matrix_size
-from orthogon.nn.backends._givens_recurrence import is_worth_turning, recur_turning
+from orthogon.nn.backends._givens_recurrence import recur_givens, rotations_are_faster
 from orthogon.nn.backends._interfaces import TracingLeaf
 from orthogon.nn.backends._recurrence import recur
 from orthogon.nn.backends._tensors import cast, check_tensor, full_precision, real_dtypes
@@ -33,30 +33,60 @@ class _Layer(nn.Module):
     def forward(self, x: Tensor, first: Tensor) -> Tensor:
         T, bias, weight = cast(self.input_weight, x.dtype), cast(self.bias, x.dtype), self.recurrent
         with full_precision(x):
-            if isinstance(weight, GivensWeight) and is_worth_turning(first):
-                return recur_turning(x, T, first, weight.pairs, cast(weight.angles, x.dtype), bias)
+            if isinstance(weight, GivensWeight) and rotations_are_faster(first):
+                return recur_givens(x, T, first, weight.pairs, cast(weight.angles, x.dtype), bias)
             return recur(x, T, first, cast(weight(), x.dtype), bias)
 
 
 class OrthogonalRNN(TracingLeaf):
-    """hₜ = modReLU(W·hₜ₋₁ + T·xₜ) with an orthogonal W (Lezcano-Casado and Martínez-Rubio, 2019).
+    """A recurrent network hₜ = modReLU(W·hₜ₋₁ + T·xₜ), in which W stays orthogonal.
 
-    modReLU(z) = sign(z)·max(|z| + b, 0). It is called as `nn.RNN` is: `output, h_n = rnn(x, h_0)`,
-    where x may be batched, unbatched or packed. It has first derivatives only.
+    Here modReLU(z) = sign(z)·max(|z| + b, 0). The network is called as `nn.RNN` is, on batched,
+    unbatched or packed input. It has first derivatives only.
 
     Parameters
     ----------
-    map
-        "exp" (expRNN), "cayley" (scoRNN), "givens" (EURNN), or "riemannian" (RGD), whose W must be
-        trained by `RiemannianSGD`.
-    init
-        The angles of W's 2 × 2 blocks, or of its rotations: "henaff" for all round the circle, or
-        "cayley" for near zero.
+    input_size : int
+        The width of the input at each step.
+    hidden_size : int
+        The width of the state.
+    num_layers : int, default=1
+        The number of stacked layers. Each takes the states of the one before as its input.
+    map : {"exp", "cayley", "givens", "riemannian"}, default="exp"
+        How W is kept orthogonal: by the matrix exponential (expRNN), by the scaled Cayley transform
+        (scoRNN), as a product of rotations (EURNN), or by the optimiser (RGD). The references are
+        in that order. With "riemannian", W must be trained by `RiemannianSGD`.
+    init : {"henaff", "cayley"}, default="henaff"
+        The initial angles of W's 2 × 2 blocks, or of its rotations. "henaff" draws them uniformly
+        from (−π, π), and "cayley" draws them near zero.
+    batch_first : bool, default=False
+        Whether a batched input and output have the batch axis before the time axis.
+    device : torch.device, str or None, default=None
+        The device of the parameters. None is torch's default.
+    dtype : torch.dtype or None, default=None
+        The dtype of the parameters. None is torch's default.
 
     Attributes
     ----------
-    layers
-        Each has T as `input_weight`, b as `bias`, and W as the computed `recurrent_weight`.
+    layers : torch.nn.ModuleList
+        Each layer has T as `input_weight`, b as `bias`, and W as `recurrent_weight`, which is
+        computed on every read.
+
+    See Also
+    --------
+    param_groups : Give the parameters of W their own learning rate.
+    bake : Compute W once, for inference.
+    RiemannianSGD : The optimiser for the "riemannian" map.
+
+    References
+    ----------
+    .. [1] M. Lezcano-Casado and D. Martínez-Rubio, "Cheap orthogonal constraints in neural
+       networks: a simple parametrization of the orthogonal and unitary group", ICML, 2019.
+    .. [2] K. Helfrich, D. Willmott and Q. Ye, "Orthogonal recurrent neural networks with scaled
+       Cayley transform", ICML, 2018.
+    .. [3] L. Jing et al., "Tunable efficient unitary neural networks (EUNN) and their application
+       to RNNs", ICML, 2017.
+    .. [4] S. Wisdom et al., "Full-capacity unitary recurrent neural networks", NIPS, 2016.
 
     Examples
     --------
@@ -92,6 +122,7 @@ class OrthogonalRNN(TracingLeaf):
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
+        """Draw T, b and W again in every layer. This is an error after `bake`."""
         if isinstance(self.layers[0].recurrent, BakedWeight):
             raise RuntimeError("A baked OrthogonalRNN has no map to start again. Make a new one.")
         for layer in self.layers:
@@ -102,6 +133,23 @@ class OrthogonalRNN(TracingLeaf):
     def forward(
         self, input: Tensor | PackedSequence, hx: Tensor | None = None
     ) -> tuple[Any, Tensor]:
+        """Run the network over a sequence, or a batch of sequences.
+
+        Parameters
+        ----------
+        input : Tensor or PackedSequence
+            One or more steps, of shape (steps, batch, input_size) or (steps, input_size). With
+            `batch_first`, a batch has shape (batch, steps, input_size).
+        hx : Tensor of shape (num_layers, batch, hidden_size) or None, default=None
+            The initial state of each layer, with no batch axis if `input` has none. None is zeros.
+
+        Returns
+        -------
+        output : Tensor or PackedSequence
+            The last layer's state at every step, laid out as `input` is but `hidden_size` wide.
+        h_n : Tensor of shape (num_layers, batch, hidden_size)
+            Each layer's state at the end of each sequence, with no batch axis if `input` has none.
+        """
         if isinstance(input, PackedSequence):
             return self._forward_packed(input, hx)
         check_tensor("The input", input, self.input_size)
@@ -126,7 +174,7 @@ class OrthogonalRNN(TracingLeaf):
         return PackedSequence(pack_padded_sequence(output, lengths).data, *packed[1:]), last
 
     def _run(self, x: Tensor, hx: Tensor | None) -> list[Tensor]:
-        """Each layer's states, for input with time first."""
+        """Return each layer's states, for input whose first axis is time."""
         working, returned = real_dtypes(x, self.layers[0].bias)
         shape = (self.num_layers, *x.shape[1:-1], self.hidden_size)
         if hx is None:
@@ -142,6 +190,13 @@ class OrthogonalRNN(TracingLeaf):
         return states
 
     def extra_repr(self) -> str:
+        """Describe the network for `repr`.
+
+        Returns
+        -------
+        str
+            The sizes and options that it was made with.
+        """
         return (
             f"{self.input_size}, {self.hidden_size}, num_layers={self.num_layers}, "
             f"map={self.map!r}, init={self.init!r}, batch_first={self.batch_first}"

@@ -17,13 +17,17 @@ INITS = ("henaff", "cayley")
 
 
 def draw_angles(like: Tensor, count: int, init: str) -> Tensor:
-    """Uniform on (−π, π), after Henaff et al.; or −tan(t / 2) for t on (0, π/2), as in scoRNN."""
+    """Draw the initial angles.
+
+    "henaff" is uniform on (−π, π), after Henaff et al. "cayley" is −tan(t / 2) for t uniform on
+    (0, π/2), as in scoRNN.
+    """
     u = torch.rand(count, dtype=widened(like).dtype, device=like.device)
     return math.pi * (2 * u - 1) if init == "henaff" else -torch.tan(math.pi / 4 * u)
 
 
 def _draw_blocks(like: Tensor, init: str) -> Tensor:
-    """A skew matrix of 2 × 2 blocks."""
+    """Draw a block-diagonal skew-symmetric matrix, with an angle in each 2 × 2 block."""
     above = widened(like).new_zeros(len(like) - 1)
     above[::2] = draw_angles(like, len(like) // 2, init)
     return above.diag(1) - above.diag(-1)
@@ -53,7 +57,7 @@ class CayleyWeight(ExpWeight):
 
 
 class GivensWeight(OrthogonalWeight, GivensRotations):
-    """EURNN: layers of disjoint rotations, as many as a butterfly that joins all units."""
+    """EURNN: layers of disjoint rotations, as many as in a butterfly that connects all units."""
 
     def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
         count = size // 2 * (size - 1).bit_length()
@@ -64,11 +68,11 @@ class GivensWeight(OrthogonalWeight, GivensRotations):
 
     def forward(self) -> Tensor:
         one = torch.eye(self._width, dtype=widened(self.angles).dtype, device=self.angles.device)
-        return self._turn(one, one.new_ones(self._width), None).T
+        return self._rotate(one, one.new_ones(self._width), None).T
 
 
 class RiemannianWeight(OrthogonalWeight):
-    """RGD: the matrix itself, which only `RiemannianSGD` keeps on the group."""
+    """RGD: the parameter is the matrix itself, which only `RiemannianSGD` keeps orthogonal."""
 
     def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
         super().__init__()
@@ -79,14 +83,15 @@ class RiemannianWeight(OrthogonalWeight):
 
     def forward(self) -> Tensor:
         if not self.matrix.is_meta and not _stiefel.is_orthonormal(self.matrix):
+            error = _stiefel.orthonormality_error(self.matrix)
             raise RuntimeError(
                 f'With map="riemannian" the recurrent matrix has left the orthogonal group, by '
-                f"{_stiefel.distance(self.matrix):.2g}. Train it with RiemannianSGD, or choose "
+                f"{error:.2g}. Train it with RiemannianSGD, or choose "
                 'map="exp", which any optimiser can train.'
             )
         return self.matrix
 
-    def _on_the_group(self) -> Tensor:
+    def _orthonormal_tensor(self) -> Tensor:
         return self.matrix
 
 

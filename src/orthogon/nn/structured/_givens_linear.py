@@ -19,7 +19,7 @@ from orthogon.transforms._stages import Rotations
 
 
 class GivensRotations(HasOrthogonalParameters):
-    """The parameter `angles` and the buffer `pairs`, of rotations among `width` coordinates."""
+    """Base class of the modules that rotate fixed `pairs` of coordinates by trainable `angles`."""
 
     pairs: Tensor
     _order: Tensor
@@ -34,7 +34,7 @@ class GivensRotations(HasOrthogonalParameters):
         return [self.angles]
 
     def _schedule(self, pairs: Any, device: Any) -> Any:
-        """Check the pairs, and sort them into layers for other devices."""
+        """Check the pairs, and sort them into the disjoint layers that non-CPU devices apply."""
         stage = Rotations(pairs.cpu() if isinstance(pairs, Tensor) else pairs, np.zeros(len(pairs)))
         if not stage.fits(self._width):
             raise ValueError(
@@ -49,7 +49,7 @@ class GivensRotations(HasOrthogonalParameters):
         if not self.pairs.is_meta:
             self._schedule(self.pairs, self.pairs.device)
 
-    def _turn(self, x: Tensor, scale: Tensor, bias: Tensor | None) -> Tensor:
+    def _rotate(self, x: Tensor, scale: Tensor, bias: Tensor | None) -> Tensor:
         """Pad, rotate, crop to the length of `scale`, scale and shift."""
         angles: Tensor = self.angles
         working, returned = real_dtypes(x, angles)
@@ -62,20 +62,55 @@ class GivensRotations(HasOrthogonalParameters):
 
 
 class GivensLinear(GivensRotations, TracingLeaf):
-    """The layer of KAMA networks, as we read it: fixed pairs, learnt angles, a scale and a bias.
+    """A linear layer of Givens rotations, with fixed pairs, trainable angles, a scale and a bias.
 
     The input is padded with zeros to the larger of the two widths, rotated `n_rotations` times, and
-    cropped; then each output is scaled and shifted. The backward pass undoes the rotations, and
-    keeps only the input.
+    cropped; then each output is scaled and shifted. The backward pass undoes the rotations, so it
+    keeps only the input. The layer has first and second derivatives.
+
+    This is our reading of the layer in KAMA networks, from that paper's supplement alone.
 
     Parameters
     ----------
-    n_rotations
-        At least `in_features - out_features`, or some input would reach no output. From
-        `in_features + out_features - 2`, every input reaches every output.
-    pairs
-        The coordinates of each rotation, of shape (n_rotations, 2). By default they form
-        butterflies, with no angle that has no effect.
+    in_features : int
+        The width of the input.
+    out_features : int
+        The width of the output.
+    n_rotations : int
+        The number of rotations. With the default pairs it is at least `in_features - out_features`,
+        or some input would reach no output. From `in_features + out_features - 2`, every input
+        reaches every output.
+    bias : bool, default=True
+        Whether to add a trainable bias.
+    pairs : array-like of shape (n_rotations, 2) or None, default=None
+        The two coordinates of each rotation. By default they form butterflies in which every angle
+        affects the output.
+    device : torch.device, str or None, default=None
+        The device of the parameters. None is torch's default.
+    dtype : torch.dtype or None, default=None
+        The dtype of the parameters. None is torch's default.
+
+    Attributes
+    ----------
+    pairs : Tensor of shape (n_rotations, 2)
+        The coordinates of each rotation, as a buffer that the state dict holds.
+    angles : Parameter of shape (n_rotations,)
+        The angles, in radians.
+    scale : Parameter of shape (out_features,)
+        The factor of each output.
+    bias : Parameter of shape (out_features,) or None
+        The bias.
+
+    See Also
+    --------
+    ToeplitzLinear : Another layer with few parameters.
+    orthogon.Givens : Fixed rotations of NumPy arrays.
+    orthogon.rl.KamaPolicy : A policy whose actor is made of these layers.
+
+    References
+    ----------
+    .. [1] K. Choromanski et al., "KAMA-NNs: low-dimensional rotation based neural networks",
+       AISTATS, 2019.
 
     Examples
     --------
@@ -111,9 +146,9 @@ class GivensLinear(GivensRotations, TracingLeaf):
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        """Outputs start with about the variance of the inputs, and with no bias."""
-        # Near an odd multiple of π/4 a rotation shares its inputs evenly. With uniform angles, most
-        # paths through several rotations would be faint.
+        """Draw the angles, zero the bias, and scale outputs to about the variance of the inputs."""
+        # Near an odd multiple of π/4 a rotation mixes its two inputs evenly. With uniform angles,
+        # most paths through several rotations would have a tiny weight.
         self.angles.random_(-2, 2).add_(torch.empty_like(self.angles).uniform_(0.25, 0.75))
         self.angles.mul_(math.pi / 2)
         self.scale.fill_(math.sqrt(self._width / self.in_features))
@@ -122,16 +157,35 @@ class GivensLinear(GivensRotations, TracingLeaf):
 
     @property
     def weight(self) -> Tensor:
-        """The matrix that `nn.Linear` would need, computed when read."""
+        """The equivalent matrix of shape (out_features, in_features), computed on every read."""
         check_matrix_size(self.in_features, self._width, "Calling the layer needs no matrix.")
         one = torch.eye(self.in_features, dtype=self.scale.dtype, device=self.scale.device)
-        return self._turn(one, self.scale, None).T
+        return self._rotate(one, self.scale, None).T
 
     def forward(self, x: Tensor) -> Tensor:
+        """Rotate, scale and shift along the last axis.
+
+        Parameters
+        ----------
+        x : Tensor of shape (..., in_features)
+            Real input.
+
+        Returns
+        -------
+        Tensor of shape (..., out_features)
+            The output, in the floating dtype of `x` or else in float64.
+        """
         check_tensor("The input", x, self.in_features)
-        return self._turn(x, self.scale, self.bias)
+        return self._rotate(x, self.scale, self.bias)
 
     def extra_repr(self) -> str:
+        """Describe the layer for `repr`.
+
+        Returns
+        -------
+        str
+            The widths, the number of rotations, and whether there is a bias.
+        """
         return (
             f"in_features={self.in_features}, out_features={self.out_features}, "
             f"n_rotations={self.n_rotations}, bias={self.bias is not None}"

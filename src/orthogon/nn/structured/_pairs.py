@@ -1,9 +1,12 @@
-"""Which coordinates a `GivensLinear` rotates. Stored layers hold their pairs, so this may change.
+"""Choose the pairs of coordinates that a `GivensLinear` rotates.
 
-Say that the layer narrows. A binary tree folds the inputs into a core, a butterfly mixes the core,
-and another tree unfolds it to the outputs; every input then reaches every output, and every angle
-lies on a path between them. The core is the widest that the count affords. Rotations to spare are
-further butterfly layers on the wide side. A layer that widens is the same in reverse.
+In a layer that narrows, a binary tree folds the inputs into a few core coordinates, a butterfly
+mixes those, and another tree unfolds them to the outputs. Every input then reaches every output,
+and every angle lies on a path between them. The core is the widest that the number of rotations
+allows. Spare rotations form further butterfly layers on the wide side. A layer that widens uses the
+same pairs in reverse.
+
+Stored layers hold their own pairs, so this choice may change between releases.
 """
 
 from itertools import cycle
@@ -42,13 +45,13 @@ def _narrowing(wide: int, narrow: int, count: int) -> Pairs:
 
 
 def _fold(wide: int, narrow: int) -> Pairs:
-    """Each coordinate from `narrow` up is rotated into a lower one, the highest first."""
+    """Return pairs that rotate each coordinate from `narrow` up into a lower one, highest first."""
     high = np.arange(wide - 1, narrow - 1, -1)
     return np.column_stack([high - (narrow << (np.frexp(high // narrow)[1] - 1)), high])
 
 
 def _butterflies(width: int, count: int) -> Pairs:
-    """The last `count` pairs of an endless run of butterflies, each from its widest stride to 1."""
+    """Return the last `count` pairs of repeated butterflies, each from its widest stride to 1."""
     layers, places = [], np.arange(width)
     strides = cycle([1 << level for level in range((width - 1).bit_length())])
     while count > 0:

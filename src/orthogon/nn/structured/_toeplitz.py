@@ -1,4 +1,4 @@
-"""A linear layer that is constant along its diagonals."""
+"""A linear layer whose matrix is constant along each diagonal."""
 
 from typing import Any
 
@@ -15,7 +15,35 @@ _ENTRIES_PER_POINT = 64
 
 
 class ToeplitzLinear(TracingLeaf):
-    """A layer with `weight[i, j] = diagonals[i - j + in_features - 1]`. A large one uses the FFT.
+    """A linear layer with a Toeplitz matrix, which has one parameter for each diagonal.
+
+    The matrix is `weight[i, j] = diagonals[i - j + in_features - 1]`. A large layer applies it with
+    the FFT, and never forms it.
+
+    Parameters
+    ----------
+    in_features : int
+        The width of the input.
+    out_features : int
+        The width of the output.
+    bias : bool, default=True
+        Whether to add a trainable bias.
+    device : torch.device, str or None, default=None
+        The device of the parameters. None is torch's default.
+    dtype : torch.dtype or None, default=None
+        The dtype of the parameters. None is torch's default.
+
+    Attributes
+    ----------
+    diagonals : Parameter of shape (in_features + out_features - 1,)
+        The value on each diagonal, from the top right corner to the bottom left.
+    bias : Parameter of shape (out_features,) or None
+        The bias.
+
+    See Also
+    --------
+    GivensLinear : Another layer with few parameters.
+    orthogon.rl.ToeplitzPolicy : A policy whose actor is made of these layers.
 
     Examples
     --------
@@ -42,26 +70,38 @@ class ToeplitzLinear(TracingLeaf):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """As `nn.Linear` does."""
+        """Draw the diagonals and the bias uniformly within ±1/√in_features, as `nn.Linear` does."""
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -(self.in_features**-0.5), self.in_features**-0.5)
 
     @property
     def weight(self) -> Tensor:
-        """The matrix that `nn.Linear` would need, computed when read."""
+        """The equivalent matrix of shape (out_features, in_features), computed on every read."""
         n, m = self.in_features, self.out_features
         check_matrix_size(m, n, "Calling the layer needs no matrix.")
         places = torch.arange(n + m - 1, device=self.diagonals.device).unfold(0, n, 1).flip(1)
         return self.diagonals.gather(0, places.flatten()).view(m, n)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Compute `x @ weight.T + bias`.
+
+        Parameters
+        ----------
+        x : Tensor of shape (..., in_features)
+            Real input.
+
+        Returns
+        -------
+        Tensor of shape (..., out_features)
+            The output, in the floating dtype of `x` or else in float64.
+        """
         n, m, points = self.in_features, self.out_features, self._points
         check_tensor("The input", x, n)
         working, returned = real_dtypes(x, self.diagonals)
         x = cast(x, working)
         if n * m <= _ENTRIES_PER_POINT * points:
             y = x @ cast(self.weight, working).T
-        elif not x.numel():  # which the FFT refuses
+        elif not x.numel():  # the FFT refuses an empty batch
             y = x[..., :1] * self.diagonals[:m]
         else:
             # The convolution wraps around, but only onto outputs that are dropped.
@@ -72,6 +112,13 @@ class ToeplitzLinear(TracingLeaf):
         return cast(y if self.bias is None else y + self.bias, returned)
 
     def extra_repr(self) -> str:
+        """Describe the layer for `repr`.
+
+        Returns
+        -------
+        str
+            The widths, and whether there is a bias.
+        """
         return (
             f"in_features={self.in_features}, out_features={self.out_features}, "
             f"bias={self.bias is not None}"

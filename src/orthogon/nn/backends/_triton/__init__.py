@@ -1,1 +1,1 @@
-"""GPU kernels. Importing any of these modules imports Triton, so it waits for a tensor to run."""
+"""GPU kernels. These modules import Triton, so they are imported only when a tensor needs them."""

@@ -11,14 +11,14 @@ from torch import Tensor
 
 from orthogon.nn.backends._triton import _launch
 from orthogon.nn.backends._triton._tiles import (
-    FEWEST_ENTRIES,
-    MOST_LEVELS,
+    MAX_LEVELS,
+    MIN_ENTRIES,
     WARP_ENTRIES,
     Sink,
     Source,
     hadamard,
-    number_rows,
     read,
+    row_indices,
     write,
 )
 from orthogon.transforms._base import Transform
@@ -26,7 +26,11 @@ from orthogon.transforms._stages import Hadamard, Signs
 
 
 class Chains(NamedTuple):
-    """`signs` is blocks × rounds × width. They come before each round's transform, or after it."""
+    """Hadamard chains of one shape, which run in one launch.
+
+    `signs` is blocks × rounds × width. In each round the signs come before the Hadamard transform
+    if `signs_first`, and otherwise after it.
+    """
 
     width: int
     n_blocks: int
@@ -35,7 +39,7 @@ class Chains(NamedTuple):
     signs_first: bool = False
 
     def run(self, source: Source, sink: Sink, kind: str = "linear") -> None:
-        entries = max(self.width, FEWEST_ENTRIES)
+        entries = max(self.width, MIN_ENTRIES)
         rows, levels = entries // self.width, self.width.bit_length() - 1
         _launch.launch(
             _run_chains,
@@ -48,9 +52,9 @@ class Chains(NamedTuple):
 
 
 def as_chains(transforms: Sequence[Transform], like: Tensor) -> Chains | None:
-    """For transforms of one width, if they all are chains of one form that fit a tile."""
+    """Return transforms of one width as `Chains`, if all are chains of one form that fit a tile."""
     width, first = transforms[0].dim, transforms[0]._stages
-    if width > 2**MOST_LEVELS or not first:
+    if width > 2**MAX_LEVELS or not first:
         return None
     signs_first = isinstance(first[0], Signs)
     form = ([Signs, Hadamard] if signs_first else [Hadamard, Signs]) * (len(first) // 2)
@@ -61,7 +65,7 @@ def as_chains(transforms: Sequence[Transform], like: Tensor) -> Chains | None:
     sizes = {stage.size for stage in stages if isinstance(stage, Hadamard)}
     if sizes.union(map(len, signs)) != {width}:
         return None
-    # Of the small types, float16 is the one that a GPU turns into float32 at full speed.
+    # Of the small types, float16 is the one that a GPU converts to float32 at full speed.
     table = like.new_tensor(np.concatenate(signs), dtype=torch.float16)
     return Chains(width, len(transforms), len(first) // 2, table, signs_first)
 
@@ -79,8 +83,8 @@ def _run_chains(
     ROWS: tl.constexpr,
     LEVELS: tl.constexpr,
 ) -> None:
-    # Neighbouring programs take the same rows, and find them in the cache.
-    block, rows = tl.program_id(0) % n_blocks, number_rows(tl.program_id(0) // n_blocks, ROWS)
+    # Neighbouring programs read the same rows, so most reads hit the cache.
+    block, rows = tl.program_id(0) % n_blocks, row_indices(tl.program_id(0) // n_blocks, ROWS)
     columns = tl.arange(0, 1 << LEVELS)[None, :]
     x = read(source, rows, block, columns)
     for index in range(ROUNDS):

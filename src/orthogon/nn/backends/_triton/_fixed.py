@@ -1,4 +1,4 @@
-"""The fixed maps on a GPU. Each takes rows of any strides, and returns their dtype."""
+"""The fixed maps on a GPU. Each takes rows of any strides, and returns a result of their dtype."""
 
 from itertools import groupby
 from typing import NamedTuple
@@ -13,17 +13,17 @@ from orthogon.nn.backends._nonlinearity import Feature
 from orthogon.nn.backends._triton._chains import Chains
 from orthogon.nn.backends._triton._launch import new_scratch
 from orthogon.nn.backends._triton._lowering import Program, lower
-from orthogon.nn.backends._triton._tiles import MOST_LEVELS, Sink, sink_of, source_of
+from orthogon.nn.backends._triton._tiles import MAX_LEVELS, Sink, sink_of, source_of
 from orthogon.transforms._base import Transform
 from orthogon.transforms._stages import Hadamard
 
-# Projections that one block takes, when it only computes their features.
-_FINISHED_WIDTH = 256
+# The number of projections per block in `activate`, which applies only the nonlinearity.
+_ACTIVATION_WIDTH = 256
 
 
 def lower_hadamard(width: int, like: Tensor) -> Program | None:
-    """The orthonormal transform."""
-    if width <= 2**MOST_LEVELS:
+    """Return the program of the orthonormal Hadamard transform, or None if it is too wide."""
+    if width <= 2**MAX_LEVELS:
         return Chains(width, n_blocks=1, n_rounds=1)
     return lower([Transform(width, [Hadamard(width)])], like) if width <= MAX_DIM else None
 
@@ -35,12 +35,12 @@ def apply(program: Program, x: Tensor, scale: float = 1.0) -> Tensor:
 
 
 class _Run(NamedTuple):
-    """Consecutive blocks of one shape, which take one launch."""
+    """Consecutive blocks of one shape, which share a launch."""
 
     program: Program
     first: int
     n_blocks: int
-    n_directions: int  # of each
+    n_directions: int  # per block
 
 
 def lower_stack(directions: StackedDirections, adjoint: bool, like: Tensor) -> list[_Run] | None:
@@ -63,7 +63,7 @@ def project(runs: list[_Run], x: Tensor, lengths: Tensor, feature: Feature) -> T
 
 
 def combine(runs: list[_Run], weights: Tensor, lengths: Tensor, width: int) -> Tensor:
-    """The adjoint of projecting."""
+    """Apply the adjoint of the projection: sum the directions with these weights."""
     weighted, n_rows = weights * lengths, len(weights)
     parts = new_scratch(weights, n_rows, sum(run.n_blocks for run in runs), width)
     own_parts = parts.split([run.n_blocks for run in runs], 1)
@@ -72,11 +72,11 @@ def combine(runs: list[_Run], weights: Tensor, lengths: Tensor, width: int) -> T
     return parts.sum(1).to(weights.dtype)
 
 
-def finish(x: Tensor, projections: Tensor, feature: Feature) -> Tensor:
-    """The features of projections that a matrix product gave, in one pass."""
-    sink = _new_features(x, feature)._replace(per_block=_FINISHED_WIDTH)
-    blocks = Chains(_FINISHED_WIDTH, triton.cdiv(sink.end, _FINISHED_WIDTH), n_rounds=0)
-    blocks.run(source_of(projections, _FINISHED_WIDTH), sink, feature.kind)
+def activate(x: Tensor, projections: Tensor, feature: Feature) -> Tensor:
+    """Apply the nonlinearity, in one pass, to projections that a matrix product gave."""
+    sink = _new_features(x, feature)._replace(per_block=_ACTIVATION_WIDTH)
+    blocks = Chains(_ACTIVATION_WIDTH, triton.cdiv(sink.end, _ACTIVATION_WIDTH), n_rounds=0)
+    blocks.run(source_of(projections, _ACTIVATION_WIDTH), sink, feature.kind)
     return sink.data
 
 

@@ -1,4 +1,4 @@
-"""Starting a kernel."""
+"""Launch a kernel, and size its scratch memory."""
 
 from typing import Any
 
@@ -7,11 +7,11 @@ from torch import Tensor
 
 # A kernel that needs scratch memory has a fixed number of programs, which share out the rows. There
 # are enough to fill a large GPU, unless their float32 scratch would pass this many entries.
-_MOST_PROGRAMS, _MOST_SCRATCH = 1024, 2**25
+_MAX_PROGRAMS, _MAX_SCRATCH = 1024, 2**25
 
 
 def launch(kernel: Any, like: Tensor, programs: int, *arguments: Any, warps: int) -> None:
-    """On the device of `like`, and in that device's current stream."""
+    """Run the kernel on the device of `like`, in that device's current stream."""
     if programs:
         with torch.cuda.device_of(like):  # type: ignore[no-untyped-call]
             # One stage, so that no load is moved ahead of the barrier before it.
@@ -19,7 +19,7 @@ def launch(kernel: Any, like: Tensor, programs: int, *arguments: Any, warps: int
 
 
 def count_programs(n_tasks: int, scratch_of_each: int) -> int:
-    return min(n_tasks, _MOST_PROGRAMS, max(1, _MOST_SCRATCH // scratch_of_each))
+    return min(n_tasks, _MAX_PROGRAMS, max(1, _MAX_SCRATCH // scratch_of_each))
 
 
 def new_scratch(like: Tensor, *shape: int) -> Tensor:

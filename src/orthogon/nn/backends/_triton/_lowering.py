@@ -1,4 +1,4 @@
-"""From transforms to what a kernel follows."""
+"""Lower transforms to the tables of steps that the kernels execute."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
@@ -19,44 +19,47 @@ from orthogon.nn.backends._triton._steps import (
     Steps,
     Tables,
 )
-from orthogon.nn.backends._triton._tiles import MOST_LEVELS
+from orthogon.nn.backends._triton._tiles import MAX_LEVELS
 from orthogon.transforms._base import Transform
 from orthogon.transforms._stages import Hadamard, Layer, Rotations, Signs, Stage, strides
 
 Program: TypeAlias = Chains | Steps
 Step: TypeAlias = tuple[int, int, int, int, int]
 
-# Places in a table are 32-bit.
-_MOST_ENTRIES = 2**30
+# Indices into a table have 32 bits.
+_MAX_ENTRIES = 2**30
 
 
 def lower(transforms: Sequence[Transform], like: Tensor) -> Program | None:
-    """A block for each transform, all of one width. None if a stage has no kernel."""
+    """Return a program with one block per transform, or None if a stage has no kernel.
+
+    All the transforms have one width.
+    """
     if chains := as_chains(transforms, like):
         return chains
     stages = [stage for transform in transforms for stage in transform._stages]
     if not all(isinstance(stage, Signs | Hadamard | Layer | Rotations) for stage in stages):
         return None
     smallest = min((stage.size for stage in stages if isinstance(stage, Hadamard)), default=1)
-    levels = min(smallest.bit_length() - 1, MOST_LEVELS)
+    levels = min(smallest.bit_length() - 1, MAX_LEVELS)
     writer = _Writer(transforms[0].dim, 1 << levels)
     blocks = [writer.write(transform._stages) for transform in transforms]
-    if max(writer.signs.length, writer.turns.length) > _MOST_ENTRIES:
+    if max(writer.signs.length, writer.cos_sin.length) > _MAX_ENTRIES:
         return None
     tables = Tables(
         *upload_steps(blocks, like),
         writer.signs.upload(like, torch.float16),
         writer.pairs.upload(like, torch.int32),
-        writer.turns.upload(like, torch.float32),
+        writer.cos_sin.upload(like, torch.float32),
     )
     return Steps(writer.width, tables, levels)
 
 
-def layer_steps(sizes: Sequence[int], first_pair: int = 0, first_turn: int = 0) -> list[Step]:
-    """For rotations in the order of a `schedule`."""
+def layer_steps(sizes: Sequence[int], first_pair: int = 0, first_angle: int = 0) -> list[Step]:
+    """Return a step for each layer of rotations that `schedule` has ordered."""
     starts = np.cumsum([0, *sizes])[:-1].tolist()
     return [
-        (PAIRS.value, first_pair + start, size, 0, first_turn + start)
+        (PAIRS.value, first_pair + start, size, 0, first_angle + start)
         for start, size in zip(starts, sizes, strict=True)
     ]
 
@@ -73,7 +76,7 @@ class _Table:
         self.length = 0
 
     def add(self, part: NDArray[Any]) -> int:
-        """Where it starts."""
+        """Append a part, and return the index at which it starts."""
         self._parts.append(part)
         self.length += len(part)
         return self.length - len(part)
@@ -85,7 +88,7 @@ class _Table:
 class _Writer:
     def __init__(self, width: int, tile: int) -> None:
         self.width, self._tile = width, tile
-        self.signs, self.pairs, self.turns = _Table(), _Table(), _Table()
+        self.signs, self.pairs, self.cos_sin = _Table(), _Table(), _Table()
 
     def write(self, stages: Sequence[Stage]) -> list[Step]:
         steps: list[Step] = []
@@ -110,11 +113,11 @@ class _Writer:
                 for stride in strides(size // self._tile):
                     yield BUTTERFLIES.value, offset, size // 2, stride * self._tile, 0
             case Layer(stride=stride, angles=angles, offset=offset):
-                yield LAYER.value, offset, stride * len(angles), stride, self._add_turns(angles)
+                yield LAYER.value, offset, stride * len(angles), stride, self._add_angles(angles)
             case Rotations(pairs=pairs, angles=angles):
                 order, sizes = schedule(pairs, self.width)
                 first_pair = self.pairs.add(pairs[order].astype(np.int32))
-                yield from layer_steps(sizes, first_pair, self._add_turns(angles[order]))
+                yield from layer_steps(sizes, first_pair, self._add_angles(angles[order]))
 
-    def _add_turns(self, angles: NDArray[np.float64]) -> int:
-        return self.turns.add(np.column_stack([np.cos(angles), np.sin(angles)]))
+    def _add_angles(self, angles: NDArray[np.float64]) -> int:
+        return self.cos_sin.add(np.column_stack([np.cos(angles), np.sin(angles)]))

@@ -1,8 +1,9 @@
-"""Any list of signs, Hadamard blocks and rotations, at any width, in one launch.
+"""The kernel for any sequence of signs, Hadamard blocks and rotations, at any width.
 
-A program copies some rows to scratch memory of its own, where the cache can keep them, and follows
-a table of steps. Each step touches a coordinate at most once, and a barrier follows it. In the
-scratch, the rows' values of one coordinate lie together, so that any pair is cheap to fetch.
+One launch runs the whole sequence. A program copies some rows to its own scratch memory, which the
+cache can hold, and executes a table of steps. Each step touches a coordinate at most once, and a
+barrier follows it. The scratch is transposed: the rows' values of one coordinate are contiguous, so
+any pair of coordinates is cheap to fetch.
 """
 
 from typing import NamedTuple
@@ -13,40 +14,45 @@ from torch import Tensor
 
 from orthogon.nn.backends._triton import _launch
 from orthogon.nn.backends._triton._tiles import (
-    FEWEST_ENTRIES,
+    MIN_ENTRIES,
     WARP_ENTRIES,
     Sink,
     Source,
     hadamard,
-    number_rows,
     read,
+    row_indices,
     write,
 )
 
-# A step is (kind, offset, count, stride, start), where `start` is its place in `signs` or `turns`.
-SIGNS = tl.constexpr(0)  # `count` coordinates from `offset`
-HADAMARD = tl.constexpr(1)  # the same, if `start` is not -1, and then a transform of each tile
-BUTTERFLIES = tl.constexpr(2)  # a further level of that transform: `count` pairs, `stride` apart
-LAYER = tl.constexpr(3)  # such pairs, with one turn for each `stride` of them
-PAIRS = tl.constexpr(4)  # `count` disjoint pairs that `pairs` lists from `offset`, each with a turn
+# A step is (kind, offset, count, stride, start), where `start` indexes `signs` or `cos_sin`.
+SIGNS = tl.constexpr(0)  # multiply `count` coordinates from `offset` by signs
+HADAMARD = tl.constexpr(1)  # as SIGNS unless `start` is -1; then transform each tile
+BUTTERFLIES = tl.constexpr(2)  # one more level of that transform: `count` pairs, `stride` apart
+LAYER = tl.constexpr(3)  # rotate `count` pairs, `stride` apart, by one angle per `stride` pairs
+PAIRS = tl.constexpr(4)  # rotate `count` disjoint pairs from `pairs[offset:]`, by an angle each
 STEP_FIELDS = tl.constexpr(5)
 
-# Rows that turn together, to fill two sectors of the cache. Very wide rows go singly, for memory.
-_TURNED_ROWS, _WIDEST_TURNED = 16, 2**18
+# A tile of 16 rows fills two cache sectors per coordinate. Rows past the maximum width are taken
+# one at a time, to bound the scratch memory.
+_TILE_ROWS, _MAX_TILED_WIDTH = 16, 2**18
 
 
 class Tables(NamedTuple):
-    """Block b has the steps from `bounds[b]` to `bounds[b + 1]`. A turn is a cosine and a sine."""
+    """The arrays that steps refer to.
+
+    Block b has the steps from `bounds[b]` to `bounds[b + 1]`. `cos_sin` has a cosine and a sine for
+    each angle.
+    """
 
     bounds: Tensor
     steps: Tensor
     signs: Tensor
     pairs: Tensor
-    turns: Tensor
+    cos_sin: Tensor
 
 
 class Steps(NamedTuple):
-    """The tiles of a Hadamard step are 2 ** levels wide."""
+    """A program for `_run_steps`. The tiles of its Hadamard steps are 2 ** levels wide."""
 
     width: int
     tables: Tables
@@ -54,10 +60,10 @@ class Steps(NamedTuple):
 
     @property
     def tile(self) -> tuple[int, int, int]:
-        """Its rows, its columns outside a Hadamard step, and its warps."""
-        entries = max(1 << self.levels, FEWEST_ENTRIES)
-        rows = _TURNED_ROWS if self.width <= _WIDEST_TURNED else 1
-        rows = min(entries >> self.levels, FEWEST_ENTRIES // 4) if self.levels else rows
+        """The tile's rows, its columns outside a Hadamard step, and its number of warps."""
+        entries = max(1 << self.levels, MIN_ENTRIES)
+        rows = _TILE_ROWS if self.width <= _MAX_TILED_WIDTH else 1
+        rows = min(entries >> self.levels, MIN_ENTRIES // 4) if self.levels else rows
         return rows, entries // (4 * rows), entries // WARP_ENTRIES
 
     def run(self, source: Source, sink: Sink, kind: str = "linear") -> None:
@@ -90,16 +96,18 @@ def _run_steps(
     COLUMNS: tl.constexpr,
     LEVELS: tl.constexpr,
 ) -> None:
-    work = own_part(scratch, width, ROWS)
+    work = program_scratch(scratch, width, ROWS)
     for task in range(tl.program_id(0), n_tasks, tl.num_programs(0)):
-        block, rows = task % n_blocks, number_rows(task // n_blocks, ROWS)
-        fill(work, source, rows, block, width, ROWS, COLUMNS)
+        block, rows = task % n_blocks, row_indices(task // n_blocks, ROWS)
+        load_rows(work, source, rows, block, width, ROWS, COLUMNS)
         for index in range(tl.load(tables.bounds + block), tl.load(tables.bounds + block + 1)):
             kind, offset, count, stride, start = get_step(tables, index)
             if kind == SIGNS:
-                _mix(work + offset * ROWS, tables.signs, start, count, 1.0, ROWS, COLUMNS, 0)
+                _signs_then_hadamard(
+                    work + offset * ROWS, tables.signs, start, count, 1.0, ROWS, COLUMNS, 0
+                )
             elif kind == HADAMARD:
-                _mix(
+                _signs_then_hadamard(
                     work + offset * ROWS,
                     tables.signs,
                     start,
@@ -110,18 +118,18 @@ def _run_steps(
                     LEVELS,
                 )
             elif kind == PAIRS:
-                turn_pairs(work, tables, offset, count, start, width, ROWS, COLUMNS)
+                rotate_pairs(work, tables, offset, count, start, width, ROWS, COLUMNS)
             else:
-                _turn_strided(
+                _rotate_strided(
                     work + offset * ROWS, tables, kind, count, stride, start, ROWS, COLUMNS
                 )
             tl.debug_barrier()
-        drain(work, sink, rows, source.n_rows, block, KIND, ROWS, COLUMNS)
+        store_rows(work, sink, rows, source.n_rows, block, KIND, ROWS, COLUMNS)
 
 
 @triton.jit
-def own_part(scratch: tl.tensor, width: tl.tensor, ROWS: tl.constexpr) -> tl.tensor:
-    """The places of the first coordinate. Coordinate i is `i * ROWS` further on."""
+def program_scratch(scratch: tl.tensor, width: tl.tensor, ROWS: tl.constexpr) -> tl.tensor:
+    """Return pointers to coordinate 0 in this program's scratch. Add `i * ROWS` for any other."""
     return (
         scratch + tl.cast(tl.program_id(0), tl.int64) * width * ROWS + tl.arange(0, ROWS)[:, None]
     )
@@ -134,7 +142,7 @@ def get_step(tables: tl.tuple, index: tl.tensor) -> tl.tuple:
 
 
 @triton.jit
-def fill(
+def load_rows(
     work: tl.tensor,
     source: tl.tuple,
     rows: tl.tensor,
@@ -150,7 +158,7 @@ def fill(
 
 
 @triton.jit
-def drain(
+def store_rows(
     work: tl.tensor,
     sink: tl.tuple,
     rows: tl.tensor,
@@ -168,7 +176,7 @@ def drain(
 
 
 @triton.jit
-def _mix(
+def _signs_then_hadamard(
     work: tl.tensor,
     signs: tl.tensor,
     start: tl.tensor,
@@ -178,7 +186,7 @@ def _mix(
     COLUMNS: tl.constexpr,
     LEVELS: tl.constexpr,
 ) -> None:
-    # A count, and not a condition: Triton 3.9's interpreter cannot join a scalar one to a mask.
+    # Triton 3.9's interpreter cannot combine a scalar condition with a mask, so use a count.
     n_signs = tl.where(start >= 0, count, 0)
     for first in range(0, count, COLUMNS):
         k = first + tl.arange(0, COLUMNS)[None, :]
@@ -189,7 +197,7 @@ def _mix(
 
 
 @triton.jit
-def _turn_strided(
+def _rotate_strided(
     work: tl.tensor,
     tables: tl.tuple,
     kind: tl.tensor,
@@ -201,19 +209,19 @@ def _turn_strided(
 ) -> None:
     for first in range(0, count, COLUMNS):
         k = first + tl.arange(0, COLUMNS)[None, :]
-        group, real = k // stride, k < count
+        group, mask = k // stride, k < count
         low = work + (k + group * stride) * ROWS
-        a, b = tl.load(low, real, 0.0), tl.load(low + stride * ROWS, real, 0.0)
+        a, b = tl.load(low, mask, 0.0), tl.load(low + stride * ROWS, mask, 0.0)
         if kind == BUTTERFLIES:
             a, b = (a + b) * 0.5**0.5, (a - b) * 0.5**0.5
         else:
-            cos, sin = _get_two(tables.turns, start + group, real)
+            cos, sin = _get_two(tables.cos_sin, start + group, mask)
             a, b = a * cos - b * sin, a * sin + b * cos
-        put_pair(low, low + stride * ROWS, a, b, real)
+        store_pair(low, low + stride * ROWS, a, b, mask)
 
 
 @triton.jit
-def turn_pairs(
+def rotate_pairs(
     work: tl.tensor,
     tables: tl.tuple,
     offset: tl.tensor,
@@ -225,30 +233,32 @@ def turn_pairs(
 ) -> None:
     for first in range(0, count, COLUMNS):
         k = first + tl.arange(0, COLUMNS)[None, :]
-        i, j, cos, sin, real = get_rotations(tables, offset + k, start + k, k < count, width)
-        a, b = tl.load(work + i * ROWS, real, 0.0), tl.load(work + j * ROWS, real, 0.0)
-        put_pair(work + i * ROWS, work + j * ROWS, a * cos - b * sin, a * sin + b * cos, real)
+        i, j, cos, sin, mask = get_rotations(tables, offset + k, start + k, k < count, width)
+        a, b = tl.load(work + i * ROWS, mask, 0.0), tl.load(work + j * ROWS, mask, 0.0)
+        store_pair(work + i * ROWS, work + j * ROWS, a * cos - b * sin, a * sin + b * cos, mask)
 
 
 @triton.jit
 def get_rotations(
-    tables: tl.tuple, pair: tl.tensor, turn: tl.tensor, real: tl.tensor, width: tl.tensor
+    tables: tl.tuple, pair: tl.tensor, angle: tl.tensor, mask: tl.tensor, width: tl.tensor
 ) -> tl.tuple:
-    i, j = _get_two(tables.pairs, pair, real)
-    cos, sin = _get_two(tables.turns, turn, real)
-    # A layer's pairs are a buffer that anyone can overwrite. That must not reach other memory.
-    return i, j, cos, sin, real & (tl.minimum(i, j) >= 0) & (tl.maximum(i, j) < width)
+    i, j = _get_two(tables.pairs, pair, mask)
+    cos, sin = _get_two(tables.cos_sin, angle, mask)
+    # Users can overwrite a layer's `pairs` buffer, so mask out indices that are out of range.
+    return i, j, cos, sin, mask & (tl.minimum(i, j) >= 0) & (tl.maximum(i, j) < width)
 
 
 @triton.jit
-def put_pair(low: tl.tensor, high: tl.tensor, a: tl.tensor, b: tl.tensor, real: tl.tensor) -> None:
+def store_pair(
+    low: tl.tensor, high: tl.tensor, a: tl.tensor, b: tl.tensor, mask: tl.tensor
+) -> None:
     # Several threads may each load an entry that one of them stores, so all must have loaded first.
     tl.debug_barrier()
-    tl.store(low, a, real)
-    tl.store(high, b, real)
+    tl.store(low, a, mask)
+    tl.store(high, b, mask)
 
 
 @triton.jit
-def _get_two(table: tl.tensor, index: tl.tensor, real: tl.tensor) -> tl.tuple:
+def _get_two(table: tl.tensor, index: tl.tensor, mask: tl.tensor) -> tl.tuple:
     places = table + 2 * index.to(tl.int64)
-    return tl.load(places, real, 0), tl.load(places + 1, real, 0)
+    return tl.load(places, mask, 0), tl.load(places + 1, mask, 0)

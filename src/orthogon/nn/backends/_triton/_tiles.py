@@ -1,7 +1,7 @@
-"""What every kernel does to a tile of rows × columns: read it, mix it, and write its features.
+"""What the kernels share: read a tile of rows × columns, transform it, and write its features.
 
-A launch may apply several transforms, its blocks, to each row. Tiles are float32 whatever is
-stored. Rows are numbered in 64 bits.
+A launch may apply several transforms, called blocks, to each row. Tiles are float32 whatever the
+stored dtype. Row indices have 64 bits.
 """
 
 from typing import NamedTuple
@@ -12,11 +12,15 @@ from torch import Tensor
 
 # A thread holds 32 entries of a tile, and a warp 1,024. The widest tile then takes 16 warps and
 # 64 KiB of shared memory, which every GPU from Turing on can give.
-WARP_ENTRIES, FEWEST_ENTRIES, MOST_LEVELS = 1024, 4096, 14
+WARP_ENTRIES, MIN_ENTRIES, MAX_LEVELS = 1024, 4096, 14
 
 
 class Source(NamedTuple):
-    """Block b reads `per_block` columns from `b * step`, short of `end`. The rest are zeros."""
+    """The input of a launch.
+
+    Block b reads `per_block` columns from column `b * step`, and stops before `end`. The other
+    columns of its tile are zeros.
+    """
 
     data: Tensor
     n_rows: int
@@ -28,10 +32,11 @@ class Source(NamedTuple):
 
 
 class Sink(NamedTuple):
-    """Block b gives `per_block` projections from `first + b * per_block`, short of `end`.
+    """The output of a launch.
 
-    Each is multiplied by `scale` and by its entry of `lengths`, and then gains its entry of `bias`
-    and its row's entry of `shifts`. The rest is as in the core's `Feature`.
+    Block b writes `per_block` projections from `first + b * per_block`, and stops before `end`.
+    Each is multiplied by `scale` and by its entry of `lengths`; then its entry of `bias` and its
+    row's entry of `shifts` are added. The other fields are as in the core's `Feature`.
     """
 
     data: Tensor
@@ -49,27 +54,27 @@ class Sink(NamedTuple):
 
 
 def source_of(x: Tensor, count: int | None = None) -> Source:
-    """Every block reads all of the columns, or else its own `count` of them."""
+    """Describe `x` as a source. Each block reads all columns, or its own `count` of them."""
     n_rows, width = x.shape
     return Source(x, n_rows, x.stride(0), x.stride(1), count or width, count or 0, width)
 
 
 def sink_of(out: Tensor, count: int | None = None) -> Sink:
-    """For an output whose rows are each contiguous."""
+    """Describe `out` as a sink. Each of its rows must be contiguous."""
     return Sink(out, out.stride(0), 0, count or out.shape[1], out.shape[1])
 
 
 @triton.jit
-def number_rows(tile: tl.tensor, ROWS: tl.constexpr) -> tl.tensor:
+def row_indices(tile: tl.tensor, ROWS: tl.constexpr) -> tl.tensor:
     return tl.cast(tile, tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
 
 
 @triton.jit
 def read(source: tl.tuple, rows: tl.tensor, block: tl.tensor, columns: tl.tensor) -> tl.tensor:
     at = block * source.step + columns
-    real = (rows < source.n_rows) & (columns < source.per_block) & (at < source.end)
+    mask = (rows < source.n_rows) & (columns < source.per_block) & (at < source.end)
     places = source.data + rows * source.row_stride + at.to(tl.int64) * source.column_stride
-    return tl.load(places, real, 0.0).to(tl.float32)
+    return tl.load(places, mask, 0.0).to(tl.float32)
 
 
 @triton.jit
@@ -105,15 +110,15 @@ def write(
         x += tl.load(sink.bias + at, wanted, 0.0)
     if sink.shifts is not None:
         x += tl.load(sink.shifts + rows, rows < n_rows, 0.0)
-    places, real = sink.data + rows * sink.row_stride + at, wanted & (rows < n_rows)
+    places, mask = sink.data + rows * sink.row_stride + at, wanted & (rows < n_rows)
     if KIND == "fourier":
         cos, sin = tl.cos(x) * sink.amplitude, tl.sin(x) * sink.amplitude
         paired = at < sink.n_pairs
         odd = cos * tl.cos(sink.phase) - sin * tl.sin(sink.phase)
-        tl.store(places, cos, real & paired)
-        tl.store(places + sink.n_pairs, tl.where(paired, sin, odd), real)
+        tl.store(places, cos, mask & paired)
+        tl.store(places + sink.n_pairs, tl.where(paired, sin, odd), mask)
     else:
-        tl.store(places, _activate(x, KIND) * sink.amplitude, real)
+        tl.store(places, _activate(x, KIND) * sink.amplitude, mask)
 
 
 @triton.jit

@@ -1,4 +1,4 @@
-"""A layer of learnt rotations, forward and backward. They come in the order of a `schedule`."""
+"""The forward and backward passes of trainable rotations, in the order of `_plain.schedule`."""
 
 from functools import lru_cache
 
@@ -12,15 +12,15 @@ from orthogon.nn.backends._triton._lowering import layer_steps, upload_steps
 from orthogon.nn.backends._triton._steps import (
     Steps,
     Tables,
-    drain,
-    fill,
     get_rotations,
     get_step,
-    own_part,
-    put_pair,
-    turn_pairs,
+    load_rows,
+    program_scratch,
+    rotate_pairs,
+    store_pair,
+    store_rows,
 )
-from orthogon.nn.backends._triton._tiles import number_rows, read, sink_of, source_of
+from orthogon.nn.backends._triton._tiles import read, row_indices, sink_of, source_of
 
 
 def forward(
@@ -35,7 +35,7 @@ def forward(
 def backward(
     x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient: Tensor, sizes: list[int]
 ) -> tuple[Tensor, Tensor]:
-    """The gradient for x; and in one vector, those for the angles, the scale and the bias."""
+    """Return the gradient for x, and one vector of the gradients for angles, scale and bias."""
     program, for_x = _program(x, pairs, angles, scale, sizes), x.new_empty(x.shape)
     (rows, columns, warps), width = program.tile, program.width
     n_tiles, n_sums = triton.cdiv(len(x), rows), len(angles) + 2 * len(scale)
@@ -55,8 +55,8 @@ def backward(
 
 
 def _program(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, sizes: list[int]) -> Steps:
-    turns = torch.stack([angles.cos(), angles.sin()], 1)
-    tables = Tables(*_steps(tuple(sizes), x.device), turns, pairs.int().contiguous(), turns)
+    cos_sin = torch.stack([angles.cos(), angles.sin()], 1)
+    tables = Tables(*_steps(tuple(sizes), x.device), cos_sin, pairs.int().contiguous(), cos_sin)
     return Steps(max(x.shape[1], len(scale)), tables)
 
 
@@ -82,15 +82,18 @@ def _pull_back(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    """Turns the rows forward, and then turns them and their gradients back."""
-    work, pulled = own_part(for_values, width, ROWS), own_part(for_gradients, width, ROWS)
+    """Rotate the rows forward, then undo the rotations on them and on their gradients."""
+    work, pulled = (
+        program_scratch(for_values, width, ROWS),
+        program_scratch(for_gradients, width, ROWS),
+    )
     sums += tl.cast(tl.program_id(0), tl.int64) * (n_angles + 2 * gradient.per_block)
     for tile in range(tl.program_id(0), n_tiles, tl.num_programs(0)):
-        rows = number_rows(tile, ROWS)
-        fill(work, source, rows, 0, width, ROWS, COLUMNS)
+        rows = row_indices(tile, ROWS)
+        load_rows(work, source, rows, 0, width, ROWS, COLUMNS)
         for index in range(n_steps):
             _, offset, count, _, start = get_step(tables, index)
-            turn_pairs(work, tables, offset, count, start, width, ROWS, COLUMNS)
+            rotate_pairs(work, tables, offset, count, start, width, ROWS, COLUMNS)
             tl.debug_barrier()
 
         for first in range(0, width, COLUMNS):
@@ -105,26 +108,26 @@ def _pull_back(
             _, offset, count, _, start = get_step(tables, n_steps - 1 - index)
             for first in range(0, count, COLUMNS):
                 k = first + tl.arange(0, COLUMNS)[None, :]
-                i, j, cos, sin, real = get_rotations(
+                i, j, cos, sin, mask = get_rotations(
                     tables, offset + k, start + k, k < count, width
                 )
-                a, b = _turn_back(work + i * ROWS, work + j * ROWS, cos, sin, real)
-                p, q = _turn_back(pulled + i * ROWS, pulled + j * ROWS, cos, sin, real)
-                _add(sums + start + k, q * a - p * b, real)
+                a, b = _rotate_back(work + i * ROWS, work + j * ROWS, cos, sin, mask)
+                p, q = _rotate_back(pulled + i * ROWS, pulled + j * ROWS, cos, sin, mask)
+                _add(sums + start + k, q * a - p * b, mask)
             tl.debug_barrier()
-        drain(pulled, for_x, rows, source.n_rows, 0, "linear", ROWS, COLUMNS)
+        store_rows(pulled, for_x, rows, source.n_rows, 0, "linear", ROWS, COLUMNS)
 
 
 @triton.jit
-def _turn_back(
-    low: tl.tensor, high: tl.tensor, cos: tl.tensor, sin: tl.tensor, real: tl.tensor
+def _rotate_back(
+    low: tl.tensor, high: tl.tensor, cos: tl.tensor, sin: tl.tensor, mask: tl.tensor
 ) -> tl.tuple:
-    """Returns the pair as it was found."""
-    a, b = tl.load(low, real, 0.0), tl.load(high, real, 0.0)
-    put_pair(low, high, a * cos + b * sin, b * cos - a * sin, real)
+    """Undo a rotation in place, and return the values that the pair had before the call."""
+    a, b = tl.load(low, mask, 0.0), tl.load(high, mask, 0.0)
+    store_pair(low, high, a * cos + b * sin, b * cos - a * sin, mask)
     return a, b
 
 
 @triton.jit
-def _add(places: tl.tensor, terms: tl.tensor, real: tl.tensor) -> None:
-    tl.atomic_add(places, tl.sum(terms, 0, keep_dims=True), real, sem="relaxed", scope="cta")
+def _add(places: tl.tensor, terms: tl.tensor, mask: tl.tensor) -> None:
+    tl.atomic_add(places, tl.sum(terms, 0, keep_dims=True), mask, sem="relaxed", scope="cta")

@@ -1,17 +1,16 @@
-"""`GivensLinear` and `ToeplitzLinear`."""
+"""`GivensLinear`, and its choice of pairs."""
 
 import itertools
 
 import numpy as np
 import pytest
-import scipy.linalg
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from orthogon import Givens
-from orthogon.nn import GivensLinear, ToeplitzLinear
+from orthogon.nn import GivensLinear
 from orthogon.nn.structured._pairs import choose_pairs
 
 
@@ -145,15 +144,3 @@ def test_bad_arguments_are_refused():
     layer.pairs[0, 0] = 99
     with pytest.raises(ValueError, match="within its width"):
         layer(x)
-
-
-@pytest.mark.any_isa
-@pytest.mark.parametrize(("n", "m"), [(1, 1), (3, 7), (7, 3), (300, 211), (211, 300)])
-def test_toeplitz_is_scipys_matrix(n, m, as_function):
-    layer, x = ToeplitzLinear(n, m).double(), torch.randn(2, n).double()
-    diagonals = layer.diagonals.detach().numpy()
-    W = torch.tensor(scipy.linalg.toeplitz(diagonals[n - 1 :], diagonals[:n][::-1]))
-    assert_close(layer.weight, W)
-    assert_close(layer(x), x @ W.T + layer.bias)
-    assert layer(x[:0]).shape == (0, m)
-    assert torch.autograd.gradgradcheck(*as_function(layer, x), fast_mode=True)
