@@ -36,7 +36,7 @@ test: lint docs
 	done
 
 test-gpu: .venv/.test
-	TRITON_INTERPRET=0 $(BIN)/pytest tests/nn/test_triton.py
+	TRITON_INTERPRET=0 $(BIN)/pytest tests/nn/backends/test_triton.py
 
 $(CHECKS): check-%: .venv/.test
 	PYTHON=$(PYTHON) bash checks/$*.sh

@@ -25,10 +25,11 @@ from .optimize._evolution import EvolutionStrategy as EvolutionStrategy
 from .optimize._minimize import minimize as minimize
 from .storage._file import load as load
 from .storage._file import save as save
+from .tabular._drift import drift_test as drift_test
+from .transforms._base import Givens as Givens
 from .transforms._base import Transform as Transform
 from .transforms._butterfly import Butterfly as Butterfly
 from .transforms._fwht import fwht as fwht
-from .transforms._givens import Givens as Givens
 from .transforms._haar import Haar as Haar
 from .transforms._hadamard_chain import HadamardChain as HadamardChain
 from .transforms._kac import Kac as Kac

@@ -9,7 +9,7 @@ from orthogon._utils._extras import require
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
-        require("The orthogon command", "cli", "duckdb", "matplotlib", "pyarrow", "rich", "typer")
+        require("The orthogon command", "cli", "matplotlib", "openpyxl", "pyarrow", "rich", "typer")
         from orthogon.cli._app import app
 
         app(prog_name="orthogon")

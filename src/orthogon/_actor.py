@@ -17,7 +17,7 @@ from orthogon._utils._checks import (
     check_reals,
 )
 from orthogon.storage._storable import Storable
-from orthogon.transforms._givens import Givens
+from orthogon.transforms._base import Givens
 
 Array: TypeAlias = NDArray[Any]
 

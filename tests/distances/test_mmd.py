@@ -32,7 +32,7 @@ def from_gram(K, n, unbiased=True):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(_kernel_sums, "_PERMUTED_ROWS", 3)
+    monkeypatch.setattr(_pooled, "_PERMUTED_ROWS", 3)
     monkeypatch.setattr(_kernel_sums, "_CACHED", 1000)
 
 

@@ -35,3 +35,12 @@ def test_a_refit_on_other_columns_leaves_the_result_unchanged(fitted):
     lazy = fitted.transform(da.from_array(X, chunks=-1))
     fitted.fit(X[:, :4])
     assert_array_equal(lazy.compute(scheduler="synchronous"), expected)
+
+
+@pytest.mark.parametrize("kind", [orthogon.RandomFeatureRidge, orthogon.RandomFeatureClassifier])
+def test_more_fitting_leaves_a_prediction_unchanged(kind):
+    y = (X[:, 0] > 0).astype(int)
+    model = kind(features=orthogon.RBFSampler(gamma=3), random_state=0).fit(X, y)
+    expected, lazy = model.predict(X), model.predict(da.from_array(X, chunks=-1))
+    model.partial_fit(X, 1 - y).fit(X, 1 - y)
+    assert_array_equal(lazy.compute(scheduler="synchronous"), expected)

@@ -180,3 +180,11 @@ def test_a_solve_too_large_is_refused_with_the_size_that_fits(monkeypatch):
 def test_bad_input_is_named(arguments, fit, error, message):
     with pytest.raises(error, match=message), np.errstate(all="ignore"):
         RandomFeatureRidge(**{"features": SMALL} | arguments).fit(X, **{"y": Y} | fit)
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(1.7e9, 300), (0, 1e45), (0, 1e-50)])
+def test_single_precision_rows_keep_the_digits_and_range_of_the_targets(offset, scale):
+    x = np.linspace(0, 1, 200, dtype=np.float32)[:, None]
+    y = offset + scale * x[:, 0].astype(float)
+    model = RandomFeatureRidge(features=RBFSampler(), alpha=1e-3, random_state=0).fit(x, y)
+    assert_allclose(model.predict(x), y, rtol=0, atol=0.01 * scale)

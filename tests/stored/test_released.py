@@ -12,7 +12,11 @@ import orthogon
 from orthogon.storage._storable import CLASSES, find_class
 
 FOLDER = Path(__file__).parent / "format_1"
-OUTPUTS = json.loads((FOLDER / "outputs.json").read_text())
+OUTPUTS = {
+    name: output
+    for path in sorted(FOLDER.glob("outputs*.json"))
+    for name, output in json.loads(path.read_text()).items()
+}
 
 
 @pytest.mark.parametrize("name", OUTPUTS)

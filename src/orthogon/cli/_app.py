@@ -3,12 +3,12 @@
 import typer
 
 from orthogon._utils._runtime import show_config
-from orthogon.cli._compare import compare
-from orthogon.cli._features import features
-from orthogon.cli._fit import fit
-from orthogon.cli._predict import predict
-from orthogon.cli._study import study
-from orthogon.cli._two_sample import two_sample_test
+from orthogon.cli.commands._compare import compare
+from orthogon.cli.commands._features import features
+from orthogon.cli.commands._fit import fit
+from orthogon.cli.commands._predict import predict
+from orthogon.cli.commands._study import study
+from orthogon.cli.commands._test import two_sample_test
 
 app = typer.Typer(
     help="Fast orthogonal transforms, and the machine-learning methods built on them.",

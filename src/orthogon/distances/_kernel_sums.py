@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_matrix_size
-from orthogon._utils._random import Stream
-from orthogon.distances._pooled import Pooled
+from orthogon.distances._pooled import PERMUTED_ELEMENTS, Permutations, Pooled
 from orthogon.distances._threads import thread_map
 from orthogon.ensembles._feature_map import FeatureMap
 
@@ -16,10 +15,6 @@ Array: TypeAlias = NDArray[Any]
 # Features in a chunk that is summed while in the cache, and the tasks that share the chunks.
 _CACHED = 2**18
 _MOST_TASKS = 64
-
-# Rows that are permuted at a time, if their features and labels stay within so many elements.
-_PERMUTED_ROWS = 1024
-_PERMUTED_ELEMENTS = 2**23
 
 
 class Sums(NamedTuple):
@@ -70,7 +65,7 @@ def feature_sums(pooled: Pooled, features: FeatureMap) -> Sums:
             total[-1] += n_features % 2 * np.square(Z[:, -1], dtype=float).sum()
         return totals
 
-    step = 1 + len(chunks) // min(_MOST_TASKS, 1 + _PERMUTED_ELEMENTS // n_features)
+    step = 1 + len(chunks) // min(_MOST_TASKS, 1 + PERMUTED_ELEMENTS // n_features)
     first, second = sum(
         thread_map(task, [chunks[i : i + step] for i in range(0, len(chunks), step)]),
         np.zeros((2, 1)),
@@ -78,18 +73,16 @@ def feature_sums(pooled: Pooled, features: FeatureMap) -> Sums:
     return Sums.of_features(first[None, :-1], second[None, :-1], first[-1:], second[-1:])
 
 
-def permuted_feature_sums(
-    pooled: Pooled, features: FeatureMap, n_permutations: int, stream: Stream
-) -> Sums:
+def permuted_feature_sums(permutations: Permutations, features: FeatureMap) -> Sums:
     """For the groups as given and then for each permutation, computing each row's features once."""
+    pooled, n_permutations, step = permutations.pooled, permutations.count, permutations.step
     n_features = features.n_outputs
     check_matrix_size(1 + n_permutations, n_features, "Use fewer permutations or components.")
-    step = _permuted_rows(max(n_features, pooled.width, n_permutations))
     # Small terms are summed more accurately, so the features are centred too.
     centre = features(pooled.centred(pooled.sample[:: 1 + len(pooled.sample) // step]))
     centre = centre.mean(axis=0, dtype=float).astype(pooled.dtype)
     first, total = np.zeros((1 + n_permutations, n_features + 1)), np.zeros(n_features + 1)
-    for chunk, members in pooled.permute(step, n_permutations, stream):
+    for chunk, members in permutations:
         terms = np.empty((members.shape[1], n_features + 1), pooled.dtype)
         Z = np.subtract(features(pooled.rows(chunk)), centre, out=terms[:, :-1])
         np.einsum("ij,ij->i", Z, Z, out=terms[:, -1])
@@ -99,14 +92,13 @@ def permuted_feature_sums(
     return Sums.of_features(first[:, :-1], second[:, :-1], first[:, -1], second[:, -1])
 
 
-def exact_sums(pooled: Pooled, gamma: float, n_permutations: int, stream: Stream) -> Sums:
+def exact_sums(permutations: Permutations, gamma: float) -> Sums:
     """For the groups as given and then for each permutation, one tile of the kernel at a time."""
+    pooled, n_permutations = permutations.pooled, permutations.count
     check_matrix_size(
         1 + n_permutations, len(pooled), "Use fewer permutations, or set n_components."
     )
-    splits = list(
-        pooled.permute(_permuted_rows(max(pooled.width, n_permutations)), n_permutations, stream)
-    )
+    splits = list(permutations)
     first, touching, total = np.zeros(1 + n_permutations), np.zeros(1 + n_permutations), 0.0
     for index, (chunk, members) in enumerate(splits):
         x, a = pooled.rows(chunk, np.dtype(float)), members.astype(float)
@@ -121,10 +113,6 @@ def exact_sums(pooled: Pooled, gamma: float, n_permutations: int, stream: Stream
             total += 2 * K.sum()
     zeros = np.zeros_like(first)
     return Sums(first, touching - first, total - 2 * touching + first, zeros, zeros)
-
-
-def _permuted_rows(width: int) -> int:
-    return min(_PERMUTED_ROWS, 1 + _PERMUTED_ELEMENTS // width)
 
 
 def _kernel_less_one(x: Array, y: Array, gamma: float) -> Array:

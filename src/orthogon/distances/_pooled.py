@@ -1,5 +1,6 @@
 """Pool two samples, and draw the random splits of a permutation test."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,10 @@ from orthogon.features._bandwidth import MEDIAN_ROWS
 # elements, but never fewer rows than the median rule reads.
 _MOST_SAMPLE_ROWS = 10_000
 _SAMPLE_ELEMENTS = 2**20
+
+# Rows that are permuted at a time, if their features and labels stay within so many elements.
+_PERMUTED_ROWS = 1024
+PERMUTED_ELEMENTS = 2**23
 
 
 class Pooled:
@@ -58,21 +63,29 @@ class Pooled:
         with np.errstate(over="ignore"):  # what reads the rows refuses the infinity
             return np.asarray(np.subtract(rows, self._centre, dtype=dtype or self.dtype))
 
-    def permute(
-        self, step: int, n_permutations: int, stream: Stream
-    ) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
+
+class Permutations:
+    """Random splits of the pooled rows into groups of the same sizes. Every pass repeats them."""
+
+    def __init__(self, pooled: Pooled, count: int, width: int, stream: Stream) -> None:
+        """A chunk of rows is as long as suits `width` numbers for each."""
+        self.pooled, self.count, self._stream = pooled, count, stream
+        self.step = min(_PERMUTED_ROWS, 1 + PERMUTED_ELEMENTS // max(width, pooled.width, count))
+
+    def __iter__(self) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
         """For each chunk, the rows of the first group: as given, and then in each permutation.
 
         A permutation's first group is uniform over all subsets of its size, though it is never
         held whole: a chunk's share is hypergeometric, and goes to a uniform subset of its rows.
         """
-        left = np.full(n_permutations, self.n_first)
-        for chunk in self.chunks(step):
+        pooled, stream = self.pooled, copy.deepcopy(self._stream)
+        left = np.full(self.count, pooled.n_first)
+        for chunk in pooled.chunks(self.step):
             size = chunk.stop - chunk.start
-            members = np.empty((1 + n_permutations, size), bool)
-            members[0] = self.is_first(chunk)
-            if n_permutations:
-                shares = stream.hypergeometric(left, len(self) - chunk.start - left, size)
+            members = np.empty((1 + self.count, size), bool)
+            members[0] = pooled.is_first(chunk)
+            if self.count:
+                shares = stream.hypergeometric(left, len(pooled) - chunk.start - left, size)
                 left -= shares
                 members[1:] = _subsets(shares, size, stream)
             yield chunk, members

@@ -1,7 +1,7 @@
 """What ridge regression and classification on random features share."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -10,8 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from orthogon._utils._checks import check_number, check_reals
 from orthogon._utils._random import Seed
-from orthogon._utils._runtime import real_dtypes
-from orthogon.ensembles._feature_map import FeatureMap
 from orthogon.estimator._base import Estimator
 from orthogon.estimator._dask import aligned, is_dask, map_rows, with_known_rows
 from orthogon.estimator._sample import Sample
@@ -22,14 +20,18 @@ from orthogon.linear._accumulate import (
     accumulate,
     accumulate_blocks,
     check_weights,
-    feature_pieces,
 )
 from orthogon.linear._memory import check_memory
 from orthogon.linear._moments import Floats, Moments
+from orthogon.linear._predict import Predictor
 from orthogon.linear._solve import RidgeSolver, Solution
+
+_Model = TypeVar("_Model", bound="RidgeOnFeatures")
 
 
 class RidgeOnFeatures(Estimator):
+    """Base class of the two ridge estimators. A subclass says how y becomes a matrix of targets."""
+
     features_: Sampler
     _moments: Moments | None
     # Empty until a solution is asked for, so that a run of partial fits solves once.
@@ -43,7 +45,19 @@ class RidgeOnFeatures(Estimator):
         self.random_state = random_state
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. A `features__` parameter also reaches the default sampler."""
+        """Set parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params : dict
+            New values by name. One that starts with ``features__`` goes to the sampler, and
+            reaches the default sampler too.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         nested = any(name.startswith("features__") for name in params)
         if nested and params.get("features", self.features) is None:
             params["features"] = _default_features()
@@ -121,7 +135,7 @@ class RidgeOnFeatures(Estimator):
 
     @property
     def alpha_(self) -> float:
-        """The α in use."""
+        """The penalty in use, which is the one chosen if `alpha` is a list."""
         return self._solution().alpha
 
     def _predict(
@@ -133,32 +147,16 @@ class RidgeOnFeatures(Estimator):
     ) -> Any:
         """`finish` of the scores, which has `width` columns or none. Lazy for Dask input."""
         X = self._check_rows(X)
-        predictor = _Predictor(feature_map_of(self.features_), self._solution(), finish)
+        features, solution = feature_map_of(self.features_), self._solution()
+        predictor = Predictor(features, solution, finish, double=self._needs_double())
         if is_dask(X):
-            return map_rows(
-                predictor, X, real_dtypes(X.dtype)[0] if dtype is None else dtype, width
-            )
+            dtype = predictor.score_dtype(X.dtype) if dtype is None else dtype
+            return map_rows(predictor, X, dtype, width)
         return predictor(X)
 
-    def _settle_alpha(self, X: NDArray[Any], y: NDArray[Any]) -> float:
-        """Fix α at the one that does best on rows not yet learnt, and return its squared error.
-
-        Repeated rows lead generalised cross-validation to interpolate; they mislead this less.
-        """
-        assert self._moments is not None
-        Z, Y = feature_map_of(self.features_)(X), self._encoder(y, None, False)[0](y)
-
-        def loss(solution: Solution) -> float:
-            return float(np.mean((Z @ solution.coef.astype(Z.dtype) + solution.intercept - Y) ** 2))
-
-        self._solutions = [RidgeSolver(self._moments).best(self._alphas, loss)]
-        self.alpha = self.alpha_
-        return loss(self._solution())
-
-    def _drop_moments(self) -> None:
-        """Keep only what prediction needs."""
-        self._solution()
-        self._moments = None
+    def _needs_double(self) -> bool:
+        """Whether float32 scores would lose the differences between the targets."""
+        return False
 
     def _fitted_state(self) -> dict[str, Any]:
         return {"features": self.features_, "moments": self._moments, **self._solution()._asdict()}
@@ -174,21 +172,15 @@ class RidgeOnFeatures(Estimator):
         self._solutions = [Solution(coef, intercept, check_number("alpha", state["alpha"]))]
 
 
-class _Predictor:
-    """All that a Dask worker needs to predict, which leaves out the large moments."""
+def from_solution(model: _Model, features: Sampler, solution: Solution, **targets: Any) -> _Model:
+    """Make `model` predict by a solution that was found without it. It cannot then learn more.
 
-    def __init__(
-        self, features: FeatureMap, solution: Solution, finish: Callable[[Any], Any]
-    ) -> None:
-        self.features, self.solution, self.finish = features, solution, finish
-
-    def __call__(self, X: Any) -> Any:
-        working, _ = real_dtypes(X.dtype)
-        coef = self.solution.coef.astype(working, copy=False)
-        scores = np.empty((X.shape[0], coef.shape[1]), working)
-        for rows, Z in feature_pieces(self.features, X):
-            scores[rows] = Z @ coef + self.solution.intercept
-        return self.finish(scores)
+    `targets` is the last of its `_fields`: `classes`, or `flat` for a regressor.
+    """
+    model.n_features_in_ = features.n_features_in_
+    model._restore_fitted({"features": features, "moments": None, **solution._asdict(), **targets})
+    model._fitted = True
+    return model
 
 
 def _default_features() -> RBFSampler:

@@ -12,13 +12,52 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 from orthogon.estimator._dask import is_dask
 from orthogon.linear._accumulate import Encode
 from orthogon.linear._base import RidgeOnFeatures
-from orthogon.linear._moments import Floats
+from orthogon.linear._targets import best_labels, count_targets, sign_targets
 
 
 class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore[misc]
-    """`RidgeClassifier` on random features: `RandomFeatureRidge` on targets of 1 and −1.
+    """A ridge classifier on random features, fitted in one pass that never holds them all.
 
-    Its parameters and attributes are that class's, with `classes_`.
+    As in scikit-learn's ``RidgeClassifier``, each class is regressed on targets of 1 and −1.
+
+    Parameters
+    ----------
+    features : sampler, default=None
+        Any of orthogon's. None is ``RBFSampler(gamma="scale", n_components=2048)``. A rule for its
+        bandwidth is settled on up to 10,000 evenly spaced rows of what `fit`, or the first
+        `partial_fit`, is given.
+    alpha : float or list of float, default=1.0
+        The penalty. From a list, generalised cross-validation chooses one for all targets.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds `features`, unless that has a seed of its own.
+
+    Attributes
+    ----------
+    features_ : sampler
+        The fitted copy of `features`.
+    alpha_ : float
+        The penalty in use.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    coef_ : ndarray of shape (n_classes, n_components)
+        The weights, over the columns of `features_` and not those of X. Two classes have one row.
+    intercept_ : ndarray of shape (n_classes,)
+        The constant terms. Two classes have one.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they were all strings.
+
+    See Also
+    --------
+    RandomFeatureRidge : The same fit, for quantities.
+    RBFSampler : The default features.
+
+    References
+    ----------
+    .. [1] A. Rahimi and B. Recht, "Random features for large-scale kernel machines", NIPS, 2007.
+    .. [2] G. H. Golub, M. Heath and G. Wahba, "Generalized cross-validation as a method for
+       choosing a good ridge parameter", Technometrics, 1979.
 
     Examples
     --------
@@ -33,33 +72,89 @@ class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore
     classes_: NDArray[Any]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to arrays, sparse matrices or frames, in memory or in Dask."""
+        """Draw the features, and fit the weights in one pass over the rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask array or frame} of shape (n_samples, n_features)
+            Finite rows.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row, from 0 up.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._fit(X, y, sample_weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows. The first call needs `classes`, every label that will occur."""
+        """Add rows. The result is that of one fit to all of them, with the same features.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask array or frame} of shape (n_samples, n_features)
+            Finite rows.
+        y : array-like of shape (n_samples,)
+            The labels.
+        classes : array-like of shape (n_classes,), default=None
+            Every label that will occur. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row, from 0 up.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         if classes is None and not self._fitted:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         return self._learn(X, y, sample_weight, classes)
 
     def decision_function(self, X: Any) -> Any:
-        """A score for each class; or, for two classes, one that is positive for the second."""
+        """Score each class for each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask array or frame} of shape (n_samples, n_features)
+            Finite rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples, n_classes) or (n_samples,)
+            Two classes have one score, which is positive for the second. Lazy for Dask input.
+        """
         check_is_fitted(self)
         if len(self.classes_) == 2:
             return self._predict(X, np.ravel, None)
         return self._predict(X, np.asarray, len(self.classes_))
 
     def predict(self, X: Any) -> Any:
-        """The class with the highest score. Lazy for Dask input."""
+        """Predict the class with the highest score.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask array or frame} of shape (n_samples, n_features)
+            Finite rows, with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            Labels from `classes_`. Lazy for Dask input.
+        """
         check_is_fitted(self)
-        return self._predict(X, partial(_labels, self.classes_), None, self.classes_.dtype)
+        return self._predict(X, partial(best_labels, self.classes_), None, self.classes_.dtype)
 
     @property
     def coef_(self) -> NDArray[Any]:
+        """The weights of the features."""
         return self._solution().coef.T
 
     @property
     def intercept_(self) -> NDArray[Any]:
+        """The constant terms."""
         return self._solution().intercept
 
     def _check_targets(self, y: Any) -> NDArray[Any]:
@@ -88,7 +183,7 @@ class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore
             if not first and not np.array_equal(classes, self.classes_):
                 raise ValueError(f"classes={classes} is not the same as before, {self.classes_}.")
             self.classes_ = classes
-        return partial(_signs, self.classes_), _count_targets(self.classes_)
+        return partial(sign_targets, self.classes_), count_targets(self.classes_)
 
     def _fitted_state(self) -> dict[str, Any]:
         # Labels held as Python objects cannot go in an array without pickle.
@@ -100,22 +195,5 @@ class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore
         classes = state["classes"]
         self.classes_ = np.array(classes, object if isinstance(classes, list) else None)
         ordered = np.array_equal(self.classes_, np.unique(self.classes_))
-        if not ordered or _count_targets(self.classes_) != len(state["intercept"]):
+        if not ordered or count_targets(self.classes_) != len(state["intercept"]):
             raise ValueError("the classes do not match the coefficients")
-
-
-def _count_targets(classes: NDArray[Any]) -> int:
-    return 1 if len(classes) == 2 else len(classes)
-
-
-def _signs(classes: NDArray[Any], y: NDArray[Any]) -> Floats:
-    if not (known := np.isin(y, classes)).all():
-        raise ValueError(f"y holds {y[~known][0]!r}, which is not among the classes {classes}.")
-    members = np.searchsorted(classes, y)[:, None] == np.arange(len(classes))
-    return np.where(members[:, -_count_targets(classes) :], 1.0, -1.0)
-
-
-def _labels(classes: NDArray[Any], scores: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(
-        classes[(scores[:, 0] > 0).astype(int) if len(classes) == 2 else scores.argmax(1)]
-    )

@@ -17,8 +17,9 @@ MOVED: dict[str, dict[str, str]] = {
         "show_config": "_utils._runtime:show_config",
     },
     "_storage": {"load": "storage._file:load", "save": "storage._file:save"},
+    "transforms._givens": {"Givens": "transforms._base:Givens"},
     "linear._table_model": {
-        "Encoding": "tabular._ridge_model:Encoding",
+        "Encoding": "tables._encoding:Encoding",
         "TableModel": "tabular._ridge_model:TableModel",
     },
     "nn._constrain": {

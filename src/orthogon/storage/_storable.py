@@ -6,7 +6,10 @@ from importlib import import_module
 from typing import Any, ClassVar, Self
 
 # Where stored classes are defined, lightest first: a transform or an actor loads without SciPy.
-_PLACES = ("transforms", "_actor", "ensembles", "features", "hashing", "linear", "tabular")
+_PLACES = (
+    *("transforms", "_actor", "ensembles"),
+    *("features", "hashing", "linear", "tables._encoding", "tabular._ridge_model"),
+)
 
 CLASSES: dict[str, type["Storable"]] = {}
 

@@ -1,67 +1,56 @@
-"""An estimator together with the way that a table's named columns become its input."""
+"""The model that `orthogon fit` saves: an estimator, and the encoding of its columns."""
 
-from collections.abc import Sequence
+import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from orthogon._utils._checks import check_reals
-from orthogon._utils._names import abbreviate, match_names
+from orthogon._utils._names import abbreviate
 from orthogon.features._sampler import Sampler, feature_map_of
 from orthogon.linear._base import RidgeOnFeatures
 from orthogon.storage._storable import Storable
+from orthogon.tables._encoding import Encoding, Novelties
+from orthogon.tables._frames import FrameTable
+from orthogon.tables._reading import read
+from orthogon.tables._table import Remedies
 
-
-class Encoding(Storable):
-    """Numbers, shifted and scaled, and then each text column one-hot. The result is float32."""
-
-    _tag = "Encoding"
-    _fields = ("numbers", "shifts", "scales", "categories")
-
-    def __init__(
-        self,
-        numbers: Sequence[str],
-        shifts: ArrayLike,
-        scales: ArrayLike,
-        categories: dict[str, Sequence[str]],
-    ) -> None:
-        self.numbers = [str(name) for name in numbers]
-        self.shifts, self.scales = (
-            check_reals("shifts", shifts, 1),
-            check_reals("scales", scales, 1),
-        )
-        if not len(numbers) == len(self.shifts) == len(self.scales) or not self.scales.all():
-            raise ValueError("Each column of numbers needs a shift, and a scale that is not zero.")
-        self.categories = {
-            name: [str(value) for value in values] for name, values in categories.items()
-        }
-
-    @property
-    def width(self) -> int:
-        return len(self.numbers) + sum(map(len, self.categories.values()))
-
-    def encode(
-        self, numbers: NDArray[Any], texts: Sequence[Sequence[str] | NDArray[Any]]
-    ) -> NDArray[Any]:
-        """A category that was never seen is all zeros."""
-        X = np.zeros((len(numbers), self.width), np.float32)
-        first = len(self.numbers)
-        with np.errstate(over="ignore"):  # the estimator refuses the infinity
-            X[:, :first] = (numbers - self.shifts) / self.scales
-        for values, text in zip(self.categories.values(), texts, strict=True):
-            places = {value: first + i for i, value in enumerate(values)}
-            columns = np.array([places.get(cell, -1) for cell in text], int)
-            X[columns >= 0, columns[columns >= 0]] = 1
-            first += len(values)
-        return X
+# The model has settled the columns and their kinds.
+_REMEDIES = Remedies(leave_out="", as_categories="")
 
 
 class TableModel(Storable):
-    """What `orthogon fit` and `orthogon features --save` write, and `orthogon.load` gives back.
+    """What ``orthogon fit`` and ``orthogon features --save`` write, and `load` gives back.
 
-    `predict` and `transform` take a data frame or a dict of columns, matched by name; or an array
-    whose columns are in the order of `columns`.
+    It reads a cell of a frame as the commands read one of a file, and any cell may be missing.
+
+    Parameters
+    ----------
+    encoding : Encoding
+        The kind of each column, and how it becomes numbers.
+    estimator : RandomFeatureRidge, RandomFeatureClassifier or sampler
+        Fitted on the encoded rows.
+    target : str, default=None
+        The name of the column that it predicts.
+
+    Attributes
+    ----------
+    estimator : RandomFeatureRidge, RandomFeatureClassifier or sampler
+        It takes encoded rows, and cannot learn more.
+    target : str or None
+        The name of the column that it predicts, or None if it only makes features.
+
+    See Also
+    --------
+    load : Open a model file.
+    RandomFeatureRidge : The same fit, on an array.
+
+    Examples
+    --------
+    After ``orthogon fit houses.csv --target price -o model.npz``:
+
+    >>> model = orthogon.load("model.npz")  # doctest: +SKIP
+    >>> model.predict({"rooms": [3, None], "city": ["Oslo", "Lima"]})  # doctest: +SKIP
     """
 
     _tag = "TableModel"
@@ -76,42 +65,73 @@ class TableModel(Storable):
 
     @property
     def columns(self) -> list[str]:
-        """The names of the columns that it reads: numbers, and then categories."""
-        return [*self._encoding.numbers, *self._encoding.categories]
-
-    @property
-    def _sampler(self) -> Sampler:
-        return self.estimator if isinstance(self.estimator, Sampler) else self.estimator.features_
+        """The names of the columns that it reads, with the categories and booleans last."""
+        return self._encoding.names
 
     def predict(self, table: Any) -> NDArray[Any]:
+        """Predict the target of each row.
+
+        Parameters
+        ----------
+        table : data frame, dict of columns or array-like
+            A pandas, polars or pyarrow frame or a dict, whose columns are matched by name; or an
+            array with the columns in the order of `columns`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels, or float64 quantities.
+
+        Warns
+        -----
+        UserWarning
+            If most values of a column are categories that the model never saw.
+        """
         if isinstance(self.estimator, Sampler):
             raise ValueError("This model only makes features. Use transform, or `orthogon fit`.")
         return np.asarray(self.estimator.predict(self._encode(table)))
 
     def transform(self, table: Any) -> NDArray[Any]:
-        """The random features of each row."""
-        return feature_map_of(self._sampler)(self._encode(table))
+        """Compute the random features of each row.
 
-    def _encode(self, table: Any) -> NDArray[Any]:
-        if hasattr(table, "columns") or hasattr(table, "keys"):
-            keys = list(table.columns if hasattr(table, "columns") else table)
-            places = match_names(self.columns, [str(key) for key in keys], "The table")
-            cells = [np.asarray(table[keys[place]]) for place in places]
-        else:
-            array = np.asarray(table)
-            if array.shape[1:] != (len(self.columns),):
-                raise ValueError(
-                    f"An array needs the columns {abbreviate(self.columns)}; "
-                    f"got shape {array.shape}."
-                )
-            cells = list(array.T)
-        split = len(self._encoding.numbers)
-        numbers = np.array(cells[:split], np.float64).reshape(split, len(cells[0])).T
-        texts = [[str(cell).strip() for cell in column] for column in cells[split:]]
-        return self._encoding.encode(numbers, texts)
+        Parameters
+        ----------
+        table : data frame, dict of columns or array-like
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            The features, in float32.
+        """
+        return feature_map_of(sampler_of(self))(self._encode(table))
+
+    def _encode(self, data: Any) -> NDArray[Any]:
+        table, novelties = FrameTable(data, "The table", self.columns), Novelties()
+        table.remedies = _REMEDIES
+        if (chunk := next(read(table, self._encoding.find_in(table)), None)) is None:
+            raise ValueError("The table has no rows. Give it at least one.")
+        X = self._encoding.encode(chunk, novelties)
+        for name in novelties.mostly_unseen():
+            warnings.warn(
+                f"Column {name!r} has {novelties.unseen[name]:,} of {novelties.present[name]:,} "
+                f"values that the model never saw, such as {novelties.examples[name]!r}, and they "
+                f"tell it nothing. It knows {abbreviate(self._encoding.categories[name], 5)}.",
+                UserWarning,
+                stacklevel=3,
+            )
+        return X
 
     def __repr__(self) -> str:
         return f"<TableModel of {len(self.columns)} columns: {self.estimator!r}>"
 
     def _state(self) -> dict[str, Any]:
         return {"encoding": self._encoding, "estimator": self.estimator, "target": self.target}
+
+
+def encoding_of(model: TableModel) -> Encoding:
+    return model._encoding
+
+
+def sampler_of(model: TableModel) -> Sampler:
+    return model.estimator if isinstance(model.estimator, Sampler) else model.estimator.features_

@@ -1,0 +1,82 @@
+"""`orthogon features`: from a table to its random features."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orthogon._utils._files import replacing
+from orthogon.cli.commands._options import (
+    Exclude,
+    File,
+    Keep,
+    Method,
+    Seed,
+    TableOutput,
+    check_output,
+    parse_gamma,
+    reads_tables,
+)
+from orthogon.cli.display._console import console
+from orthogon.cli.files._options import ReadOptions
+from orthogon.storage._file import save as save_model
+
+
+@reads_tables
+def features(
+    file: File,
+    *,
+    output: TableOutput = Path("features.npy"),
+    kernel: Annotated[
+        str, typer.Option(help="'rbf', 'matern', 'softmax', or an activation such as 'relu'.")
+    ] = "rbf",
+    n_components: Annotated[int, typer.Option(min=1, help="The number of features.")] = 1024,
+    gamma: Annotated[
+        str, typer.Option(help="A number, 'median' or 'scale'. Matérn's length is 1/√(2 gamma).")
+    ] = "median",
+    nu: Annotated[float, typer.Option(help="Matérn's smoothness.")] = 1.5,
+    method: Method = "auto",
+    seed: Seed = 0,
+    standardize: Annotated[bool, typer.Option(help="Scale numbers to unit variance.")] = True,
+    save: Annotated[Path | None, typer.Option(help="Also write the map, for --model.")] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(help="Reuse a map from --save or `fit`, in place of all the above."),
+    ] = None,
+    keep: Keep = None,
+    exclude: Exclude = None,
+    reading: ReadOptions,
+) -> None:
+    """Write the random features of each row of a table."""
+    # Imported here so that `--help` and `info` start at once.
+    from orthogon.cli.commands._applying import apply_model, load_model, model_columns
+    from orthogon.cli.commands._reading import announce, open_with_progress
+    from orthogon.features._sampler import feature_map_of
+    from orthogon.tables._choice import choose_columns
+    from orthogon.tabular._feature_fitting import fit_features
+    from orthogon.tabular._ridge_model import sampler_of
+
+    check_output(output, file, model, save)
+    if save:
+        check_output(save, file)
+    with (
+        replacing(save) if save else nullcontext() as saved,
+        open_with_progress(file, reading, every_row=True) as table,
+    ):
+        kept = table.find_all(keep or [])
+        if model:
+            mapping = load_model(model)
+            columns = model_columns(mapping, table, kept)
+        else:
+            choice = choose_columns(table, exclude=table.find_all(exclude or []), spare=kept)
+            columns = announce(choice).columns
+            drawing = {"n_components": n_components, "method": method, "random_state": seed}
+            mapping = fit_features(choice, kernel, parse_gamma(gamma), nu, standardize, **drawing)
+        if saved:
+            save_model(mapping, saved)
+        sampler = sampler_of(mapping)
+        names = sampler.get_feature_names_out().tolist()
+        apply_model(mapping, feature_map_of(sampler), names, table, columns, kept, output)
+    if save:
+        console.print(f"Wrote {save}.")

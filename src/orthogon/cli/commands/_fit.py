@@ -1,0 +1,75 @@
+"""`orthogon fit`: from a table to a model file."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orthogon._utils._files import replacing
+from orthogon.cli.commands._options import (
+    Exclude,
+    File,
+    Method,
+    Seed,
+    check_output,
+    parse_gamma,
+    reads_tables,
+)
+from orthogon.cli.display._console import console
+from orthogon.cli.files._options import ReadOptions
+from orthogon.storage._file import save
+
+
+class Task(StrEnum):
+    auto = "auto"
+    classification = "classification"
+    regression = "regression"
+
+
+@reads_tables
+def fit(
+    file: File,
+    *,
+    target: Annotated[str, typer.Option(help="The column to predict, or an array of an .npz.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file.")] = Path(
+        "model.npz"
+    ),
+    task: Annotated[
+        Task, typer.Option(help="Auto: text, or up to 20 whole numbers, are classes.")
+    ] = Task.auto,
+    n_components: Annotated[
+        int | None, typer.Option(min=1, help="Features; by default 256 to 4,096, by the rows.")
+    ] = None,
+    gamma: Annotated[
+        str | None, typer.Option(help="A number, 'median' or 'scale'; by default searched for.")
+    ] = None,
+    alpha: Annotated[float | None, typer.Option(min=0, help="By default searched for.")] = None,
+    method: Method = "auto",
+    seed: Seed = 0,
+    standardize: Annotated[bool, typer.Option(help="Scale numbers to unit variance.")] = True,
+    exclude: Exclude = None,
+    reading: ReadOptions,
+) -> None:
+    """Fit a Gaussian-kernel model to a table of any length, and report a held-out score."""
+    # Imported here so that `--help` and `info` start at once.
+    from orthogon.cli.commands._reading import announce, open_with_progress
+    from orthogon.cli.display._summary import report_skipped
+    from orthogon.tables._choice import choose_columns
+    from orthogon.tabular._ridge_training import Settings, train
+
+    check_output(output, file)
+    classify = None if task is Task.auto else task is Task.classification
+    bandwidth = None if gamma is None else parse_gamma(gamma)
+    settings = Settings(classify, n_components, bandwidth, alpha, method, seed, standardize)
+    with replacing(output) as temporary, open_with_progress(file, reading) as table:
+        column = table.find(target)
+        choice = choose_columns(table, exclude=table.find_all(exclude or []), target=column)
+        trained = train(announce(choice), settings, console.print)
+        report_skipped(table)
+        save(trained.model, temporary)
+    console.print(
+        f"Held-out {trained.metric}: {trained.score:.4f} on {trained.n_scored:,} rows, at alpha = "
+        f"{trained.alpha:.3g}. The saved model then learnt those rows too."
+    )
+    console.print(f"Wrote {output}.")

@@ -1,0 +1,106 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from orthogon.cli.files._options import ReadOptions
+
+
+def reading_option(*names: str, help: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Reading the file", show_default=False)
+
+
+Exclude = Annotated[list[str] | None, reading_option(help="A column to leave out; repeatable.")]
+
+FORMATS = "CSV, TSV, .xlsx, Parquet, Feather, JSON Lines, .npy or .npz."
+File = Annotated[Path, typer.Argument(help=FORMATS)]
+TableOutput = Annotated[
+    Path, typer.Option("--output", "-o", help="A .csv, .tsv, .parquet, .npy or .npz file.")
+]
+PlotOutput = Annotated[Path, typer.Option("--output", "-o", help="The plot: .png, .svg or .pdf.")]
+Standardize = Annotated[
+    bool | None, typer.Option(help="Scale columns to unit variance; by default, unless NumPy's.")
+]
+Keep = Annotated[
+    list[str] | None, typer.Option(help="A column to copy to the output, as text; repeatable.")
+]
+Method = Annotated[str, typer.Option(help="How directions are drawn, such as 'hadamard'.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds the directions.")]
+
+_HELP = {
+    "encoding": "Of text that is not UTF-8, such as windows-1252 or utf-16.",
+    "decimal": "The decimal mark, '.' or ','. Once it is named, the other may group thousands.",
+    "delimiter": "The field separator, if it is not detected. 'tab' is a tab.",
+    "skip_lines": "Lines above the table, if they are not detected.",
+    "header": "Whether the first line holds names, if that is not detected.",
+    "key": "The array to read from an .npz; by default the largest.",
+    "categorical": "A column to read as text, though it looks like numbers; repeatable.",
+    "skip_bad_rows": "Skip and count rows with a missing or unreadable cell.",
+    "sheet": "The sheet of a workbook, by name or number from 1; by default the first.",
+    "day_first": "The order in dates such as 01/02/2024, if no date shows it.",
+    "quotes": "Whether a cell that starts with a double quote runs to the next one.",
+}
+_FLAGS = {"skip_bad_rows": ["--skip-bad-rows"], "day_first": ["--day-first/--month-first"]}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each field of ReadOptions, in place of its `reading` parameter."""
+
+    @wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in _HELP}
+        if given["decimal"] not in (None, ".", ","):
+            raise ValueError(f"--decimal must be '.' or ',', got {given['decimal']!r}.")
+        if given["delimiter"] in ("tab", r"\t"):
+            given["delimiter"] = "\t"
+        if given["delimiter"] is not None and not _is_delimiter(given["delimiter"]):
+            raise ValueError(
+                "--delimiter must be one character of ASCII, other than a quote or a line end; "
+                f"got {given['delimiter']!r}."
+            )
+        if (given["skip_lines"] or 0) < 0:
+            raise ValueError(f"--skip-lines must be 0 or more, got {given['skip_lines']}.")
+        command(reading=ReadOptions(**given), **arguments)
+
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    for field in fields(ReadOptions):
+        names = _FLAGS.get(field.name, [])
+        annotation = Annotated[field.type, reading_option(*names, help=_HELP[field.name])]  # type: ignore[name-defined]
+        parameters.append(
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=field.default,
+                annotation=annotation,
+            )
+        )
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+    return with_flags
+
+
+def _is_delimiter(text: str) -> bool:
+    return len(text) == 1 and text.isascii() and text not in '"\r\n'
+
+
+def parse_gamma(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text  # the name of a rule, which the sampler checks
+
+
+def check_plot(output: Path) -> None:
+    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"--output must end in .png or .svg or .pdf, got {output}.")
+
+
+def check_output(output: Path, *inputs: Path | None) -> None:
+    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise ValueError(f"--output {output} would overwrite an input. Choose another name.")

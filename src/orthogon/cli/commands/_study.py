@@ -1,0 +1,150 @@
+"""`orthogon study`: reproductions of published claims."""
+
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
+
+from orthogon._utils._extras import require
+from orthogon.cli.commands._run_study import run_study
+from orthogon.cli.display._console import console
+
+study = typer.Typer(help="Reproduce a published claim.")
+
+Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the plot and JSON.")]
+Quick = Annotated[bool, typer.Option("--quick", help="A trial that takes seconds.")]
+Seeds = Annotated[int, typer.Option(min=2, max=1000, help="How many, from 0. A trial takes fewer.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, help="Runs at once; by default, one per core. Timed runs take turns."),
+]
+
+
+class _Study(NamedTuple):
+    """A module of `orthogon.studies`, with `plan`, `run` and `report`."""
+
+    help: str
+    seeds: int
+    reads_data: bool = False
+    needs_torch: bool = False
+
+
+_STUDIES = {
+    "kernels": _Study("Gaussian-kernel error against outputs and time.", 10, reads_data=True),
+    "gain": _Study("What orthogonal and Kac networks gain, against the theory.", 30),
+    "mixing": _Study("Error against Kac steps and Hadamard rounds.", 20),
+    "estimators": _Study("Projections, distances, hashes and gradients.", 100, reads_data=True),
+    "descent": _Study("Givens coordinate descent against its bound.", 5, reads_data=True),
+    "zas": _Study("Deep networks from ZAS and other starts.", 5, reads_data=True, needs_torch=True),
+    "parity": _Study("Kernels against networks, on parities.", 20),
+}
+
+
+@study.callback(invoke_without_command=True)
+def list_studies(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+def _add(name: str, own: _Study) -> None:
+    about_data = "A folder of public data sets." if own.reads_data else "Not used by this study."
+
+    @study.command(name, help=own.help)
+    def command(
+        *,
+        output: Folder = Path(),
+        quick: Quick = False,
+        seeds: Seeds = own.seeds,
+        data: Annotated[Path | None, typer.Option(help=about_data)] = None,
+        jobs: Jobs = None,
+    ) -> None:
+        from orthogon.cli.files._study_data import load_data
+        from orthogon.studies._data import with_data
+
+        if own.needs_torch:
+            require("This study", "torch", "torch")
+        if data and not own.reads_data:
+            console.print("This study makes its own inputs, and does not read --data.")
+        module, sets = import_module(f"orthogon.studies._{name}"), []
+        if own.reads_data:
+            sets = load_data(data, console.print)
+        run = partial(with_data, module.run, {one.name: one for one in sets})
+        wanted = module.plan(min(seeds, 4) if quick else seeds, sets, quick)
+        run_study(output / name, quick, jobs, wanted, run, module.report)
+
+
+for _name, _own in _STUDIES.items():
+    _add(_name, _own)
+
+
+@study.command()
+def policies(
+    *,
+    output: Folder = Path(),
+    quick: Quick = False,
+    seeds: Seeds = 3,
+    steps: Annotated[
+        int, typer.Option(min=10_000, help="Of a run; a fifth on the pendulum.")
+    ] = 300_000,
+    jobs: Jobs = None,
+) -> None:
+    """Dense, KAMA and Toeplitz policies under PPO and TRPO, and evolution strategies."""
+    require("This study", "rl", "gymnasium", "mujoco", "sb3_contrib", "stable_baselines3")
+    from orthogon.studies import _policies
+    from orthogon.studies._policy_training import train
+
+    wanted = _policies.plan(2 if quick else seeds, steps, quick)
+    run_study(output / "policies", quick, jobs, wanted, train, _policies.report)
+
+
+@study.command()
+def copying(
+    *,
+    output: Folder = Path(),
+    quick: Quick = False,
+    seeds: Seeds = 3,
+    steps: Annotated[int, typer.Option(min=1, help="Of a run at the short delay.")] = 500,
+    jobs: Jobs = None,
+) -> None:
+    """Orthogonal RNNs and an LSTM, recalling symbols after 200 and 2,000 steps."""
+    require("This study", "torch", "torch")
+    from orthogon.studies import _copying
+    from orthogon.studies._checkpoints import with_checkpoint
+
+    run = partial(with_checkpoint, _copying.run, output)
+    follow = partial(_copying.follow, seeds=2 if quick else seeds, quick=quick)
+    wanted = _copying.plan(steps, quick)
+    run_study(output / "copying", quick, jobs, wanted, run, _copying.report, follow)
+
+
+@study.command()
+def speech(
+    *,
+    output: Folder = Path(),
+    quick: Quick = False,
+    seeds: Seeds = 2,
+    data: Annotated[Path | None, typer.Option(help="A folder of WAV files, or fsdd.npz.")] = None,
+    parameters: Annotated[
+        int, typer.Option(min=1000, max=10**7, help="The slide also has 135000 and 200000.")
+    ] = 83_000,
+    epochs: Annotated[int, typer.Option(min=1, help="Of every run.")] = 50,
+    jobs: Jobs = None,
+) -> None:
+    """Orthogonal RNNs and an LSTM, predicting frames of speech."""
+    require("This study", "torch", "torch")
+    require("This study", "cli", "soundfile")
+    if data is None and not quick:
+        raise ValueError("This study needs speech: give --data a folder of WAV files, or fsdd.npz.")
+    from orthogon.cli.files._recordings import load_speech
+    from orthogon.studies import _speech
+    from orthogon.studies._checkpoints import with_checkpoint
+    from orthogon.studies._data import with_data
+    from orthogon.studies._spectra import Speech, hums
+
+    clips = load_speech(data, console.print) if data else Speech("tones", hums())
+    run = partial(with_checkpoint, partial(with_data, _speech.run, {clips.name: clips}), output)
+    follow = partial(_speech.follow, seeds=2 if quick else seeds)
+    wanted = _speech.plan(clips, parameters, epochs, quick)
+    run_study(output / "speech", quick, jobs, wanted, run, _speech.report, follow)

@@ -1,0 +1,110 @@
+"""`orthogon test`: whether the rows of two tables come from one distribution."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orthogon._utils._checks import MAX_PERMUTATIONS
+from orthogon._utils._files import replacing
+from orthogon._utils._names import abbreviate
+from orthogon.cli.commands._options import (
+    Exclude,
+    File,
+    Method,
+    PlotOutput,
+    Seed,
+    Standardize,
+    check_output,
+    check_plot,
+    parse_gamma,
+    reads_tables,
+)
+from orthogon.cli.display._console import console
+from orthogon.cli.files._options import ReadOptions
+
+_COLUMNS_LISTED = 10
+
+# One column alone can raise the alarm, at this share of the level. Otherwise a change in one of
+# very many would be missed. False alarms rise by at most the same share.
+_COLUMN_SHARE = 0.2
+
+# The exit status for drift. Python has 1 for an error, and typer 2 for a wrong flag.
+_DRIFT_STATUS = 3
+
+
+@reads_tables
+def two_sample_test(
+    first: File,
+    second: File,
+    *,
+    output: PlotOutput = Path("test.png"),
+    level: Annotated[float, typer.Option(help="The p-value up to which they differ.")] = 0.05,
+    permutations: Annotated[int, typer.Option(min=1, max=MAX_PERMUTATIONS)] = 999,
+    n_components: Annotated[int, typer.Option(min=1, max=2**16, help="Random features.")] = 1024,
+    gamma: Annotated[str, typer.Option(help="A number, 'median' or 'scale'.")] = "median",
+    rows: Annotated[int, typer.Option(min=2, help="The most rows to sample from each.")] = 100_000,
+    standardize: Standardize = None,
+    method: Method = "auto",
+    seed: Seed = 0,
+    exclude: Exclude = None,
+    fail_on_drift: Annotated[
+        bool,
+        typer.Option("--fail-on-drift", help=f"Exit with status {_DRIFT_STATUS} if they differ."),
+    ] = False,
+    reading: ReadOptions,
+) -> None:
+    """Test whether two tables come from one distribution, and say which columns changed."""
+    # Imported here so that `--help` and `info` start at once.
+    from orthogon.cli.commands._reading import announce, open_with_progress
+    from orthogon.cli.display._drift_plot import plot_drift
+    from orthogon.cli.display._summary import printable, report_skipped, show_rows
+    from orthogon.cli.files._arrays import ArrayTable
+    from orthogon.tabular._drift import check_same_width, measure_drift
+    from orthogon.tabular._pairing import pair_columns
+
+    check_plot(output)
+    check_output(output, first, second)
+    if not 1 / (1 + permutations) <= level < 1:
+        raise ValueError(
+            f"--level must be below 1, and no less than {1 / (1 + permutations):.3g}, the least "
+            f"p-value of {permutations} permutations; got {level}. Change it or --permutations."
+        )
+    with replacing(output) as temporary:
+        with open_with_progress(first, reading) as a, open_with_progress(second, reading) as b:
+            if arrays := isinstance(a, ArrayTable) and isinstance(b, ArrayTable):
+                check_same_width(*(sum(not c.aside for c in table.columns) for table in (a, b)))
+            drift = measure_drift(
+                *map(announce, pair_columns(a, b, exclude or [])),
+                n_permutations=permutations,
+                random_state=seed,
+                most_rows=rows,
+                standardize=not arrays if standardize is None else standardize,
+                gamma=parse_gamma(gamma),
+                n_components=n_components,
+                method=method,
+            )
+            report_skipped(a)
+            report_skipped(b)
+        plot_drift(drift, [first.name, second.name], temporary)
+    joint, pvalues = drift.joint, drift.pvalues
+    console.print(
+        f"MMD² = {joint.statistic:.3g} between {drift.n_rows[0]:,} and {drift.n_rows[1]:,} rows, "
+        f"at gamma = {joint.gamma:.4g}; p = {joint.pvalue:.3g} from {permutations:,} permutations."
+    )
+    differ = joint.pvalue <= level or min(pvalues.values()) <= _COLUMN_SHARE * level
+    changed = [name for name, pvalue in pvalues.items() if pvalue <= level]
+    if not differ:
+        console.print(f"No difference was found at the {100 * level:g}% level.")
+    else:
+        console.print(f"The tables differ, at the {100 * level:g}% level.")
+        console.print(
+            f"Changed, the most first: {abbreviate(changed)}."
+            if changed
+            else "No column changed on its own, so they may differ in how the columns go together."
+        )
+    listed = [[printable(name), f"{p:.3g}"] for name, p in pvalues.items()][:_COLUMNS_LISTED]
+    show_rows([["column", "adjusted p"], *listed])
+    console.print(f"Wrote {output}.")
+    if differ and fail_on_drift:
+        raise typer.Exit(_DRIFT_STATUS)

@@ -1,0 +1,1 @@
+"""Files to and from batches of rows. What a cell means is left to `orthogon.tables`."""

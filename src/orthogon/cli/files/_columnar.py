@@ -1,0 +1,111 @@
+"""Parquet, Feather and JSON Lines, whose cells come with types."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+import pyarrow.parquet
+
+from orthogon.cli.files._arrow_table import ArrowTable, explained
+from orthogon.cli.files._options import MAX_LINE, ReadOptions, check_expansion
+from orthogon.tables._columns import Kind
+from orthogon.tables._frames import pandas_index
+from orthogon.tables._table import Table, batch_rows
+
+
+class _TypedTable(ArrowTable):
+    def __init__(self, path: Path, schema: Any, n_rows: int | None) -> None:
+        try:
+            index = pandas_index(schema)
+        except ValueError as error:
+            raise ValueError(f"{path} has damaged metadata ({error}). Save it again.") from error
+        super().__init__(str(path), schema.names, n_rows, index)
+        if not self.columns:
+            raise ValueError(f"{path} has no rows of data.")
+        for column, kind in zip(self.columns, schema.types, strict=True):
+            if pa.types.is_dictionary(kind):
+                self.columns[column.position] = column._replace(kind=Kind.CATEGORY)
+
+
+class _ParquetTable(_TypedTable):
+    def __init__(self, path: Path, file: Any) -> None:
+        super().__init__(path, file.schema_arrow, file.metadata.num_rows)
+        self._file, self._names = file, file.schema_arrow.names
+        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+        parts = [group.column(i) for group in groups for i in range(group.num_columns)]
+        # A run of equal values takes no room until it is read.
+        check_expansion(path, sum(max(p.total_uncompressed_size, p.num_values) for p in parts))
+        self._step = batch_rows(sum(p.num_values for p in parts) // max(file.metadata.num_rows, 1))
+
+    def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
+        names = [self._names[position] for position in positions]
+        by_name = len(set(self._names)) == len(self._names)
+        with explained(self.name, "Parquet"):
+            for batch in self._file.iter_batches(self._step, columns=names if by_name else None):
+                batch.validate(full=True)
+                yield batch.select(names if by_name else positions).columns
+
+
+@contextmanager
+def open_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
+    with explained(path, "Parquet"):
+        source = pa.OSFile(str(path))
+    with source:
+        with explained(path, "Parquet"):
+            # Without a buffer, each column of a row group would be read whole.
+            file = pyarrow.parquet.ParquetFile(source, buffer_size=2**16, pre_buffer=False)
+            table = _ParquetTable(path, file)
+            check_expansion(path, _text_size(source, file))
+        yield table
+
+
+def _text_size(source: Any, file: Any) -> int:
+    """The bytes of all text cells, found without making a copy for each repeat of a text."""
+    kinds = (pa.string(), pa.large_string())
+    if not (names := [field.name for field in file.schema_arrow if field.type in kinds]):
+        return 0
+    coded = pyarrow.parquet.ParquetFile(source, metadata=file.metadata, read_dictionary=names)
+    size = 0
+    for batch in coded.iter_batches(batch_rows(len(names) // 8), columns=names):
+        for array in batch.columns:
+            if isinstance(array, pa.DictionaryArray):
+                size += pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+    return size
+
+
+class _MemoryTable(_TypedTable):
+    def __init__(self, path: Path, table: Any) -> None:
+        super().__init__(path, table.schema, table.num_rows)
+        self._table = table
+        self._step = batch_rows(max(table.num_columns, table.nbytes // 8 // max(table.num_rows, 1)))
+
+    def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
+        table = self._table.select(positions)
+        for start in range(0, table.num_rows, self._step):
+            yield [column.combine_chunks() for column in table.slice(start, self._step).columns]
+
+
+@contextmanager
+def open_feather(path: Path, options: ReadOptions) -> Iterator[Table]:
+    with explained(path, "Feather"), pa.OSFile(str(path)) as source:
+        file, batches, size = pa.ipc.open_file(source), [], 0
+        for index in range(file.num_record_batches):
+            batches.append(file.get_batch(index))
+            batches[-1].validate(full=True)
+            check_expansion(path, size := size + batches[-1].get_total_buffer_size())
+        table = _MemoryTable(path, pa.Table.from_batches(batches, file.schema))
+    yield table
+
+
+@contextmanager
+def open_json_lines(path: Path, options: ReadOptions) -> Iterator[Table]:
+    remedy = "Each line must be one object, in UTF-8, and a key must keep one type."
+    with explained(path, "JSON Lines", remedy), pa.OSFile(str(path)) as source:
+        rows = pyarrow.json.read_json(source, pyarrow.json.ReadOptions(block_size=MAX_LINE))
+        rows.validate(full=True)
+        table = _MemoryTable(path, rows)
+    yield table

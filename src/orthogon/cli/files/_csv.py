@@ -1,0 +1,238 @@
+"""Delimited text. Arrow splits the rows; the csv module finds the layout and explains faults."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from orthogon.cli.files._arrow_table import ArrowTable, explained
+from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps, usual_width
+from orthogon.cli.files._options import MAX_COLUMNS, MAX_LINE, ReadOptions, check_width
+from orthogon.tables._columns import Kind
+from orthogon.tables._table import Table
+from orthogon.tables._text import kind_of
+
+# On a tie the first wins: decimal commas in every row look like delimiters too.
+_DELIMITERS = "\t;,|"
+
+# Characters that the layout is found from, once it has a few lines.
+_HEAD_SIZE = 2**19
+
+
+class _CsvTable(ArrowTable):
+    def __init__(self, path: Path, copy: Path, options: ReadOptions, every_row: bool) -> None:
+        self.name, self._path, self._copy, self._options = str(path), path, copy, options
+        self._every_row = every_row
+        with self._open() as file:
+            self._delimiter, head = self._read_head(file)
+        layout = find_layout(self.name, head, options, "line")
+        super().__init__(self.name, layout.names, None)
+        self._n_above, self.notes = layout.n_above, layout.notes
+        self.points_may_group = self._delimiter == ";"
+        self._n_blank, self._has_quotes = 0, False
+        self._copy_rows()
+        # Whether a quote may yet be found to join lines that are rows of their own.
+        self._unchecked = self._has_quotes and options.quotes is None
+
+    def _open(self) -> IO[str]:
+        """Any line end is read as a newline."""
+        return self._path.open(encoding=self._options.encoding or "utf-8-sig")
+
+    def _lines(self, file: IO[str], skip: int) -> Iterator[str]:
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
+            if len(line) == MAX_LINE:
+                raise ValueError(
+                    f"{self.name}, line {number} is past the limit of {MAX_LINE:,} characters. If "
+                    "the file is a table, save it as .npy or .parquet."
+                )
+            if "\0" in line:
+                raise UnicodeError("text holds no null character")
+            if number > skip:
+                yield line.removeprefix("\N{BYTE ORDER MARK}") if number == 1 else line
+
+    def _parse(self, lines: Iterable[str], delimiter: str, skip: int) -> Iterator[Record]:
+        quoting: Any = csv.QUOTE_NONE if self._options.quotes is False else csv.QUOTE_MINIMAL
+        reader, line = csv.reader(lines, delimiter=delimiter, quoting=quoting), skip + 1
+        try:
+            for cells in reader:
+                yield Record(line, skip + reader.line_num, [cell.strip() for cell in cells])
+                line = skip + reader.line_num + 1
+        except csv.Error as error:  # a cell past the limit
+            raise self._stray_quote(line, "that runs on") from error
+
+    def _read_head(self, file: IO[str]) -> tuple[str, list[Record]]:
+        skip, lines, size, n_rows = self._options.skip_lines or 0, [], 0, 0
+        for line in self._lines(file, skip):
+            lines.append(line)
+            size, n_rows = size + len(line), n_rows + (line[0] not in "#\n")
+            if n_rows >= HEAD_ROWS or (size > _HEAD_SIZE and len(lines) > 8):
+                break
+
+        def head(delimiter: str) -> list[Record]:
+            return [record for record in self._parse(lines, delimiter, skip) if record.filled]
+
+        def agreement(delimiter: str) -> int:
+            records = head(delimiter) if any(delimiter in line for line in lines) else []
+            width, count = usual_width([r for r in records if not r.is_comment] or records)
+            return count if width > 1 else -(delimiter != ",")
+
+        delimiter = self._options.delimiter or max(_DELIMITERS, key=agreement)
+        records = head(delimiter)
+        if records and len(records[0].cells) > MAX_COLUMNS:
+            check_width(f"{self.name}, line {records[0].line}", len(records[0].cells))
+        # Of a long run of comments, only the first is quoted and only the last can be the header.
+        n_comments = next((i for i, record in enumerate(records) if not record.is_comment), 0)
+        del records[1 : max(n_comments - 1, 1)]
+        return delimiter, records
+
+    def _records(self) -> Iterator[Record]:
+        """Those below the header, blank ones included."""
+        with self._open() as file:
+            yield from self._parse(self._lines(file, self._n_above), self._delimiter, self._n_above)
+
+    @cached_property
+    def _keeps_blank_rows(self) -> bool:
+        return self._every_row and has_gaps(self._records())
+
+    def _is_row(self, cells: Sequence[str]) -> bool:
+        if any(cells) or len(self.columns) == 1:
+            return True
+        return len(cells) == len(self.columns) and self._keeps_blank_rows
+
+    def _copy_rows(self) -> None:
+        """Write the rows of data as UTF-8, less the blank ones. Arrow then needs no Python."""
+        blank = re.compile(rf'\n(?:[ \t{re.escape(self._delimiter)}]|"")+(?=\n)')
+
+        def kept(line: re.Match[str]) -> str:
+            if self._is_row([""] * (1 + line[0].count(self._delimiter))):
+                return line[0]
+            self._n_blank += self._delimiter in line[0]
+            return ""
+
+        with self._open() as file, self._copy.open("w", encoding="utf-8", newline="") as copy:
+            # Each block starts at a line, and a newline is put before it for the pattern to find.
+            start = next(self._lines(file, self._n_above), "")
+            blocks = iter(lambda: file.read(2**20) + file.readline(MAX_LINE), "")
+            ending = ""
+            for block in chain([start], blocks):
+                self._has_quotes |= '"' in block and self._options.quotes is not False
+                block = blank.sub(kept, f"\n{block}" + "\n" * (not block.endswith("\n")))[1:]
+                # Empty lines are missing cells in a table of one column, but not at its end.
+                if body := block.rstrip("\n"):
+                    copy.write(ending + body)
+                    ending = ""
+                ending += block[len(body) :]
+            copy.write(ending[:1] if copy.tell() else "")
+        if self._n_blank:
+            self.notes.append(f"Skipped {self._n_blank:,} row(s) in which every cell is empty.")
+
+    def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
+        if self._copy.stat().st_size == 0:
+            return
+        names = [str(position) for position in range(len(self.columns))]
+        # Any column may hold the quote that swallows lines.
+        wanted = names if self._unchecked else [names[position] for position in positions]
+        reading = pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_LINE)
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self._delimiter,
+            quote_char=self._has_quotes and '"',
+            newlines_in_values=self._has_quotes,
+            ignore_empty_lines=len(names) > 1,
+        )
+        converting = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, pa.string()),
+            include_columns=wanted,
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        )
+        with explained(self.name, "CSV", "Check its quotes and delimiters."):
+            try:
+                with pyarrow.csv.open_csv(str(self._copy), reading, parsing, converting) as reader:
+                    for batch in reader:
+                        arrays = batch.columns
+                        if self._unchecked and any(map(_holds_newline, arrays)):
+                            self._refuse_faults()
+                        yield [arrays[p] for p in positions] if wanted is names else arrays
+            except pa.ArrowInvalid:
+                self._refuse_faults()
+                raise
+        self._unchecked = False
+
+    def locate(self, row: int) -> str:
+        rows = (record for record in self._records() if self._is_row(record.cells))
+        return f"line {next(islice(rows, row, None)).line}"
+
+    def _refuse_faults(self) -> None:
+        """Name the first line that is not one row of the table."""
+        width, numeric = len(self.columns), list[int]()
+        with self._open() as file:
+            lines = self._lines(file, self._n_above)
+            for record in self._records():
+                own = list(islice(lines, 1 + record.last_line - record.line))
+                if len(own) > 1 and self._options.quotes is None and self._swallows(own, numeric):
+                    raise self._stray_quote(record.line, f"that runs on to line {record.last_line}")
+                if len(record.cells) != width and any(record.cells):
+                    raise ValueError(
+                        f"{self.name}, line {record.line} has {len(record.cells)} field(s) where "
+                        f"the table has {width}. Correct or remove that line, save a second table "
+                        f"in a file of its own, or pass --delimiter if {self._delimiter!r} is not "
+                        "the separator."
+                    )
+                numeric = numeric or [
+                    place for place, cell in enumerate(record.cells) if kind_of(cell) is Kind.NUMBER
+                ]
+        self._unchecked = False
+
+    def _swallows(self, lines: list[str], numeric: list[int]) -> bool:
+        """Whether a record's lines are badly quoted, or would each be a row without quotes."""
+        try:
+            next(csv.reader(lines, delimiter=self._delimiter, strict=True))
+        except csv.Error:
+            return True
+        rows = [line.split(self._delimiter) for line in lines if line.strip()]
+        return len(self.columns) > 1 and all(
+            len(cells) == len(self.columns)
+            and all(kind_of(cells[place].strip('" \n')) is not Kind.CATEGORY for place in numeric)
+            for cells in rows
+        )
+
+    def _stray_quote(self, line: int, extent: str) -> ValueError:
+        return ValueError(
+            f'{self.name}, line {line} has a cell that starts with a quote (") {extent}, which '
+            "would swallow the rows between. Remove the quote, or pass --no-quotes to read quotes "
+            "as ordinary characters. If the cell does span lines, pass --quotes."
+        )
+
+
+def _holds_newline(array: Any) -> bool:
+    return b"\n" in bytes(array.buffers()[2] or b"")
+
+
+@contextmanager
+def open_csv(path: Path, options: ReadOptions, every_row: bool) -> Iterator[Table]:
+    csv.field_size_limit(MAX_LINE)
+    with TemporaryDirectory(prefix="orthogon-") as folder:
+        try:
+            table = _CsvTable(path, Path(folder, "rows.csv"), options, every_row)
+        except UnicodeError as error:
+            raise ValueError(
+                f"{path} is not {options.encoding or 'UTF-8'} text. If it is text, name its "
+                "encoding, as in --encoding windows-1252 or --encoding utf-16. If it is in another "
+                "format, give it that format's suffix."
+            ) from error
+        except LookupError as error:
+            if isinstance(error, IndexError | KeyError):
+                raise
+            raise ValueError(
+                f"--encoding {options.encoding} is unknown. Try windows-1252."
+            ) from None
+        yield table

@@ -1,0 +1,126 @@
+"""A sheet of an Excel workbook, as rows of text that are laid out like those of a CSV file."""
+
+import datetime
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from orthogon._utils._names import abbreviate, fold_name
+from orthogon.cli.files._arrow_table import ArrowTable
+from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps
+from orthogon.cli.files._options import ReadOptions, check_expansion
+from orthogon.tables._table import Table, batch_rows
+from orthogon.tables._text import spell
+
+_EXCEL_ROWS = 2**20
+
+
+class _SheetTable(ArrowTable):
+    def __init__(
+        self, name: str, records: list[Record], options: ReadOptions, every_row: bool
+    ) -> None:
+        records = records[options.skip_lines or 0 :]
+        head = [record for record in records if any(record.cells)]
+        layout = find_layout(name, head[:HEAD_ROWS], options, "row")
+        rows = [record for record in records if layout.n_above < record.line <= head[-1].line]
+        if len(layout.names) > 1 and not (every_row and has_gaps(rows)):
+            if n_blank := sum(not any(record.cells) for record in rows):
+                layout.notes.append(f"Skipped {n_blank:,} row(s) in which every cell is empty.")
+            rows = [record for record in rows if any(record.cells)]
+        super().__init__(name, layout.names, len(rows))
+        self._rows, self.notes = rows, layout.notes
+
+    def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
+        step = batch_rows(len(positions))
+        for start in range(0, len(self._rows), step):
+            rows = self._rows[start : start + step]
+            yield [pa.array([row.cells[p] or None for row in rows], pa.string()) for p in positions]
+
+    def locate(self, row: int) -> str:
+        return f"row {self._rows[row].line}"
+
+
+@contextmanager
+def open_sheet(path: Path, options: ReadOptions, every_row: bool) -> Iterator[Table]:
+    import openpyxl  # slow to import
+
+    with (
+        path.open("rb") as file,
+        warnings.catch_warnings(action="ignore"),
+    ):  # of styles and the like
+        with _explained(path), zipfile.ZipFile(file) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        check_expansion(path, size)
+        with _explained(path):
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        with closing(book):
+            sheet, others = _choose(path, book.worksheets, options.sheet)
+            rows = _read(path, sheet, options.decimal)
+    width = max(map(len, rows), default=0)
+    check_expansion(path, 8 * width * len(rows))
+    records = [Record(n, n, row + [""] * (width - len(row))) for n, row in enumerate(rows, 1)]
+    table = _SheetTable(str(path), records, options, every_row)
+    if others and options.sheet is None:
+        table.notes.insert(
+            0, f"Read the sheet {sheet.title!r}; --sheet chooses {abbreviate(others)}."
+        )
+    yield table
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        Exception
+    ) as error:  # openpyxl lets the errors of zipfile, XML and its own checks through
+        raise ValueError(
+            f"Cannot read {path} as a workbook ({error}). Save it again as .xlsx, with no password."
+        ) from error
+
+
+def _choose(path: Path, sheets: Sequence[Any], wanted: str | None) -> tuple[Any, list[str]]:
+    """The sheet of that name or number, or else the first visible one; and the others' names."""
+    titles = [sheet.title for sheet in sheets]
+    if wanted is None:
+        found = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    else:
+        found = [sheet for sheet in sheets if fold_name(sheet.title) == fold_name(wanted)]
+        found += [sheet for number, sheet in enumerate(sheets, 1) if str(number) == wanted]
+    if not found:
+        raise ValueError(
+            f"{path} has no sheet {wanted or 'on show'!r}. It has {abbreviate(titles)}."
+        )
+    return found[0], [title for title in titles if title != found[0].title]
+
+
+def _read(path: Path, sheet: Any, decimal: str | None) -> list[list[str]]:
+    sheet.reset_dimensions()  # which some programs write wrongly
+    source, rows, n_cells = sheet.iter_rows(values_only=True), list[list[str]](), 0
+    while len(rows) < _EXCEL_ROWS:
+        with _explained(path):
+            if (values := next(source, None)) is None:
+                break
+        rows.append(cells := [_text(value, decimal) for value in values])
+        while cells and not cells[-1]:
+            cells.pop()
+        if len(rows) % 1024 == 0:
+            check_expansion(path, 8 * n_cells)
+        n_cells += len(cells)
+    while rows and not rows[-1]:
+        rows.pop()
+    return rows
+
+
+def _text(value: object, decimal: str | None) -> str:
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        value = value.date()  # a sheet has no type for a date alone
+    text = spell(value)
+    return (
+        text.replace(".", decimal or ".") if isinstance(value, float | datetime.timedelta) else text
+    )

@@ -1,0 +1,129 @@
+"""Arrow record batches, which the readers of files give. Only they import this, and so pyarrow."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from orthogon.tables._cells import Cells, Texts, Typed, from_array, from_objects
+from orthogon.tables._numbers import MISSING_WORDS
+from orthogon.tables._table import Batch
+
+# Arrow takes long to fail on every cell of a column, so so many cells are tried first.
+_PROBE = 16
+
+
+class ArrowBatch(Batch):
+    def __init__(self, arrays: Mapping[int, Any], n_rows: int) -> None:
+        self._arrays, self.n_rows = arrays, n_rows
+
+    def cells(self, position: int) -> Cells:
+        return _as_cells(_decoded(self._arrays[position]))
+
+    def plain(
+        self, positions: Sequence[int], decimal: str | None
+    ) -> tuple[NDArray[Any], list[int]]:
+        matrix, rest = np.empty((self.n_rows, len(positions)), order="F"), []
+        for place, position in enumerate(positions):
+            array = _decoded(self._arrays[position])
+            if _is_text(array.type):
+                array = _cast_text(array, decimal)
+            elif not (pa.types.is_floating(array.type) or pa.types.is_integer(array.type)):
+                array = None
+            if array is None:
+                rest.append(place)
+            else:
+                matrix[:, place] = _to_numpy(array, np.nan)
+        return matrix, rest
+
+
+def _decoded(array: Any) -> Any:
+    """Without dictionaries and views, for which Arrow lacks some functions."""
+    if isinstance(array, pa.DictionaryArray):
+        return _decoded(array.dictionary).take(array.indices)
+    return array.cast(pa.large_string()) if isinstance(array, pa.StringViewArray) else array
+
+
+def _is_text(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _cast_text(array: Any, decimal: str | None) -> Any:
+    """Arrow's reading of the numbers, where it must equal that of `parse_number`; or else None."""
+    if decimal == ",":
+        # Swapping the marks makes a cell with a point fail here.
+        array = pc.replace_substring(pc.replace_substring(array, ".", "!"), ",", ".")
+    for tidy in (False, True):
+        try:
+            if len(array) > 8 * _PROBE:
+                _cast(array.slice(0, _PROBE), tidy)
+            return _cast(array, tidy)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _cast(array: Any, tidy: bool) -> Any:
+    if tidy:
+        array = pc.utf8_trim_whitespace(array)
+        absent = pc.is_in(pc.ascii_lower(array), pa.array(list(MISSING_WORDS), array.type))
+        array = pc.if_else(absent, None, array)
+    numbers = array.cast(pa.float64())
+    if np.isnan(_to_numpy(numbers, 0)).any():
+        raise pa.ArrowInvalid("Arrow has more spellings of NaN than there are of a missing cell.")
+    return numbers
+
+
+def _to_numpy(array: Any, fill: Any) -> NDArray[Any]:
+    """A view of the buffer, since `to_numpy` imports pandas wherever that is installed."""
+    if pa.types.is_boolean(array.type):
+        return _to_numpy(array.cast(pa.uint8()), fill).astype(bool)
+    letter = "f" if pa.types.is_floating(array.type) else "iu"[str(array.type).startswith("u")]
+    dtype = np.dtype(f"{letter}{array.type.byte_width}")
+    data = array.buffers()[1] or b""
+    values = np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize)
+    return np.where(_is_null(array), fill, values) if array.null_count else values
+
+
+def _is_null(array: Any) -> NDArray[np.bool_]:
+    return _to_numpy(array.is_null(), 0) if array.null_count else np.zeros(len(array), bool)
+
+
+def _as_cells(array: Any) -> Cells:
+    kind, types = array.type, pa.types
+    if _is_text(kind):
+        encoded = array.dictionary_encode()
+        distinct = [text.strip() for text in encoded.dictionary.to_pylist()]
+        return Texts(_to_numpy(encoded.indices, len(distinct)), [*distinct, ""])
+    missing = _is_null(array)
+    if types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind):
+        return from_array(_to_numpy(array, 0), missing)
+    if types.is_timestamp(kind):  # which is stored in UTC
+        return Typed(_to_numpy(array, 0).view(f"M8[{kind.unit}]"), missing, kind.tz is not None)
+    if types.is_date32(kind):
+        return Typed(_to_numpy(array, 0).astype("M8[D]"), missing)
+    if types.is_duration(kind):
+        return from_array(_to_numpy(array, 0).view(f"m8[{kind.unit}]"), missing)
+    if (vectors := _as_vectors(array, missing)) is not None:
+        return vectors
+    if types.is_time64(kind):
+        array = array.cast(pa.time64("us"), safe=False)  # all that Python's times hold
+    return from_objects(array.to_pylist())
+
+
+def _as_vectors(array: Any, missing: NDArray[np.bool_]) -> Cells | None:
+    if isinstance(array, pa.ExtensionArray):  # such as a tensor
+        array = array.storage
+    if not isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return None
+    elements, lengths = array.flatten(), np.unique(_to_numpy(array.value_lengths(), 0)[~missing])
+    numeric = pa.types.is_floating(elements.type) or pa.types.is_integer(elements.type)
+    if not numeric or len(lengths) != 1 or lengths[0] == 0:
+        return None
+    rows = _to_numpy(elements, np.nan).reshape(-1, lengths[0])
+    matrix = np.zeros((len(array), lengths[0]), rows.dtype)
+    matrix[~missing] = rows
+    return from_array(matrix, missing)

@@ -1,0 +1,36 @@
+"""A column, the kinds of value that it can hold, and the ways that text can write them."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Kind(Enum):
+    """The values belong to the file format, and are shown to users."""
+
+    NUMBER = "number"
+    CATEGORY = "category"
+    BOOLEAN = "boolean"
+    DATE = "date"  # with or without a time of day; read as seconds since 1970, in UTC
+    TIME = "time"  # read as seconds since midnight
+    VECTOR = "vector"
+    EMPTY = "empty"
+
+
+# These kinds are read as text, and all others as numbers.
+LEVELS = (Kind.CATEGORY, Kind.BOOLEAN)
+
+
+class Column(NamedTuple):
+    position: int
+    name: str
+    kind: Kind | None = None  # None until it is declared, or found from the cells
+    length: int = 1  # of a vector
+    day_first: bool | None = None  # how dates such as 01/02/2024 were found to be written
+    aside: str = ""  # why it is used only when it is named, such as "an index"
+
+
+class Notation(NamedTuple):
+    """What the user has said about numbers and dates that are written as text."""
+
+    decimal: str | None = None  # None reads a point, and no grouping of digits
+    day_first: bool | None = None

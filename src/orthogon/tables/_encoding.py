@@ -1,0 +1,215 @@
+"""From a table's named columns to the matrix that a kernel method takes."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from orthogon._utils._checks import MAX_DIM, check_count, check_reals
+from orthogon.storage._storable import Storable
+from orthogon.tables._columns import LEVELS, Column, Kind
+from orthogon.tables._numbers import without_zero_fraction
+from orthogon.tables._reading import Chunk
+from orthogon.tables._table import Table
+from orthogon.tables._text import value_of
+
+
+class Levels:
+    """Finds a cell among a column's categories: as it is written, or else by its value."""
+
+    def __init__(self, categories: Sequence[str]) -> None:
+        self._places = {text: place for place, text in enumerate(categories)}
+        self._by_value: dict[Hashable, int] = {}
+        for text, place in self._places.items():
+            # Two categories of one value, such as 1.1 and 1.10, can be found only as written.
+            self._by_value[value_of(text)] = -1 if value_of(text) in self._by_value else place
+
+    def find(self, cells: NDArray[np.object_]) -> NDArray[np.intp]:
+        """The place of each cell, or −1."""
+        places = {text: self._find(text) for text in set(cells)}
+        return np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+
+    def _find(self, text: str) -> int:
+        place = self._places.get(text, self._places.get(without_zero_fraction(text)))
+        return self._by_value.get(value_of(text), -1) if place is None else place
+
+
+class Encoding(Storable):
+    """The kind of each column, and the float32 matrix that its cells become.
+
+    Numbers, dates, times and the elements of vectors each take one slot of a chunk's `numbers`.
+    The matrix has, in this order:
+
+    1. each slot, less its shift and over its scale. A missing value is the slot's `fill`, and a
+       date is held within its row of `spans`: (slot, earliest, latest).
+    2. the cosine and then the sine of each row of `cycles`: (slot, period in seconds).
+    3. for each slot in `flagged`, 1 where it is missing.
+    4. each column of `categories`, one-hot. "" stands for a missing cell, and a category that was
+       never seen is all zeros.
+    """
+
+    _tag = "TableEncoding"
+    _fields = ("columns", "shifts", "scales", "fills", "spans", "cycles", "flagged", "categories")
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        *,
+        shifts: ArrayLike,
+        scales: ArrayLike,
+        fills: ArrayLike,
+        categories: dict[str, list[str]],
+        spans: ArrayLike = (),
+        cycles: ArrayLike = (),
+        flagged: ArrayLike = (),
+    ) -> None:
+        """`columns` has those with slots first. Their positions are not kept."""
+        self.columns = [c._replace(position=place, aside="") for place, c in enumerate(columns)]
+        self.shifts = check_reals("shifts", shifts, 1)
+        self.scales = check_reals("scales", scales, 1)
+        self.fills = check_reals("fills", fills, 1)
+        self.spans = check_reals("spans", np.reshape(spans, (-1, 3)), 2)
+        self.cycles = check_reals("cycles", np.reshape(cycles, (-1, 2)), 2)
+        self.flagged = check_reals("flagged", flagged, 1).astype(np.intp)
+        self.categories = {name: [str(v) for v in values] for name, values in categories.items()}
+        numeric = self.columns[: len(columns) - len(categories)]
+        n_slots = sum(check_count("A vector's length", c.length, MAX_DIM) for c in numeric)
+        if {len(self.shifts), len(self.scales), len(self.fills)} != {n_slots}:
+            raise ValueError("Each column of numbers needs a shift, a scale and a fill.")
+        if not self.scales.all() or not self.cycles[:, 1].all():
+            raise ValueError("A scale or a period is zero.")
+        slots = np.concatenate([self.spans[:, 0], self.cycles[:, 0], self.flagged])
+        if not np.isin(slots, np.arange(n_slots)).all():
+            raise ValueError("The encoding refers to a column that it does not have.")
+        levelled = [column.name for column in self.columns if column.kind in LEVELS]
+        if levelled != list(categories) or any(
+            c.kind in (*LEVELS, Kind.EMPTY) or (c.length > 1 and c.kind is not Kind.VECTOR)
+            for c in numeric
+        ):
+            raise ValueError("The kinds of the columns do not match their encoding.")
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def width(self) -> int:
+        numeric = len(self.shifts) + 2 * len(self.cycles) + len(self.flagged)
+        return numeric + sum(map(len, self.categories.values()))
+
+    @cached_property
+    def _levels(self) -> list[Levels]:
+        return [Levels(values) for values in self.categories.values()]
+
+    def find_in(self, table: Table) -> list[Column]:
+        """The table's columns of these names, to be read as these kinds."""
+        found = table.find_all(self.names)
+        return [
+            own._replace(position=c.position) for own, c in zip(self.columns, found, strict=True)
+        ]
+
+    def encode(self, chunk: Chunk, novelties: "Novelties | None" = None) -> NDArray[np.float32]:
+        """Any further numbers or texts of the chunk are ignored."""
+        X = np.zeros((len(chunk.rows), self.width), np.float32)
+        first = self._encode_numbers(chunk.numbers[:, : len(self.shifts)], X, novelties)
+        for (name, values), levels, cells in zip(
+            self.categories.items(), self._levels, chunk.texts, strict=False
+        ):
+            places = levels.find(cells)
+            X[places >= 0, first + places[places >= 0]] = 1
+            first += len(values)
+            if novelties:
+                novelties.add_categories(name, cells, places < 0)
+        return X
+
+    def _encode_numbers(
+        self, numbers: NDArray[Any], X: NDArray[np.float32], novelties: "Novelties | None"
+    ) -> int:
+        """Fill in the leading columns of X, and return how many they are."""
+        missing, n_slots = np.isnan(numbers), len(self.shifts)
+        values = (
+            np.where(missing, self.fills, numbers) if missing.any() or len(self.spans) else numbers
+        )
+        for slot, earliest, latest in self.spans:
+            values[:, int(slot)] = values[:, int(slot)].clip(earliest, latest)
+        with np.errstate(over="ignore"):
+            np.divide(values - self.shifts, self.scales, out=X[:, :n_slots], casting="same_kind")
+        if np.isinf(X[:, :n_slots]).any():
+            row, slot = np.argwhere(np.isinf(X))[0]
+            raise ValueError(
+                f"Column {self.slot_names[slot]!r} holds {values[row, slot]:g}, which overflows "
+                "float32. Correct it, or rescale the column."
+            )
+        turns = numbers[:, self.cycles[:, 0].astype(int)] / self.cycles[:, 1] % 1
+        others = np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns), missing[:, self.flagged]
+        last = n_slots + 2 * len(self.cycles) + len(self.flagged)
+        X[:, n_slots:last] = np.nan_to_num(np.hstack(others))
+        if novelties and missing.any():
+            counts = missing.sum(axis=0)
+            counts[self.flagged] = 0
+            novelties.missing.update(
+                {self.slot_names[s]: counts[s] for s in np.flatnonzero(counts)}
+            )
+        return last
+
+    @cached_property
+    def slot_names(self) -> list[str]:
+        numeric = (column for column in self.columns if column.kind not in LEVELS)
+        return [column.name for column in numeric for _ in range(column.length)]
+
+    def _state(self) -> dict[str, Any]:
+        columns = [[c.name, c.kind and c.kind.value, c.length, c.day_first] for c in self.columns]
+        return super()._state() | {"columns": columns}
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Self:
+        columns = [
+            Column(0, str(name), Kind(kind), length, None if order is None else bool(order))
+            for name, kind, length, order in state["columns"]
+        ]
+        return cls(columns, **{name: state[name] for name in cls._fields[1:]})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._state()  # so that a pickle names no class but this one
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        kind = NumbersAndText if "numbers" in state else Encoding
+        vars(self).update(vars(kind._restore(state)))
+
+
+class NumbersAndText(Storable):
+    """The first form of a stored encoding. It had no other kinds, and had seen no missing cell."""
+
+    _tag = "Encoding"
+    _fields = ("numbers", "shifts", "scales", "categories")
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Any:
+        columns = [Column(0, str(name), Kind.NUMBER) for name in state["numbers"]]
+        columns += [Column(0, name, Kind.CATEGORY) for name in state["categories"]]
+        parts = {name: state[name] for name in ("shifts", "scales", "categories")}
+        return Encoding(columns, fills=state["shifts"], **parts)
+
+
+class Novelties:
+    """Counts of the cells that an encoding had no example of when it was learnt."""
+
+    def __init__(self) -> None:
+        self.missing, self.unseen, self.present = Counter[str](), Counter[str](), Counter[str]()
+        self.examples: dict[str, str] = {}
+
+    def add_categories(
+        self, name: str, cells: NDArray[np.object_], lost: NDArray[np.bool_]
+    ) -> None:
+        present = cells != ""
+        self.present[name] += int(present.sum())
+        self.missing[name] += int((lost & ~present).sum())
+        if len(unseen := cells[lost & present]):
+            self.unseen[name] += len(unseen)
+            self.examples.setdefault(name, unseen[0])
+
+    def mostly_unseen(self) -> Iterable[str]:
+        return (name for name, count in self.unseen.items() if 2 * count > self.present[name])

@@ -1,0 +1,148 @@
+"""Tables in memory: any data frame that narwhals knows, a dict of columns, or an array."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon._utils._names import abbreviate
+from orthogon.tables._cells import Cells, Typed, from_array
+from orthogon.tables._columns import Column, Kind
+from orthogon.tables._table import ArrayBatch, Batch, Table
+
+
+class FrameTable(Table):
+    """One batch. A column is converted when it is first read, so unused ones may hold anything."""
+
+    def __init__(self, data: Any, name: str, array_names: Sequence[str] | None = None) -> None:
+        """The columns of an array are numbered from 0, unless it must have `array_names`."""
+        self._sources: list[Any] = []
+        named = _named_columns(data, name)
+        self.named = named is not None
+        if named is None:
+            array = _as_matrix(data, name, array_names)
+            names = array_names or [str(position) for position in range(array.shape[1])]
+            if array.dtype.kind in "biuf":
+                self._matrix = array
+                super().__init__(name, [Column(*pair) for pair in enumerate(names)], len(array))
+                return
+            named = [(key, values, "") for key, values in zip(names, array.T, strict=True)]
+        self._sources = [_as_series(values, key, name) for key, values, _ in named]
+        if len(lengths := {len(values) for values in self._sources}) != 1:
+            raise ValueError(f"{name} needs columns of one length, got lengths {sorted(lengths)}.")
+        columns = [
+            Column(position, key, _declared_kind(self._sources[position]), aside=aside)
+            for position, (key, _, aside) in enumerate(named)
+        ]
+        self._matrix = np.empty((lengths.pop(), 0))
+        super().__init__(name, columns, len(self._matrix))
+
+    def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
+        if len(matrix := self._matrix[:n_rows]):
+            sources = {p: self._sources[p] for p in positions if self._sources}
+            if len(matrix) < len(self._matrix):
+                sources = {position: values[:n_rows] for position, values in sources.items()}
+            yield _FrameBatch(matrix, {p: _as_cells(values) for p, values in sources.items()})
+
+
+class _FrameBatch(ArrayBatch):
+    def plain(
+        self, positions: Sequence[int], decimal: str | None
+    ) -> tuple[NDArray[Any], list[int]]:
+        matrix, others = super().plain(positions, decimal)
+        rest = []
+        for place in others:
+            cells = self.cells(positions[place])
+            if isinstance(cells, Typed) and cells.kind is Kind.NUMBER:
+                matrix[:, place] = cells.numbers()
+            else:
+                rest.append(place)
+        return matrix, rest
+
+
+def _named_columns(data: Any, name: str) -> list[tuple[str, Any, str]] | None:
+    """Each column's name, its values, and why it is set aside; or None for a plain array."""
+    if isinstance(data, np.ndarray):
+        return [(key, data[key], "") for key in data.dtype.names] if data.dtype.names else None
+    if isinstance(data, Mapping):
+        return [(str(key), values, "") for key, values in data.items()]
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame. Call its collect() or compute() first.")
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    named = [(str(key), frame.get_column(key), "") for key in frame.columns]
+    if (index := nw.maybe_get_index(frame)) is not None:
+        for level, key in enumerate(index.names):
+            if key is not None and key not in frame.columns:
+                named.append((str(key), index.get_level_values(level).to_series(), "an index"))
+    if frame.implementation.is_pyarrow():
+        stored = pandas_index(data.schema)
+        named = [(key, values, "an index" * (key in stored)) for key, values, _ in named]
+    return named
+
+
+def pandas_index(schema: Any) -> list[str]:
+    """The fields of an Arrow schema that hold what was the index of a pandas frame."""
+    stored = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in stored if isinstance(name, str)]
+
+
+def _as_matrix(data: Any, name: str, names: Sequence[str] | None) -> NDArray[Any]:
+    if hasattr(data, "toarray"):
+        raise TypeError(f"{name} is sparse, and a table is dense. Pass its toarray().")
+    # Left to NumPy, a list of mixed rows would become text, with "nan" for a missing cell.
+    array = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} is complex. Give its real and imaginary parts their own columns.")
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.array(array.tolist(), object)
+    if names is None and array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2 or (names is not None and array.shape[1] != len(names)):
+        wanted = f"the columns {abbreviate(names)}" if names else "rows and columns"
+        raise ValueError(
+            f"{name} must be a data frame, a dict of columns, or an array with {wanted}; "
+            f"got a {type(data).__name__} of shape {array.shape}."
+        )
+    return np.asarray(array)
+
+
+def _as_series(values: Any, key: str, name: str) -> Any:
+    """A narwhals series, or else a NumPy array."""
+    if isinstance(values, nw.Series):
+        return values
+    if isinstance(
+        series := nw.from_native(values, pass_through=True, allow_series=True), nw.Series
+    ):
+        return series
+    if isinstance(values, str) or not hasattr(values, "__len__"):
+        raise TypeError(f"{name} has {values!r} for column {key!r}. Give a list of cells.")
+    if isinstance(values, np.ndarray) and not isinstance(values, np.ma.MaskedArray):
+        return values
+    listed = values.tolist() if isinstance(values, np.ma.MaskedArray) else values
+    return np.fromiter(listed, object, len(values))
+
+
+def _declared_kind(values: Any) -> Kind | None:
+    declared = isinstance(values, nw.Series) and values.dtype in (nw.Categorical, nw.Enum)
+    return Kind.CATEGORY if declared else None
+
+
+def _as_cells(values: Any) -> Cells:
+    if isinstance(values, np.ndarray):
+        return from_array(values.reshape(len(values), -1) if values.ndim > 2 else values)
+    dtype, missing = values.dtype, values.is_null().to_numpy()
+    if isinstance(dtype, nw.Datetime):
+        if zoned := dtype.time_zone is not None:
+            values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return Typed(values.to_numpy().astype("M8[us]"), missing, zoned)
+    if dtype.is_integer() or dtype == nw.Boolean:
+        # With a gap in it, the column would come out as floats or objects.
+        filled = values.fill_null(False if dtype == nw.Boolean else 0) if missing.any() else values
+        return from_array(filled.to_numpy(), missing)
+    if dtype.is_float():
+        return from_array(values.to_numpy(), missing)
+    return from_array(np.fromiter(values.to_list(), object, len(values)), missing)

@@ -1,0 +1,91 @@
+"""Learn an encoding from the rows of a table."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from orthogon.tables._columns import LEVELS, Column, Kind
+from orthogon.tables._dates import DAY
+from orthogon.tables._encoding import Encoding
+from orthogon.tables._numbers import without_zero_fraction
+from orthogon.tables._reading import Chunk
+from orthogon.tables._table import Table, either
+from orthogon.tables._tally import MOST_CATEGORIES, NumberStatistics
+
+_WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
+
+
+class EncodingLearner:
+    """Takes chunks that begin with `columns`. Any further numbers or texts are ignored."""
+
+    def __init__(
+        self, table: Table, columns: Sequence[Column], most_common: int | None = None
+    ) -> None:
+        """With `most_common`, only so many categories are kept, and no column has too many."""
+        table.find_all([column.name for column in columns])  # a model finds them by name
+        self._table, self._most_common, self.n_rows = table, most_common, 0
+        self._numeric = [column for column in columns if column.kind not in LEVELS]
+        self._levelled = [column for column in columns if column.kind in LEVELS]
+        self._slots = [column for column in self._numeric for _ in range(column.length)]
+        self._statistics = NumberStatistics(len(self._slots))
+        self._dates = [slot for slot, column in enumerate(self._slots) if column.kind is Kind.DATE]
+        self._clocks = NumberStatistics(len(self._dates))
+        self._counts = [Counter[str]() for _ in self._levelled]
+
+    def add(self, chunk: Chunk) -> None:
+        self.n_rows += len(chunk.rows)
+        self._statistics.add(chunk.numbers[:, : len(self._slots)])
+        self._clocks.add(chunk.numbers[:, self._dates] % DAY)
+        for column, counts, cells in zip(self._levelled, self._counts, chunk.texts, strict=False):
+            counts.update(cells)
+            if len(counts) - ("" in counts) > MOST_CATEGORIES and not self._most_common:
+                raise ValueError(
+                    f"Column {column.name!r} is text with over {MOST_CATEGORIES:,} different "
+                    "values, too many for categories. "
+                    + either(self._table.remedies.leave_out, "group its rare values")
+                )
+
+    def encoding(self, *, centre: bool, scale: bool) -> Encoding:
+        """Dates and times are always centred and scaled, since their unit is arbitrary."""
+        found = self._statistics
+        timed = np.array([column.kind in (Kind.DATE, Kind.TIME) for column in self._slots], bool)
+        for slot in np.flatnonzero(~np.isfinite(found.variance if scale else found.mean))[:1]:
+            raise ValueError(
+                f"Column {self._slots[slot].name!r} is too large to square. Rescale it."
+            )
+        spread = np.sqrt(found.variance)
+        varies = (found.high > found.low) & (spread > 0)
+        starts = np.cumsum([0, *(column.length for column in self._numeric)])[:-1]
+        categories = zip(self._levelled, map(self._categories, self._counts), strict=True)
+        return Encoding(
+            self._numeric + self._levelled,
+            shifts=np.where(timed | centre, found.mean, 0),
+            scales=np.where((timed | scale) & varies, spread, 1),
+            fills=found.mean,
+            categories={column.name: values for column, values in categories},
+            spans=[(s, found.low[s], found.high[s]) for s in self._dates if found.count[s]],
+            cycles=self._cycles(),
+            # A vector is missing as a whole, as a rule, so its first element stands for it.
+            flagged=starts[found.count[starts] < self.n_rows],
+        )
+
+    def _cycles(self) -> list[tuple[int, float]]:
+        """The time of day where it varies, and the week and the year where the dates cover one."""
+        cycles = [
+            (slot, DAY) for slot, column in enumerate(self._slots) if column.kind is Kind.TIME
+        ]
+        spans = self._statistics.high - self._statistics.low
+        for slot, clock_varies in zip(
+            self._dates, self._clocks.high > self._clocks.low, strict=True
+        ):
+            cycles += [(slot, DAY)] if clock_varies else []
+            cycles += [(slot, period) for period in (_WEEK, _YEAR) if spans[slot] >= period - DAY]
+        return cycles
+
+    def _categories(self, counts: Counter[str]) -> list[str]:
+        merged = Counter[str]()
+        for text, count in counts.items():
+            merged[without_zero_fraction(text)] += count
+        # Ties go by name, since the order in which rows come must not decide.
+        return sorted(sorted(merged, key=lambda text: (-merged[text], text))[: self._most_common])

@@ -1,0 +1,115 @@
+"""Parquet, Feather, JSON Lines and workbooks."""
+
+import datetime
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
+import pytest
+from numpy.testing import assert_array_equal
+
+FRAME = pd.DataFrame({"city": ["Oslo", "Lima", "Kyiv"] * 10, "size": np.arange(30) / 4})
+NOON = datetime.datetime(1970, 1, 2, 12)
+WRITERS = {"t.parquet": pyarrow.parquet.write_table, "t.feather": pyarrow.feather.write_feather}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index(np.arange(30) ** 2),
+        pd.MultiIndex.from_arrays([np.arange(30) // 7, np.arange(30) % 7]),
+        pd.MultiIndex.from_arrays([np.arange(30) // 7, list("ab" * 15)], names=["lot", "side"]),
+    ],
+)
+def test_a_stored_index_is_not_data(tmp_path, read, name, index):
+    WRITERS[name](pa.Table.from_pandas(FRAME.set_axis(index)), tmp_path / name)
+    found = read(tmp_path / name)
+    assert found.kinds == {"city": "category", "size": "number"}
+    assert set(found.choice.left_out.values()) == {"an index"}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(
+    ("cell", "dtype", "kind", "value"),
+    [
+        (3, pa.uint8(), "number", [3]),
+        (np.float16(1.5), pa.float16(), "number", [1.5]),
+        (Decimal("1.25"), pa.decimal128(9, 2), "number", [1.25]),
+        (datetime.timedelta(minutes=2), pa.duration("ms"), "number", [120]),
+        ("1.5", pa.large_string(), "number", [1.5]),
+        (NOON, pa.timestamp("ns"), "date", [129_600]),
+        (NOON.replace(tzinfo=datetime.UTC), pa.timestamp("ms", "Asia/Tokyo"), "date", [129_600]),
+        (NOON.date(), pa.date32(), "date", [86_400]),
+        (NOON.date(), pa.date64(), "date", [86_400]),
+        (NOON.time(), pa.time64("ns"), "time", [43_200]),
+        ([1, 2], pa.list_(pa.int32()), "vector", [1, 2]),
+        ([1, None], pa.large_list(pa.float32()), "vector", [1, np.nan]),
+        ([1, 2], pa.list_(pa.float64(), 2), "vector", [1, 2]),
+    ],
+)
+def test_each_stored_type_has_its_value_and_may_be_missing(
+    tmp_path, read, name, cell, dtype, kind, value
+):
+    WRITERS[name](pa.table({"x": pa.array([cell, None, cell] * 5, dtype)}), tmp_path / name)
+    found = read(tmp_path / name)
+    assert found.kinds == {"x": kind}
+    assert_array_equal(found.numbers, [value, [np.nan] * len(value), value] * 5)
+
+
+def test_the_text_and_categories_of_polars(tmp_path, read):
+    cells = ["7", None, "8"]
+    frame = pl.DataFrame({"a": ["x", None, "y"], "b": pl.Series(cells, dtype=pl.Categorical)})
+    frame.write_ipc(tmp_path / "t.feather")
+    assert read(tmp_path / "t.feather").texts == [["x", "", "y"], ["7", "", "8"]]
+
+
+def test_json_keys_may_come_late_or_in_any_order(tmp_path, read):
+    (path := tmp_path / "t.jsonl").write_text('{"a": 1}\n\n{"b": true, "a": 2.5}\r\n{"b": null}')
+    found = read(path)
+    assert_array_equal(found.numbers[:, 0], [1, 2.5, np.nan])
+    assert found.texts == [["", "True", ""]]
+
+
+def write_book(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_sheet_as_people_lay_it_out(tmp_path, read):
+    rows = [[None, *row] for row in FRAME.to_numpy().tolist()]
+    titles = [[None, "Towns"], [], [None, "city", "size"]]
+    rows = [*titles, *rows[:9], [], *rows[9:], [None, "Total", FRAME["size"].sum()], [], [None] * 9]
+    path = write_book(tmp_path / "t.xlsx", Notes=[["a"], [1]], Data=rows)
+    for options in ({"sheet": "data"}, {"sheet": "2", "decimal": ","}):
+        found = read(path, **options)
+        assert_array_equal(found.numbers[:, 0], FRAME["size"])
+        assert found.texts == [FRAME.city.tolist()]
+    assert "Read the sheet 'Notes'; --sheet chooses 'Data'." in read(path).choice.remarks
+    with pytest.raises(ValueError, match=r"no sheet 'Third'\. It has 'Notes', 'Data'"):
+        read(path, sheet="Third")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([["a", "b"], [1, 2], [], [3, 4], ["#DIV/0!", 5]], "row 5, column 'a' holds '#DIV/0!'"),
+        ([["a", "b"], [1, 2], [3, 4], [], ["c", "d", "e"], *[[5, 6, 7]] * 9], "two tables"),
+        ([], "no rows"),
+        ([["a", "b"]], "no rows"),
+    ],
+)
+def test_the_fault_in_a_sheet_is_named(tmp_path, read, rows, message):
+    with pytest.raises(ValueError, match=message):
+        read(write_book(tmp_path / "t.xlsx", Data=rows))

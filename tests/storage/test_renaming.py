@@ -1,0 +1,46 @@
+"""Tags, migrations and the table of moved names, which let the code change under stored data."""
+
+import importlib
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import orthogon
+from orthogon.storage import _migrations
+from orthogon.storage._moved import MOVED
+from orthogon.storage._storable import Storable
+
+pytestmark = pytest.mark.any_isa
+
+
+def test_a_file_names_the_tag_and_not_the_class(tmp_path, monkeypatch):
+    monkeypatch.setattr(orthogon.Kac, "__name__", "Renamed")
+    orthogon.save(orthogon.Kac(4, random_state=0), tmp_path / "t.npz")
+    with np.load(tmp_path / "t.npz") as archive:
+        assert json.loads(archive["manifest"].tobytes())["object"] == "Kac"
+
+
+def test_a_tag_names_one_class():
+    with pytest.raises(TypeError, match="'Kac' already names"):
+        type("Other", (Storable,), {"_tag": orthogon.Kac._tag, "__module__": "orthogon.other"})
+
+
+def test_a_file_passes_through_the_migrations_after_its_version(tmp_path, monkeypatch):
+    kac = orthogon.Kac(4, random_state=0)
+    orthogon.save(kac, tmp_path / "1.npz")
+    steps = [lambda old: old | {"object": "Haar"}]
+    monkeypatch.setattr(_migrations, "MIGRATIONS", steps)
+    orthogon.save(kac, tmp_path / "2.npz")
+    steps.append(lambda old: old | {"object": {"Haar": "Butterfly", "Kac": "Haar"}[old["object"]]})
+    assert type(first := orthogon.load(tmp_path / "1.npz")) is orthogon.Butterfly
+    assert type(orthogon.load(tmp_path / "2.npz")) is orthogon.Haar
+    assert_array_equal(first.matrix(), kac.matrix())
+
+
+@pytest.mark.parametrize("module", MOVED)
+def test_every_moved_name_is_found(module):
+    stand_in = importlib.import_module(f"orthogon.{module}")
+    for name, place in MOVED[module].items():
+        assert getattr(stand_in, name).__name__ == place.partition(":")[2]
