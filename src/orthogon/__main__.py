@@ -1,5 +1,6 @@
 """The entry point of the `orthogon` command, which has to start without the `cli` extra."""
 
+import os
 import sys
 import warnings
 
@@ -8,6 +9,8 @@ from orthogon._utils._extras import require
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    if sys.platform == "linux":  # Arrow's default allocator takes up to 60 MB more
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
     try:
         require("The orthogon command", "cli", "matplotlib", "openpyxl", "pyarrow", "rich", "typer")
         from orthogon.cli._app import app

@@ -10,14 +10,17 @@ from numpy.testing import assert_array_equal
 import orthogon
 from orthogon.storage import _migrations
 from orthogon.storage._moved import MOVED
-from orthogon.storage._storable import Storable
+from orthogon.storage._storable import CLASSES, Storable
 
 pytestmark = pytest.mark.any_isa
 
 
 def test_a_file_names_the_tag_and_not_the_class(tmp_path, monkeypatch):
-    monkeypatch.setattr(orthogon.Kac, "__name__", "Renamed")
-    orthogon.save(orthogon.Kac(4, random_state=0), tmp_path / "t.npz")
+    monkeypatch.setitem(CLASSES, "Kac", orthogon.Kac)  # so that it is put back
+    renamed = type(
+        "Renamed", (orthogon.Kac,), {"_tag": "Kac", "__module__": orthogon.Kac.__module__}
+    )
+    orthogon.save(renamed(4, random_state=0), tmp_path / "t.npz")
     with np.load(tmp_path / "t.npz") as archive:
         assert json.loads(archive["manifest"].tobytes())["object"] == "Kac"
 
@@ -34,7 +37,8 @@ def test_a_file_passes_through_the_migrations_after_its_version(tmp_path, monkey
     monkeypatch.setattr(_migrations, "MIGRATIONS", steps)
     orthogon.save(kac, tmp_path / "2.npz")
     steps.append(lambda old: old | {"object": {"Haar": "Butterfly", "Kac": "Haar"}[old["object"]]})
-    assert type(first := orthogon.load(tmp_path / "1.npz")) is orthogon.Butterfly
+    first = orthogon.load(tmp_path / "1.npz")
+    assert type(first) is orthogon.Butterfly
     assert type(orthogon.load(tmp_path / "2.npz")) is orthogon.Haar
     assert_array_equal(first.matrix(), kac.matrix())
 

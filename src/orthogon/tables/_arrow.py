@@ -1,6 +1,6 @@
 """Arrow record batches, which the readers of files give. Only they import this, and so pyarrow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,35 @@ class ArrowBatch(Batch):
                 rest.append(place)
             else:
                 matrix[:, place] = _to_numpy(array, np.nan)
+        return matrix, rest
+
+
+class GridBatch(Batch):
+    """Rows of text in one array. If they are few and wide, one for each column costs far more."""
+
+    def __init__(self, rows: Iterable[Sequence[str]], width: int) -> None:
+        self._cells = pa.array([cell or None for row in rows for cell in row], pa.large_string())
+        self.n_rows = len(self._cells) // width
+        self._starts = width * np.arange(self.n_rows)
+
+    def cells(self, position: int) -> Cells:
+        return _as_cells(self._cells.take(self._starts + position))
+
+    def plain(
+        self, positions: Sequence[int], decimal: str | None
+    ) -> tuple[NDArray[Any], list[int]]:
+        matrix, rest = np.empty((self.n_rows, len(positions)), order="F"), []
+        groups = [slice(0, len(positions))] if positions else []
+        while groups:  # a group with a column of text in it is halved
+            group = groups.pop()
+            indices = np.add.outer(positions[group], self._starts)
+            if (numbers := _cast_text(self._cells.take(indices.ravel()), decimal)) is not None:
+                matrix[:, group] = _to_numpy(numbers, np.nan).reshape(indices.shape).T
+            elif len(indices) == 1:
+                rest.append(group.start)
+            else:
+                middle = (group.start + group.stop) // 2
+                groups += [slice(middle, group.stop), slice(group.start, middle)]
         return matrix, rest
 
 

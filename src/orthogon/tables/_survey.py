@@ -17,8 +17,10 @@ from orthogon.tables._tally import MOST_CATEGORIES, CellTally, NumberStatistics,
 _HEAD = 1000
 _MOST_SUMMARY_ROWS = 3
 
+_NO_CELLS = CellTally()
 
-@dataclass
+
+@dataclass(slots=True)
 class Profile:
     column: Column  # with its kind
     n_missing: int
@@ -78,7 +80,9 @@ class _Scan:
             cells = batch.cells(positions[place])
             if place in self._declared:
                 cells = as_texts(cells)
-            self._tallies.setdefault(place, CellTally()).add(cells, notation)
+            if place not in self._tallies:
+                self._tallies[place] = CellTally()
+            self._tallies[place].add(cells, notation)
             if isinstance(cells, Texts):
                 self._last_words.append((place, cells.distinct[cells.codes[-1]]))
             if not self._examples.get(place):
@@ -108,7 +112,7 @@ class _Scan:
         return ""
 
     def profile(self, place: int) -> Profile:
-        column, tally = self._columns[place], self._tallies.get(place) or CellTally()
+        column, tally = self._columns[place], self._tallies.get(place, _NO_CELLS)
         n_plain = int(self._numbers.count[place])
         kinds = tally.kinds.copy()
         kinds[Kind.NUMBER] += n_plain

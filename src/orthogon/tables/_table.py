@@ -58,8 +58,9 @@ class ArrayBatch(Batch):
         if len(rest) == len(positions):
             return np.empty((self.n_rows, len(positions)), order="F"), rest
         single = self._matrix.dtype.char in "ef" and not rest
-        matrix = self._matrix.take(taken, axis=1, mode="clip")
-        return matrix.astype(np.float32 if single else np.float64, copy=False), rest
+        whole = np.array_equal(taken, np.arange(self._matrix.shape[1]))
+        matrix = self._matrix if whole else self._matrix.take(taken, axis=1, mode="clip")
+        return matrix.astype(np.float32 if single else np.float64), rest
 
 
 class Remedies(NamedTuple):

@@ -18,6 +18,9 @@ MOST_CATEGORIES = 1000
 # After so many different words, a column that is mostly words is not parsed any further.
 _ENOUGH_WORDS = 10_000
 
+# NumPy reduces a matrix of shorter rows faster once it is stored by columns.
+_SHORT_ROW = 64
+
 
 class NumberStatistics:
     """The count, range, mean and variance of each column of a matrix, leaving out NaN."""
@@ -29,6 +32,8 @@ class NumberStatistics:
 
     def add(self, matrix: NDArray[Any]) -> None:
         """Batches are merged by the formula of Chan, Golub and LeVeque."""
+        if matrix.shape[1] < _SHORT_ROW:
+            matrix = np.asfortranarray(matrix)
         self.low = np.fmin(self.low, np.fmin.reduce(matrix))
         self.high = np.fmax(self.high, np.fmax.reduce(matrix))
         count = np.full(matrix.shape[1], len(matrix))

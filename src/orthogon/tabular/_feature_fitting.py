@@ -15,7 +15,9 @@ from orthogon.tables._choice import Choice
 from orthogon.tables._learning import EncodingLearner
 from orthogon.tables._reading import Reservoir, read
 from orthogon.tabular._ridge_model import TableModel
-from orthogon.tabular._ridge_training import SAMPLE_ROWS
+
+# The rows on which a bandwidth is chosen.
+SAMPLE_ROWS = 5000
 
 
 def fit_features(

@@ -26,9 +26,8 @@ from orthogon.tables._choice import Choice
 from orthogon.tables._learning import EncodingLearner
 from orthogon.tables._reading import Chunk, Reservoir, read
 from orthogon.tables._target import Target
+from orthogon.tabular._feature_fitting import SAMPLE_ROWS
 from orthogon.tabular._ridge_model import TableModel
-
-SAMPLE_ROWS = 5000
 
 _FEWEST_TO_FIT = 6
 _MOST_HELD_OUT = 5000

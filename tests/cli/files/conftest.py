@@ -17,8 +17,8 @@ def small_batches(monkeypatch):
 def read():
     """Reads a file as `orthogon features` does."""
 
-    def whole(path, every_row=False, **options):
-        with open_table(path, ReadOptions(**options), every_row=every_row) as table:
+    def whole(path, **options):
+        with open_table(path, ReadOptions(**options)) as table:
             choice = choose_columns(table)
             choice.check()
             numbers, texts, _ = _reading.Chunk.join(list(_reading.read(table, choice.columns)))

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from orthogon.cli.files import _csv
+
 NUMBERS = np.array([[i - 2.25, 3 * i] for i in range(30)])
 CITIES = ["Zürich", "#1", "L'Aquila"] * 10
 FRAME = pd.DataFrame({"city": CITIES, "size": NUMBERS[:, 0], "count": NUMBERS[:, 1].astype(int)})
@@ -13,8 +15,11 @@ HEADER, *LINES = CLEAN.splitlines()
 DECIMAL_COMMAS = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def read_text(tmp_path, read):
+@pytest.fixture(params=["by column", "by row"])
+def read_text(request, monkeypatch, tmp_path, read):
+    """Narrow and wide files are split by different code."""
+    monkeypatch.setattr(_csv, "_WIDE", 1 if request.param == "by row" else 100)
+
     def write_and_read(content, **options):
         path = tmp_path / "it's [1].csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())

@@ -69,7 +69,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         command(reading=ReadOptions(**given), **arguments)
 
     parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    for field in fields(ReadOptions):
+    for field in (field for field in fields(ReadOptions) if field.name in _HELP):
         names = _FLAGS.get(field.name, [])
         annotation = Annotated[field.type, reading_option(*names, help=_HELP[field.name])]  # type: ignore[name-defined]
         parameters.append(

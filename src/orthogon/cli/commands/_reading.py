@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from orthogon.cli.display._console import track
@@ -16,7 +17,7 @@ from orthogon.tables._table import Table
 def open_with_progress(
     path: Path, options: ReadOptions, *, every_row: bool = False
 ) -> Iterator[Table]:
-    with open_table(path, options, every_row=every_row) as table:
+    with open_table(path, replace(options, every_row=every_row)) as table:
         table.track = track
         yield table
 

@@ -1,23 +1,25 @@
 """What the files that are read through Arrow share."""
 
 import re
-from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
+from orthogon._utils._runtime import get_num_threads
 from orthogon.cli.files._options import check_width
-from orthogon.tables._arrow import ArrowBatch
+from orthogon.tables._arrow import ArrowBatch, GridBatch
 from orthogon.tables._columns import Column
-from orthogon.tables._table import Batch, Table
+from orthogon.tables._table import Batch, Table, batch_rows
 
 # What pandas and R write for an index that has no name.
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
 
 
-class ArrowTable(Table):
+class NamedTable(Table):
     def __init__(
         self, name: str, names: Sequence[str], n_rows: int | None, index: Collection[str] = ()
     ) -> None:
@@ -29,22 +31,43 @@ class ArrowTable(Table):
             columns.append(Column(position, own.strip() or str(position), aside=aside))
         super().__init__(name, columns, n_rows)
 
-    @abstractmethod
-    def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
-        """For each batch of rows, an Arrow array for each of the columns at `positions`."""
-
-    def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
-        positions = positions or [0]  # so that the rows can be counted
-        for arrays in self._arrays(positions):
-            if n_rows is not None:
-                if n_rows < len(arrays[0]):
-                    arrays = [array.slice(0, n_rows) for array in arrays]
-                n_rows -= len(arrays[0])
-            if len(arrays[0]):
-                yield ArrowBatch(dict(zip(positions, arrays, strict=True)), len(arrays[0]))
-
     def locate(self, row: int) -> str:
         return f"row {row + 1}"
+
+
+def column_batches(
+    read: Callable[[Sequence[int]], Iterator[Sequence[Any]]],
+    positions: Sequence[int],
+    n_rows: int | None,
+) -> Iterator[Batch]:
+    """`read` gives, for each batch of rows, an Arrow array for each column that it is asked for."""
+    positions = positions or [0]  # so that the rows can be counted
+    for arrays in _read_ahead(read(positions)):
+        if n_rows is not None:
+            if n_rows < len(arrays[0]):
+                arrays = [array.slice(0, n_rows) for array in arrays]
+            n_rows -= len(arrays[0])
+        if len(arrays[0]):
+            yield ArrowBatch(dict(zip(positions, arrays, strict=True)), len(arrays[0]))
+
+
+def _read_ahead(batches: Iterator[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+    """Arrow releases the GIL, so a second thread can parse a batch while the last one is used."""
+    if get_num_threads() == 1:
+        yield from batches
+        return
+    with ThreadPoolExecutor(1) as pool:
+        ahead = pool.submit(next, batches, None)
+        while (batch := ahead.result()) is not None:
+            ahead = pool.submit(next, batches, None)
+            yield batch
+
+
+def row_batches(rows: Iterable[Sequence[str]], width: int, n_rows: int | None) -> Iterator[Batch]:
+    """Each cell is a Python string at first, so a batch has fewer than is usual."""
+    rows = islice(rows, n_rows)
+    while (batch := GridBatch(islice(rows, batch_rows(32 * width)), width)).n_rows:
+        yield batch
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Parquet, Feather and JSON Lines, whose cells come with types."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,14 +11,14 @@ import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet
 
-from orthogon.cli.files._arrow_table import ArrowTable, explained
+from orthogon.cli.files._arrow_table import NamedTable, column_batches, explained
 from orthogon.cli.files._options import MAX_LINE, ReadOptions, check_expansion
 from orthogon.tables._columns import Kind
 from orthogon.tables._frames import pandas_index
-from orthogon.tables._table import Table, batch_rows
+from orthogon.tables._table import Batch, Table, batch_rows
 
 
-class _TypedTable(ArrowTable):
+class _TypedTable(NamedTable):
     def __init__(self, path: Path, schema: Any, n_rows: int | None) -> None:
         try:
             index = pandas_index(schema)
@@ -29,6 +30,12 @@ class _TypedTable(ArrowTable):
         for column, kind in zip(self.columns, schema.types, strict=True):
             if pa.types.is_dictionary(kind):
                 self.columns[column.position] = column._replace(kind=Kind.CATEGORY)
+
+    @abstractmethod
+    def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]: ...
+
+    def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
+        return column_batches(self._arrays, positions, n_rows)
 
 
 class _ParquetTable(_TypedTable):

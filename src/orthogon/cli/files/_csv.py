@@ -13,24 +13,26 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.csv
 
-from orthogon.cli.files._arrow_table import ArrowTable, explained
+from orthogon.cli.files._arrow_table import NamedTable, column_batches, explained, row_batches
 from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps, usual_width
 from orthogon.cli.files._options import MAX_COLUMNS, MAX_LINE, ReadOptions, check_width
 from orthogon.tables._columns import Kind
-from orthogon.tables._table import Table
+from orthogon.tables._table import Batch, Table
 from orthogon.tables._text import kind_of
 
 # On a tie the first wins: decimal commas in every row look like delimiters too.
 _DELIMITERS = "\t;,|"
 
 # Characters that the layout is found from, once it has a few lines.
-_HEAD_SIZE = 2**19
+_HEAD_SIZE = 2**18
+
+# Arrow spends time and memory on each column of each block. Past so many, csv costs less.
+_WIDE = 2000
 
 
-class _CsvTable(ArrowTable):
-    def __init__(self, path: Path, copy: Path, options: ReadOptions, every_row: bool) -> None:
+class _CsvTable(NamedTable):
+    def __init__(self, path: Path, copy: Path, options: ReadOptions) -> None:
         self.name, self._path, self._copy, self._options = str(path), path, copy, options
-        self._every_row = every_row
         with self._open() as file:
             self._delimiter, head = self._read_head(file)
         layout = find_layout(self.name, head, options, "line")
@@ -73,7 +75,7 @@ class _CsvTable(ArrowTable):
         for line in self._lines(file, skip):
             lines.append(line)
             size, n_rows = size + len(line), n_rows + (line[0] not in "#\n")
-            if n_rows >= HEAD_ROWS or (size > _HEAD_SIZE and len(lines) > 8):
+            if n_rows >= HEAD_ROWS or (size > _HEAD_SIZE and n_rows > 5):
                 break
 
         def head(delimiter: str) -> list[Record]:
@@ -100,7 +102,7 @@ class _CsvTable(ArrowTable):
 
     @cached_property
     def _keeps_blank_rows(self) -> bool:
-        return self._every_row and has_gaps(self._records())
+        return self._options.every_row and has_gaps(self._records())
 
     def _is_row(self, cells: Sequence[str]) -> bool:
         if any(cells) or len(self.columns) == 1:
@@ -133,6 +135,11 @@ class _CsvTable(ArrowTable):
             copy.write(ending[:1] if copy.tell() else "")
         if self._n_blank:
             self.notes.append(f"Skipped {self._n_blank:,} row(s) in which every cell is empty.")
+
+    def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
+        if len(self.columns) > _WIDE:
+            return row_batches(self._checked_rows(), len(self.columns), n_rows)
+        return column_batches(self._arrays, positions, n_rows)
 
     def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
         if self._copy.stat().st_size == 0:
@@ -173,12 +180,17 @@ class _CsvTable(ArrowTable):
 
     def _refuse_faults(self) -> None:
         """Name the first line that is not one row of the table."""
-        width, numeric = len(self.columns), list[int]()
+        for _ in self._checked_rows():
+            pass
+        self._unchecked = False
+
+    def _checked_rows(self) -> Iterator[list[str]]:
+        width, example = len(self.columns), list[str]()
         with self._open() as file:
             lines = self._lines(file, self._n_above)
             for record in self._records():
                 own = list(islice(lines, 1 + record.last_line - record.line))
-                if len(own) > 1 and self._options.quotes is None and self._swallows(own, numeric):
+                if len(own) > 1 and self._options.quotes is None and self._swallows(own, example):
                     raise self._stray_quote(record.line, f"that runs on to line {record.last_line}")
                 if len(record.cells) != width and any(record.cells):
                     raise ValueError(
@@ -187,17 +199,17 @@ class _CsvTable(ArrowTable):
                         f"in a file of its own, or pass --delimiter if {self._delimiter!r} is not "
                         "the separator."
                     )
-                numeric = numeric or [
-                    place for place, cell in enumerate(record.cells) if kind_of(cell) is Kind.NUMBER
-                ]
-        self._unchecked = False
+                if self._is_row(record.cells):
+                    example = example or record.cells
+                    yield record.cells
 
-    def _swallows(self, lines: list[str], numeric: list[int]) -> bool:
+    def _swallows(self, lines: list[str], example: list[str]) -> bool:
         """Whether a record's lines are badly quoted, or would each be a row without quotes."""
         try:
             next(csv.reader(lines, delimiter=self._delimiter, strict=True))
         except csv.Error:
             return True
+        numeric = [place for place, cell in enumerate(example) if kind_of(cell) is Kind.NUMBER]
         rows = [line.split(self._delimiter) for line in lines if line.strip()]
         return len(self.columns) > 1 and all(
             len(cells) == len(self.columns)
@@ -218,11 +230,11 @@ def _holds_newline(array: Any) -> bool:
 
 
 @contextmanager
-def open_csv(path: Path, options: ReadOptions, every_row: bool) -> Iterator[Table]:
+def open_csv(path: Path, options: ReadOptions) -> Iterator[Table]:
     csv.field_size_limit(MAX_LINE)
     with TemporaryDirectory(prefix="orthogon-") as folder:
         try:
-            table = _CsvTable(path, Path(folder, "rows.csv"), options, every_row)
+            table = _CsvTable(path, Path(folder, "rows.csv"), options)
         except UnicodeError as error:
             raise ValueError(
                 f"{path} is not {options.encoding or 'UTF-8'} text. If it is text, name its "

@@ -3,22 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from pkgutil import resolve_name
 
-from orthogon.cli.files._arrays import ArrayTable
-from orthogon.cli.files._columnar import open_feather, open_json_lines, open_parquet
-from orthogon.cli.files._csv import open_csv
 from orthogon.cli.files._options import ReadOptions
-from orthogon.cli.files._sheets import open_sheet
 from orthogon.tables._columns import Kind, Notation
 from orthogon.tables._table import Remedies, Table
 
-_TYPED = {
-    **dict.fromkeys([".npy", ".npz"], ArrayTable.open),
-    **dict.fromkeys([".parquet", ".pq"], open_parquet),
-    **dict.fromkeys([".feather", ".arrow", ".ipc"], open_feather),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], open_json_lines),
+# Each reader is imported only when it is needed, since their libraries take time and memory.
+_READERS = {
+    **dict.fromkeys([".npy", ".npz"], "_arrays:ArrayTable.open"),
+    **dict.fromkeys([".parquet", ".pq"], "_columnar:open_parquet"),
+    **dict.fromkeys([".feather", ".arrow", ".ipc"], "_columnar:open_feather"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "_columnar:open_json_lines"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "_sheets:open_sheet"),
 }
-_SHEETS = (".xlsx", ".xlsm")
 _COMPRESSED = (".gz", ".bz2", ".xz", ".lzma", ".zst", ".lz4", ".z", ".zip", ".7z", ".rar", ".tgz")
 _FOREIGN = (
     *(".xls", ".xlsb", ".ods", ".numbers", ".pdf", ".docx", ".tar", ".pkl", ".pickle", ".h5"),
@@ -37,8 +35,7 @@ _FLAGS = Remedies(
 
 
 @contextmanager
-def open_table(path: Path, options: ReadOptions, *, every_row: bool = False) -> Iterator[Table]:
-    """With `every_row`, a row of empty cells is kept where it could be a record and not spacing."""
+def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}. Check the name.")
     suffix = path.suffix.lower()
@@ -48,12 +45,8 @@ def open_table(path: Path, options: ReadOptions, *, every_row: bool = False) -> 
         raise ValueError(
             f"A {suffix} file is not read. Save {path} as .csv, .xlsx or .parquet first."
         )
-    opener = open_sheet if suffix in _SHEETS else open_csv
-    with (
-        _TYPED[suffix](path, options)
-        if suffix in _TYPED
-        else opener(path, options, every_row) as table
-    ):
+    reader = resolve_name(f"{__package__}.{_READERS.get(suffix, '_csv:open_csv')}")
+    with reader(path, options) as table:
         table.notation = Notation(options.decimal, options.day_first)
         table.remedies, table.skip_bad_rows = _FLAGS, options.skip_bad_rows
         for column in table.find_all(options.categorical or []):

@@ -24,6 +24,8 @@ class ReadOptions:
     sheet: str | None = None
     day_first: bool | None = None
     quotes: bool | None = None
+    # No flag sets this. It keeps a row of empty cells where that may be a record, not spacing.
+    every_row: bool = False
 
 
 def check_width(name: str, n_columns: int, most: int = MAX_COLUMNS) -> None:

@@ -8,47 +8,40 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import openpyxl
 
 from orthogon._utils._names import abbreviate, fold_name
-from orthogon.cli.files._arrow_table import ArrowTable
+from orthogon.cli.files._arrow_table import NamedTable, row_batches
 from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps
 from orthogon.cli.files._options import ReadOptions, check_expansion
-from orthogon.tables._table import Table, batch_rows
+from orthogon.tables._table import Batch, Table
 from orthogon.tables._text import spell
 
 _EXCEL_ROWS = 2**20
 
 
-class _SheetTable(ArrowTable):
-    def __init__(
-        self, name: str, records: list[Record], options: ReadOptions, every_row: bool
-    ) -> None:
+class _SheetTable(NamedTable):
+    def __init__(self, name: str, records: list[Record], options: ReadOptions) -> None:
         records = records[options.skip_lines or 0 :]
         head = [record for record in records if any(record.cells)]
         layout = find_layout(name, head[:HEAD_ROWS], options, "row")
         rows = [record for record in records if layout.n_above < record.line <= head[-1].line]
-        if len(layout.names) > 1 and not (every_row and has_gaps(rows)):
+        if len(layout.names) > 1 and not (options.every_row and has_gaps(rows)):
             if n_blank := sum(not any(record.cells) for record in rows):
                 layout.notes.append(f"Skipped {n_blank:,} row(s) in which every cell is empty.")
             rows = [record for record in rows if any(record.cells)]
         super().__init__(name, layout.names, len(rows))
         self._rows, self.notes = rows, layout.notes
 
-    def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
-        step = batch_rows(len(positions))
-        for start in range(0, len(self._rows), step):
-            rows = self._rows[start : start + step]
-            yield [pa.array([row.cells[p] or None for row in rows], pa.string()) for p in positions]
+    def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
+        return row_batches((record.cells for record in self._rows), len(self.columns), n_rows)
 
     def locate(self, row: int) -> str:
         return f"row {self._rows[row].line}"
 
 
 @contextmanager
-def open_sheet(path: Path, options: ReadOptions, every_row: bool) -> Iterator[Table]:
-    import openpyxl  # slow to import
-
+def open_sheet(path: Path, options: ReadOptions) -> Iterator[Table]:
     with (
         path.open("rb") as file,
         warnings.catch_warnings(action="ignore"),
@@ -64,7 +57,7 @@ def open_sheet(path: Path, options: ReadOptions, every_row: bool) -> Iterator[Ta
     width = max(map(len, rows), default=0)
     check_expansion(path, 8 * width * len(rows))
     records = [Record(n, n, row + [""] * (width - len(row))) for n, row in enumerate(rows, 1)]
-    table = _SheetTable(str(path), records, options, every_row)
+    table = _SheetTable(str(path), records, options)
     if others and options.sheet is None:
         table.notes.insert(
             0, f"Read the sheet {sheet.title!r}; --sheet chooses {abbreviate(others)}."

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow
 import pyarrow.csv
-import pyarrow.parquet
 from numpy.typing import NDArray
 
 from orthogon._utils._files import replacing
@@ -94,7 +93,9 @@ def _write_columns(path: Path, names: list[str], batches: Iterator[Batch]) -> No
         options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
         writer = pyarrow.csv.CSVWriter(path, first.schema, write_options=options)
     else:
-        writer = pyarrow.parquet.ParquetWriter(path, first.schema, use_dictionary=False)
+        from pyarrow.parquet import ParquetWriter  # which takes 12 MB
+
+        writer = ParquetWriter(path, first.schema, use_dictionary=False)
     with writer:
         for table in chain([first], map(as_arrow, batches)):
             writer.write_table(table)
