@@ -68,6 +68,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/shapes.py
 	$(BIN)/python benchmarks/ridge.py
+	$(BIN)/python benchmarks/tables.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/distances.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/hashing.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/evolution.py

@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -69,6 +70,14 @@ def test_a_column_may_be_in_the_index_and_others_may_hold_anything():
     assert learn(FRAME.set_index("when")).names == ["x", "city"]
 
 
+def test_lazy_frames_and_numbered_columns():
+    expected = encode(encoding := learn(FRAME), FRAME)
+    for lazy in (pl.from_pandas(FRAME).lazy(), dask.dataframe.from_pandas(FRAME, npartitions=2)):
+        assert_array_equal(encode(encoding, lazy), expected)
+    numbered = FRAME.set_axis(range(3), axis=1)
+    assert_array_equal(encode(learn(numbered), numbered), expected)
+
+
 def test_masked_and_structured_arrays():
     encoding = learn({"x": [1, None, 3]})
     masked = np.ma.array([1, 99, 3], mask=[False, True, False])
@@ -97,7 +106,6 @@ def test_a_category_is_found_as_written_or_else_by_its_value():
         ({"x": [1], "city": ["a", "b"], "when": [None]}, ValueError, "columns of one length"),
         ({"x": 1, "city": "a", "when": None}, TypeError, "Give a list of cells"),
         (np.zeros((2, 5)), ValueError, "array with the columns 'x', 'when', 'city'"),
-        (pl.DataFrame({"x": [1]}).lazy(), TypeError, "collect"),
         (scipy.sparse.eye_array(3), TypeError, "toarray"),
         ("table.csv", ValueError, "got a str"),
     ],

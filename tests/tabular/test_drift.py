@@ -109,7 +109,7 @@ def test_identifiers_are_left_out_with_a_note():
         serials = 500 * seed + np.arange(500)
         return table(seed).assign(n=serials, key=[f"k{i}" for i in serials], user_id=serials**2)
 
-    with pytest.warns(UserWarning, match="Left out 'key' .* 'user_id' .* 'n' .a row number"):
+    with pytest.warns(UserWarning, match="Left out 'n' .a row number.* 'key' .* 'user_id'"):
         result = drift_test(labelled(0), labelled(1), random_state=0)
     assert vars(result) == vars(drift_test(table(0), table(1), random_state=0))
 

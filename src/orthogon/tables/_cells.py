@@ -66,28 +66,32 @@ def from_array(array: NDArray[Any], missing: NDArray[np.bool_] | None = None) ->
         missing = missing | np.isnan(array).reshape(len(array), -1).all(axis=1)
     if array.dtype.kind in "biuf" or (array.dtype.kind == "M" and array.ndim == 1):
         return Typed(array, missing)
-    if array.dtype.kind == "O" and (vectors := _stacked(array, missing)) is not None:
-        return vectors
+    if array.dtype.kind == "O" and array.ndim == 1 and (cells := _as_numbers(array, missing)):
+        return cells
     objects = array.tolist()
     for row in np.flatnonzero(missing):
         objects[row] = ""
     return from_objects(objects)
 
 
-def _stacked(objects: NDArray[Any], missing: NDArray[np.bool_]) -> Cells | None:
-    """Lists of numbers of one length, which would take a hundred times as long through text."""
-    present = objects[~missing]
-    if objects.ndim != 1 or not len(present) or not isinstance(present[0], list | np.ndarray):
+def _as_numbers(objects: NDArray[Any], missing: NDArray[np.bool_]) -> Cells | None:
+    """Python numbers, or lists of one length of them, which would take far longer through text."""
+    missing = missing | np.fromiter((one is None for one in objects), bool, len(objects))
+    present = objects[~missing].tolist()
+    types = set(map(type, present))
+    if not types or not (types <= {int, float} or types <= {list, np.ndarray}):
         return None
     try:
-        rows = np.array(present.tolist())
+        values = np.array(present)
     except ValueError:  # their lengths differ
         return None
-    if rows.ndim != 2 or rows.dtype.kind not in "iuf" or rows.size == 0:
+    if values.ndim > 2 or values.dtype.kind not in "iuf" or values.size == 0:
         return None
-    matrix = np.zeros((len(objects), rows.shape[1]), rows.dtype)
-    matrix[~missing] = rows
-    return from_array(matrix, missing)
+    if int in types and values.dtype.kind == "f" and (np.abs(values) >= 2**53).any():
+        return None  # a long code, which a float would round
+    filled = np.zeros((len(objects), *values.shape[1:]), values.dtype)
+    filled[~missing] = values
+    return from_array(filled, missing)
 
 
 def as_texts(cells: Cells) -> Texts:

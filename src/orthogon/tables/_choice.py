@@ -45,11 +45,12 @@ def choose_columns(
     spare: Collection[Column] = (),
     target: Column | None = None,
     kinds: Collection[Kind] = tuple(Kind),
-    keep_empty: bool = False,
+    keep_all: bool = False,
 ) -> Choice:
     """Survey the table, and use each column of these `kinds` that holds data.
 
-    The `spare` columns have another use, and are passed over without a word.
+    The `spare` columns have another use, and are passed over without a word. With `keep_all`,
+    empty columns and identifiers are left for the caller to judge.
     """
     left_out = {column: column.aside for column in table.columns if column.aside}
     left_out |= dict.fromkeys(exclude, "excluded")
@@ -61,7 +62,9 @@ def choose_columns(
     for column, profile in zip(candidates, profiles, strict=False):
         kind = profile.column.kind
         assert kind is not None
-        if kind not in kinds or (kind is Kind.EMPTY and not keep_empty):
+        if keep_all:
+            used.append(profile)
+        elif kind not in kinds or kind is Kind.EMPTY:
             left_out[column] = "text" if kind is Kind.CATEGORY else kind.value
         elif profile.identifier:
             left_out[column] = profile.identifier
@@ -69,7 +72,7 @@ def choose_columns(
             used.append(profile)
             if profile.counts_rows:
                 profile.remarks.append(
-                    f"{column.name!r} counts the rows. If it is only a row number, "
+                    f"{column.name!r} could number the rows. If it is only a row number, "
                     f"{table.remedies.leave_out}: a model would learn the order of the rows."
                 )
     return Choice(table, used, left_out, profiles[-1] if target else None)

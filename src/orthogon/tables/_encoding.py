@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from orthogon._utils._checks import MAX_DIM, check_count, check_reals
 from orthogon.storage._storable import Storable
 from orthogon.tables._columns import LEVELS, Column, Kind
-from orthogon.tables._numbers import without_zero_fraction
 from orthogon.tables._reading import Chunk
 from orthogon.tables._table import Table
-from orthogon.tables._text import value_of
+from orthogon.tables._text import as_category, value_of
 
 
 class Levels:
@@ -33,7 +32,7 @@ class Levels:
         return np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
 
     def _find(self, text: str) -> int:
-        place = self._places.get(text, self._places.get(without_zero_fraction(text)))
+        place = self._places.get(text, self._places.get(as_category(text)))
         return self._by_value.get(value_of(text), -1) if place is None else place
 
 

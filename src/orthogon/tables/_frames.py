@@ -19,7 +19,7 @@ class FrameTable(Table):
     def __init__(self, data: Any, name: str, array_names: Sequence[str] | None = None) -> None:
         """The columns of an array are numbered from 0, unless it must have `array_names`."""
         self._sources: list[Any] = []
-        named = _named_columns(data, name)
+        named = _named_columns(data)
         self.named = named is not None
         if named is None:
             array = _as_matrix(data, name, array_names)
@@ -44,25 +44,10 @@ class FrameTable(Table):
             sources = {p: self._sources[p] for p in positions if self._sources}
             if len(matrix) < len(self._matrix):
                 sources = {position: values[:n_rows] for position, values in sources.items()}
-            yield _FrameBatch(matrix, {p: _as_cells(values) for p, values in sources.items()})
+            yield ArrayBatch(matrix, {p: _as_cells(values) for p, values in sources.items()})
 
 
-class _FrameBatch(ArrayBatch):
-    def plain(
-        self, positions: Sequence[int], decimal: str | None
-    ) -> tuple[NDArray[Any], list[int]]:
-        matrix, others = super().plain(positions, decimal)
-        rest = []
-        for place in others:
-            cells = self.cells(positions[place])
-            if isinstance(cells, Typed) and cells.kind is Kind.NUMBER:
-                matrix[:, place] = cells.numbers()
-            else:
-                rest.append(place)
-        return matrix, rest
-
-
-def _named_columns(data: Any, name: str) -> list[tuple[str, Any, str]] | None:
+def _named_columns(data: Any) -> list[tuple[str, Any, str]] | None:
     """Each column's name, its values, and why it is set aside; or None for a plain array."""
     if isinstance(data, np.ndarray):
         return [(key, data[key], "") for key in data.dtype.names] if data.dtype.names else None
@@ -70,7 +55,7 @@ def _named_columns(data: Any, name: str) -> list[tuple[str, Any, str]] | None:
         return [(str(key), values, "") for key, values in data.items()]
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"{name} is a lazy frame. Call its collect() or compute() first.")
+        frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
         return None
     named = [(str(key), frame.get_column(key), "") for key in frame.columns]
@@ -79,7 +64,7 @@ def _named_columns(data: Any, name: str) -> list[tuple[str, Any, str]] | None:
             if key is not None and key not in frame.columns:
                 named.append((str(key), index.get_level_values(level).to_series(), "an index"))
     if frame.implementation.is_pyarrow():
-        stored = pandas_index(data.schema)
+        stored = pandas_index(frame.to_native().schema)
         named = [(key, values, "an index" * (key in stored)) for key, values, _ in named]
     return named
 

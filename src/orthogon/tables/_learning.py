@@ -8,10 +8,10 @@ import numpy as np
 from orthogon.tables._columns import LEVELS, Column, Kind
 from orthogon.tables._dates import DAY
 from orthogon.tables._encoding import Encoding
-from orthogon.tables._numbers import without_zero_fraction
 from orthogon.tables._reading import Chunk
 from orthogon.tables._table import Table, either
 from orthogon.tables._tally import MOST_CATEGORIES, NumberStatistics
+from orthogon.tables._text import as_category
 
 _WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
 
@@ -86,6 +86,6 @@ class EncodingLearner:
     def _categories(self, counts: Counter[str]) -> list[str]:
         merged = Counter[str]()
         for text, count in counts.items():
-            merged[without_zero_fraction(text)] += count
+            merged[as_category(text)] += count
         # Ties go by name, since the order in which rows come must not decide.
         return sorted(sorted(merged, key=lambda text: (-merged[text], text))[: self._most_common])

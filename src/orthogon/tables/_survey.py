@@ -11,7 +11,7 @@ from orthogon.tables._cells import Cells, Texts, Typed, as_texts
 from orthogon.tables._columns import Column, Kind
 from orthogon.tables._numbers import MISSING_WORDS, parse_number
 from orthogon.tables._table import Batch, Table, either
-from orthogon.tables._tally import MOST_CATEGORIES, CellTally, NumberStatistics, whole_columns
+from orthogon.tables._tally import MOST_CATEGORIES, CellTally, NumberStatistics
 
 # The leading values of a column that is named like an identifier, which must then all differ.
 _HEAD = 1000
@@ -58,7 +58,7 @@ class _Scan:
         self._table, self._columns, self.n_rows = table, columns, 0
         self._numbers = NumberStatistics(len(columns))
         self._tallies: dict[int, CellTally] = {}  # by place in `columns`, as are all of these
-        self._whole = np.ones(len(columns), bool)
+        self._row_numbers = suspects.RowNumberCheck(len(columns))
         self._examples: dict[int, str] = {}
         self._first = np.full(len(columns), np.nan)
         named = (suspects.is_identifier_name(column.name) for column in columns)
@@ -66,16 +66,16 @@ class _Scan:
         ambiguous = table.points_may_group and table.notation.decimal is None
         self._thousands = suspects.ThousandsCheck(columns) if ambiguous else None
         self._declared = {p for p, column in enumerate(columns) if column.kind is Kind.CATEGORY}
-        for batch in table.stream("Surveying", columns):
+        # The first column may label a row of totals, though it is not used.
+        for batch in table.stream("Surveying", [table.columns[0], *columns]):
             self._add(batch)
-        self._counts_rows = suspects.counts_rows(self._numbers, self._whole)
+        self._counts_rows = self._row_numbers.found(self._numbers)
 
     def _add(self, batch: Batch) -> None:
         notation, positions = self._table.notation, [column.position for column in self._columns]
         matrix, rest = batch.plain(positions, notation.decimal)
         rest = sorted({*rest, *self._declared})
         matrix[:, rest] = np.nan
-        self._last_words = []
         for place in rest:
             cells = batch.cells(positions[place])
             if place in self._declared:
@@ -83,33 +83,38 @@ class _Scan:
             if place not in self._tallies:
                 self._tallies[place] = CellTally()
             self._tallies[place].add(cells, notation)
-            if isinstance(cells, Texts):
-                self._last_words.append((place, cells.distinct[cells.codes[-1]]))
             if not self._examples.get(place):
                 self._examples[place] = _example(cells)
         if self._thousands:
             self._thousands.add(batch, matrix, rest)
         self._numbers.add(matrix)
-        among = np.flatnonzero(self._whole)
-        self._whole[among] = whole_columns(matrix[:16], among)  # which rules out most at once
-        among = np.flatnonzero(self._whole)
-        self._whole[among] = whole_columns(matrix, among)
+        self._row_numbers.add(matrix)
         if (unseen := np.flatnonzero(np.isnan(self._first))).size:
             self._first[unseen] = matrix[np.isnan(matrix[:, unseen]).argmin(axis=0), unseen]
         for place, head in self._heads.items():
             head += matrix[: _HEAD - len(head), place].tolist()
         self._last, self._single = matrix[-1].astype(float), matrix.dtype == np.float32
+        self._last_batch = batch
         self.n_rows += batch.n_rows
 
     def summary_row(self, known: Collection[str]) -> str:
         """What shows the last row to summarise the others, if anything does."""
-        place, word = next((cell for cell in self._last_words if cell[1]), (0, ""))
-        labelled = suspects.is_summary_word(word) and word not in known
-        if self.n_rows > 2 and labelled and self._tallies[place].words[word] <= 1:
+        word, count = self._last_label()
+        if self.n_rows > 2 and count <= 1 and suspects.is_summary_word(word) and word not in known:
             return f"is labelled {word!r}"
         if self.n_rows > 5 and suspects.sums_the_rest(self._numbers, self._last):
             return "holds the sums of the rows above it"
         return ""
+
+    def _last_label(self) -> tuple[str, int]:
+        """The first text in the last row, and how often its column is known to hold that."""
+        counts = {self._columns[place].position: own.words for place, own in self._tallies.items()}
+        for position in sorted({0, *counts}):
+            cells = self._last_batch.cells(position)
+            if isinstance(cells, Texts) and (word := cells.distinct[cells.codes[-1]]):
+                in_batch = int((cells.codes == cells.codes[-1]).sum())
+                return word, max(in_batch, counts[position][word] if position in counts else 0)
+        return "", 0
 
     def profile(self, place: int) -> Profile:
         column, tally = self._columns[place], self._tallies.get(place, _NO_CELLS)
@@ -169,7 +174,7 @@ class _Scan:
                 profile.problem = f"{doubt}; if not, {decimal.format(mark='.')}."
         profile.counts_rows = bool(self._counts_rows[place])
         head = self._heads.get(place, [])
-        if self._whole[place] and len(set(head)) == len(head) > suspects.FEW_ROWS:
+        if self._row_numbers.whole[place] and len(set(head)) == len(head) > suspects.FEW_ROWS:
             profile.identifier = "a row number" if profile.counts_rows else "an identifier"
 
     def _check_dates(self, profile: Profile, tally: CellTally) -> None:

@@ -19,7 +19,7 @@ from orthogon.tables._tally import NumberStatistics
 FEW_ROWS = 20
 
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|idx|index|key|uid|row|rownames|row.?(number|num|no)|nr|no\.?|#|level_\d))"
+    r"(?i:(.*[\W_])?(id|uid|key|row.?(number|num)|nr|no\.?)|idx|index|row|rownames|#|level_\d)"
     r"|.*[a-z]I[dD]"
 )
 _SUMMARY_WORD = re.compile(r"((grand |sub.?)?totals?|sum|mean|average)\s?:?", re.I)
@@ -34,14 +34,27 @@ def is_summary_word(text: str) -> bool:
     return _SUMMARY_WORD.fullmatch(text) is not None
 
 
-def counts_rows(statistics: NumberStatistics, whole: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The columns with the range and variance of consecutive whole numbers, in any order."""
-    n = statistics.count.astype(float)
-    with np.errstate(all="ignore"):
-        even = np.isclose(statistics.variance, (n**2 - 1) / 12, rtol=1e-9, atol=0)
-        return np.asarray(
-            whole & (n > FEW_ROWS) & (statistics.high - statistics.low == n - 1) & even
-        )
+class RowNumberCheck:
+    """Finds columns of whole numbers that rise with each row, or are consecutive in any order."""
+
+    def __init__(self, width: int) -> None:
+        self.whole, self._rising = np.ones(width, bool), np.ones(width, bool)
+        self._last = np.full(width, -np.inf)
+
+    def add(self, matrix: NDArray[Any]) -> None:
+        for rows in (matrix[:16], matrix):  # the first rows rule out most columns at once
+            part = rows[:, among := np.flatnonzero(self.whole)]
+            self.whole[among] = (part == np.rint(part)).all(axis=0)
+        part = matrix[:, among := np.flatnonzero(self.whole & self._rising)]
+        self._rising[among] = (part[0] > self._last[among]) & (part[1:] > part[:-1]).all(axis=0)
+        self._last = matrix[-1].copy()
+
+    def found(self, statistics: NumberStatistics) -> NDArray[np.bool_]:
+        n = statistics.count.astype(float)
+        with np.errstate(all="ignore"):
+            even = np.isclose(statistics.variance, (n**2 - 1) / 12, rtol=1e-9, atol=0)
+            consecutive = even & (statistics.high - statistics.low == n - 1)
+        return np.asarray(self.whole & (n > FEW_ROWS) & (self._rising | consecutive))
 
 
 def sums_the_rest(statistics: NumberStatistics, last: NDArray[Any]) -> bool:
@@ -49,10 +62,11 @@ def sums_the_rest(statistics: NumberStatistics, last: NDArray[Any]) -> bool:
     with np.errstate(all="ignore"):
         n, present = statistics.count, np.isfinite(last) & (last != 0)
         sums = np.isclose(statistics.mean * n, 2 * last, rtol=1e-6, atol=0)
-        # In a sparse column of counts, a row can equal the sum of a few others by chance.
+        # In a sparse column of counts, a row can equal the sum of a few others by chance. That
+        # is not so of the sum of many, nor of a number with many decimals.
         rest = (statistics.variance + statistics.mean**2) * n - last**2
-        many = last**2 > 4 * rest
-    return bool((sums & many & present).any() and 2 * (sums & present).sum() > present.sum())
+        no_chance = (last**2 > 4 * rest) | (np.round(last, 2) != last)
+    return bool((sums & no_chance & present).any() and 2 * (sums & present).sum() > present.sum())
 
 
 def quantity_among(words: Counter[str]) -> str | None:

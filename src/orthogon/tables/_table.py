@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._names import match_names
-from orthogon.tables._cells import Cells, from_array
-from orthogon.tables._columns import Column, Notation
+from orthogon.tables._cells import Cells, Typed, from_array
+from orthogon.tables._columns import Column, Kind, Notation
 
 _Item = TypeVar("_Item")
 
@@ -53,14 +53,21 @@ class ArrayBatch(Batch):
     def plain(
         self, positions: Sequence[int], decimal: str | None
     ) -> tuple[NDArray[Any], list[int]]:
-        taken = np.array(positions, np.intp)
-        rest = np.flatnonzero(taken >= self._matrix.shape[1]).tolist()
-        if len(rest) == len(positions):
-            return np.empty((self.n_rows, len(positions)), order="F"), rest
-        single = self._matrix.dtype.char in "ef" and not rest
-        whole = np.array_equal(taken, np.arange(self._matrix.shape[1]))
-        matrix = self._matrix if whole else self._matrix.take(taken, axis=1, mode="clip")
-        return matrix.astype(np.float32 if single else np.float64), rest
+        taken, rest = np.array(positions, np.intp), []
+        others = np.flatnonzero(taken >= self._matrix.shape[1]).tolist()
+        if len(others) == len(positions):
+            matrix = np.empty((self.n_rows, len(positions)), order="F")
+        else:
+            whole = np.array_equal(taken, np.arange(self._matrix.shape[1]))
+            matrix = self._matrix if whole else self._matrix.take(taken, axis=1, mode="clip")
+            matrix = matrix.astype("f4" if matrix.dtype.char in "ef" and not others else "f8")
+        for place in others:
+            cells = self._others[positions[place]]
+            if isinstance(cells, Typed) and cells.kind is Kind.NUMBER:
+                matrix[:, place] = cells.numbers()
+            else:
+                rest.append(place)
+        return matrix, rest
 
 
 class Remedies(NamedTuple):

@@ -1,7 +1,6 @@
 """Running counts of what a table's cells hold, from which a survey draws its conclusions."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -99,9 +98,3 @@ class CellTally:
         elif kind is Kind.NUMBER and needs_other_decimal(text, notation.decimal):
             self.other_decimal = self.other_decimal or text
             self.n_other_decimal += count
-
-
-def whole_columns(matrix: NDArray[Any], among: Sequence[int] | NDArray[Any]) -> NDArray[np.bool_]:
-    """Whether each of these columns holds only whole numbers, with none missing."""
-    part = matrix[:, among]
-    return np.asarray((part == np.rint(part)).all(axis=0))

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from orthogon._utils._names import abbreviate
 from orthogon.tables._cells import Texts
 from orthogon.tables._columns import LEVELS, Column, Kind
-from orthogon.tables._numbers import without_zero_fraction
 from orthogon.tables._reading import Chunk, read
 from orthogon.tables._table import Table
 from orthogon.tables._tally import MOST_CATEGORIES
+from orthogon.tables._text import as_category
 
 # Up to this many different whole numbers are taken for classes.
 _MOST_NUMBERED_CLASSES = 20
@@ -74,7 +74,7 @@ class Target:
     def _key(self, text: str) -> str:
         if self.column.kind is Kind.BOOLEAN:
             return str(text.lower() in ("true", "1", "1.0"))
-        return "0" if (key := without_zero_fraction(text)) == "-0" else key
+        return "0" if (key := as_category(text)) == "-0" else key
 
     def classes(self) -> NDArray[Any] | None:
         """Once every row has been added: the sorted labels, or None for regression."""

@@ -17,6 +17,7 @@ from orthogon.tables._numbers import (
     is_decorated_number,
     parse_vector,
     plain_number,
+    without_zero_fraction,
 )
 
 
@@ -36,6 +37,11 @@ def kind_of(text: str) -> Kind:
     if is_decorated_number(text):
         return Kind.NUMBER
     return Kind.VECTOR if parse_vector(text) else Kind.CATEGORY
+
+
+def as_category(text: str) -> str:
+    """Remove what only storage changes: a zero fraction, and how accents are coded."""
+    return unicodedata.normalize("NFC", without_zero_fraction(text))
 
 
 def value_of(text: str) -> Hashable:

@@ -16,7 +16,7 @@ import scipy.stats
 from numpy.typing import NDArray
 
 from orthogon.distances._pooled import Permutations
-from orthogon.tables._numbers import without_zero_fraction
+from orthogon.tables._text import as_category
 
 # The quantiles that bound the finest bins of a number, and those that bound each coarser set.
 _EDGES = np.array([1 / 128, *np.arange(1, 32) / 32, 127 / 128])
@@ -49,7 +49,7 @@ def bin_numbers(values: NDArray[Any]) -> Binned:
 
 
 def bin_categories(cells: NDArray[np.object_]) -> Binned:
-    merged = {text: without_zero_fraction(text) for text in set(cells)}
+    merged = {text: as_category(text) for text in set(cells)}
     counts = Counter(map(merged.__getitem__, cells))
     fewest = min(_FEWEST_IN_CATEGORY, len(cells) // 20)
     common = [text for text, count in counts.items() if text and count >= fewest]

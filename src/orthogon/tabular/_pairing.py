@@ -17,17 +17,17 @@ def pair_columns(a: Table, b: Table, exclude: Sequence[str] = ()) -> tuple[Choic
         choose_columns(
             table,
             exclude=table.find_all([name for name in exclude if fold_name(name) in has]),
-            keep_empty=True,
+            keep_all=True,
         )
         for table, has in zip((a, b), names, strict=True)
     )
     theirs = {profile.column.position: profile for profile in second.used}
     shared = [profile for profile in first.used if fold_name(profile.column.name) in names[1]]
-    pairs = []
+    pairs, a_is_longer = [], (a.n_rows or 0) >= (b.n_rows or 0)
     for one, column in zip(shared, b.find_all([p.column.name for p in shared]), strict=True):
         if (other := theirs.get(column.position)) is None:
             first.left_out[one.column] = f"left out of {b.name}"
-        elif reason := _no_data(one, other):
+        elif reason := _no_data(*((one, other) if a_is_longer else (other, one))):
             first.left_out[one.column] = second.left_out[other.column] = reason
         else:
             pairs.append(_reconciled(a, one, b, other))
@@ -42,10 +42,11 @@ def pair_columns(a: Table, b: Table, exclude: Sequence[str] = ()) -> tuple[Choic
     return _narrowed(first, ones, names[1], b), _narrowed(second, others, names[0], a)
 
 
-def _no_data(one: Profile, other: Profile) -> str:
-    if one.counts_rows and other.counts_rows:
-        return "a row number"
-    return "empty" * (one.column.kind is other.column.kind is Kind.EMPTY)
+def _no_data(longer: Profile, shorter: Profile) -> str:
+    """In the shorter table, the values of a column may all differ by chance."""
+    if longer.column.kind is shorter.column.kind is Kind.EMPTY:
+        return "empty"
+    return longer.identifier or "a row number" * longer.counts_rows
 
 
 def _narrowed(choice: Choice, used: list[Profile], theirs: set[str], other: Table) -> Choice:

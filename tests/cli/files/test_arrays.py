@@ -41,8 +41,12 @@ def cut_short(path):
         ("t.npz", lambda p: scipy.sparse.save_npz(p, scipy.sparse.eye_array(3)), "sparse matrix"),
         ("t.parquet", lambda p: p.write_text(CLEAN), "Cannot read"),
         ("t.feather", lambda p: p.write_text(CLEAN), "as Feather"),
-        ("t.jsonl", lambda p: p.write_text('{"a": 1}\n{"a": "x"}'), "keep one type"),
-        ("t.json", lambda p: p.write_text('[{"a": 1}]'), "Each line must be one object"),
+        ("t.jsonl", lambda p: p.write_text('{"a": 1}\n{"a": x}'), "line 2 is not one JSON object"),
+        (
+            "t.json",
+            lambda p: p.write_text('[{"a": 1}]'),
+            "line 1 is not one JSON object .it is a list",
+        ),
         ("t.xlsx", lambda p: p.write_bytes(b"PK"), "as a workbook"),
         ("t.xls", lambda p: p.write_bytes(b"PK"), "as .csv, .xlsx or .parquet first"),
         *[

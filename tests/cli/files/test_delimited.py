@@ -119,6 +119,7 @@ FAULTS = {
     "a table below": (CLEAN + "\na,b\n1,2\n", "line 33 has 2 field.* second table"),
     "a quote that is never closed": (with_line(5, '"Oslo,1,2'), "line 7 .* quote.* --no-quotes"),
     "a quote in the last column": ("a,b\n" + "1,x\n" * 5 + '2,"y\n3,z\n', "line 7 .* quote"),
+    "a quote in the header": ('"' + CLEAN, "line 1 .* quote"),
     "two opening quotes": (with_line(5, '"A,1,2\nB,3,4\n"C,5,6'), "line 7 .* to line 9"),
     "quotes that happen to pair": (with_line(5, '"A,1,2\nB,3,4\nC",5,6'), "line 7 .* to line 9"),
     "dates in either order": ("a,b\n01/02/2024,1\n03/04/2024,2\n", "--day-first or --month-first"),
@@ -187,7 +188,9 @@ def test_text_alone_keeps_its_first_row_or_its_header(read_text):
         (with_line(2, "zürich,1,2"), "kept apart: 'Zürich', 'zürich'"),
         (with_line(2, "NA,1,2"), "'NA' counts as a category"),
         (with_line(2, "Subtotal,1,2"), "If such rows sum others"),
-        (FRAME.assign(n=range(1, 31)).to_csv(index=False), "'n' counts the rows"),
+        (FRAME.assign(n=range(1, 31)).to_csv(index=False), "'n' could number the rows"),
+        (FRAME.assign(n=np.arange(30) * 7 % 30).to_csv(index=False), "'n' could number the rows"),
+        (FRAME.to_csv() + "Total,,9,9\n", "Left out line 32"),
     ],
 )
 def test_what_is_doubtful_is_remarked_on(read_text, content, remark):
@@ -195,7 +198,7 @@ def test_what_is_doubtful_is_remarked_on(read_text, content, remark):
 
 
 def test_a_clean_file_gets_no_remark(read_text):
-    assert read_text(FRAME.drop(columns="size").to_csv(index=False)).choice.remarks == []
+    assert read_text(FRAME[::-1].to_csv(index=False)).choice.remarks == []
 
 
 def test_a_category_named_total_is_data(read_text):

@@ -70,10 +70,12 @@ def test_the_text_and_categories_of_polars(tmp_path, read):
 
 
 def test_json_keys_may_come_late_or_in_any_order(tmp_path, read):
-    (path := tmp_path / "t.jsonl").write_text('{"a": 1}\n\n{"b": true, "a": 2.5}\r\n{"b": null}')
+    (path := tmp_path / "t.jsonl").write_text(
+        '{"a": 1}\n\n{"b": true, "a": 2.5}\r\n{"b": null, "a": NaN}\n{"a": "4"}'
+    )
     found = read(path)
-    assert_array_equal(found.numbers[:, 0], [1, 2.5, np.nan])
-    assert found.texts == [["", "True", ""]]
+    assert_array_equal(found.numbers[:, 0], [1, 2.5, np.nan, 4])
+    assert found.texts == [["", "True", "", ""]]
 
 
 def write_book(path, **sheets):
@@ -96,7 +98,7 @@ def test_a_sheet_as_people_lay_it_out(tmp_path, read):
         found = read(path, **options)
         assert_array_equal(found.numbers[:, 0], FRAME["size"])
         assert found.texts == [FRAME.city.tolist()]
-    assert "Read the sheet 'Notes'; --sheet chooses 'Data'." in read(path).choice.remarks
+    assert "(sheet 'Notes'; --sheet can choose 'Data')" in read(path).choice.table.name
     with pytest.raises(ValueError, match=r"no sheet 'Third'\. It has 'Notes', 'Data'"):
         read(path, sheet="Third")
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from orthogon.distances._mmd import MMDTestResult
 from orthogon.tables._columns import LEVELS, Kind
-from orthogon.tables._numbers import without_zero_fraction
+from orthogon.tables._text import as_category
 from orthogon.tabular._drift import Drift
 
 _COLUMNS_SHOWN, _CATEGORIES_SHOWN, _BINS = 4, 8, 30
@@ -50,7 +50,7 @@ def _shortened(text: str) -> str:
 
 def _plot_categories(axes: Axes, cells: Sequence[NDArray[Any]]) -> None:
     """Those whose shares moved most."""
-    counts = [Counter(map(without_zero_fraction, own)) for own in cells]
+    counts = [Counter(map(as_category, own)) for own in cells]
     shares = {text: [c[text] / c.total() for c in counts] for text in sorted(counts[0] | counts[1])}
     shown = sorted(shares, key=lambda text: -np.ptp(shares[text]))[:_CATEGORIES_SHOWN]
     for side in (0, 1):

@@ -1,4 +1,4 @@
-"""Parquet, Feather and JSON Lines, whose cells come with types."""
+"""Parquet and Feather, whose cells come with types."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 import pyarrow.parquet
 
-from orthogon.cli.files._arrow_table import NamedTable, column_batches, explained
-from orthogon.cli.files._options import MAX_LINE, ReadOptions, check_expansion
+from orthogon.cli.files._named_table import NamedTable, column_batches, explained
+from orthogon.cli.files._options import ReadOptions, check_expansion
 from orthogon.tables._columns import Kind
 from orthogon.tables._frames import pandas_index
 from orthogon.tables._table import Batch, Table, batch_rows
@@ -84,7 +83,7 @@ def _text_size(source: Any, file: Any) -> int:
     return size
 
 
-class _MemoryTable(_TypedTable):
+class _FeatherTable(_TypedTable):
     def __init__(self, path: Path, table: Any) -> None:
         super().__init__(path, table.schema, table.num_rows)
         self._table = table
@@ -104,15 +103,5 @@ def open_feather(path: Path, options: ReadOptions) -> Iterator[Table]:
             batches.append(file.get_batch(index))
             batches[-1].validate(full=True)
             check_expansion(path, size := size + batches[-1].get_total_buffer_size())
-        table = _MemoryTable(path, pa.Table.from_batches(batches, file.schema))
-    yield table
-
-
-@contextmanager
-def open_json_lines(path: Path, options: ReadOptions) -> Iterator[Table]:
-    remedy = "Each line must be one object, in UTF-8, and a key must keep one type."
-    with explained(path, "JSON Lines", remedy), pa.OSFile(str(path)) as source:
-        rows = pyarrow.json.read_json(source, pyarrow.json.ReadOptions(block_size=MAX_LINE))
-        rows.validate(full=True)
-        table = _MemoryTable(path, rows)
+        table = _FeatherTable(path, pa.Table.from_batches(batches, file.schema))
     yield table

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +13,10 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.csv
 
-from orthogon.cli.files._arrow_table import NamedTable, column_batches, explained, row_batches
 from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps, usual_width
+from orthogon.cli.files._named_table import NamedTable, column_batches, explained, row_batches
 from orthogon.cli.files._options import MAX_COLUMNS, MAX_LINE, ReadOptions, check_width
+from orthogon.cli.files._text import decoding, numbered_lines, open_text
 from orthogon.tables._columns import Kind
 from orthogon.tables._table import Batch, Table
 from orthogon.tables._text import kind_of
@@ -45,20 +46,10 @@ class _CsvTable(NamedTable):
         self._unchecked = self._has_quotes and options.quotes is None
 
     def _open(self) -> IO[str]:
-        """Any line end is read as a newline."""
-        return self._path.open(encoding=self._options.encoding or "utf-8-sig")
+        return open_text(self._path, self._options.encoding)
 
     def _lines(self, file: IO[str], skip: int) -> Iterator[str]:
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
-            if len(line) == MAX_LINE:
-                raise ValueError(
-                    f"{self.name}, line {number} is past the limit of {MAX_LINE:,} characters. If "
-                    "the file is a table, save it as .npy or .parquet."
-                )
-            if "\0" in line:
-                raise UnicodeError("text holds no null character")
-            if number > skip:
-                yield line.removeprefix("\N{BYTE ORDER MARK}") if number == 1 else line
+        return (line for number, line in numbered_lines(self._path, file) if number > skip)
 
     def _parse(self, lines: Iterable[str], delimiter: str, skip: int) -> Iterator[Record]:
         quoting: Any = csv.QUOTE_NONE if self._options.quotes is False else csv.QUOTE_MINIMAL
@@ -88,6 +79,10 @@ class _CsvTable(NamedTable):
 
         delimiter = self._options.delimiter or max(_DELIMITERS, key=agreement)
         records = head(delimiter)
+        if records and self._options.quotes is None:
+            first = lines[records[0].line - skip - 1 : records[0].last_line - skip]
+            if len(first) > 1 and _badly_quoted(first, delimiter):
+                raise self._stray_quote(records[0].line, "that runs on")
         if records and len(records[0].cells) > MAX_COLUMNS:
             check_width(f"{self.name}, line {records[0].line}", len(records[0].cells))
         # Of a long run of comments, only the first is quoted and only the last can be the header.
@@ -205,9 +200,7 @@ class _CsvTable(NamedTable):
 
     def _swallows(self, lines: list[str], example: list[str]) -> bool:
         """Whether a record's lines are badly quoted, or would each be a row without quotes."""
-        try:
-            next(csv.reader(lines, delimiter=self._delimiter, strict=True))
-        except csv.Error:
+        if _badly_quoted(lines, self._delimiter):
             return True
         numeric = [place for place, cell in enumerate(example) if kind_of(cell) is Kind.NUMBER]
         rows = [line.split(self._delimiter) for line in lines if line.strip()]
@@ -225,6 +218,15 @@ class _CsvTable(NamedTable):
         )
 
 
+def _badly_quoted(lines: list[str], delimiter: str) -> bool:
+    """Whether a record has a quote that is never closed, or is closed in the middle of a cell."""
+    try:
+        next(csv.reader(lines, delimiter=delimiter, strict=True))
+    except csv.Error:
+        return True
+    return False
+
+
 def _holds_newline(array: Any) -> bool:
     return b"\n" in bytes(array.buffers()[2] or b"")
 
@@ -233,18 +235,6 @@ def _holds_newline(array: Any) -> bool:
 def open_csv(path: Path, options: ReadOptions) -> Iterator[Table]:
     csv.field_size_limit(MAX_LINE)
     with TemporaryDirectory(prefix="orthogon-") as folder:
-        try:
+        with decoding(path, options.encoding):
             table = _CsvTable(path, Path(folder, "rows.csv"), options)
-        except UnicodeError as error:
-            raise ValueError(
-                f"{path} is not {options.encoding or 'UTF-8'} text. If it is text, name its "
-                "encoding, as in --encoding windows-1252 or --encoding utf-16. If it is in another "
-                "format, give it that format's suffix."
-            ) from error
-        except LookupError as error:
-            if isinstance(error, IndexError | KeyError):
-                raise
-            raise ValueError(
-                f"--encoding {options.encoding} is unknown. Try windows-1252."
-            ) from None
         yield table

@@ -14,7 +14,7 @@ _READERS = {
     **dict.fromkeys([".npy", ".npz"], "_arrays:ArrayTable.open"),
     **dict.fromkeys([".parquet", ".pq"], "_columnar:open_parquet"),
     **dict.fromkeys([".feather", ".arrow", ".ipc"], "_columnar:open_feather"),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "_columnar:open_json_lines"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "_json_lines:open_json_lines"),
     **dict.fromkeys([".xlsx", ".xlsm"], "_sheets:open_sheet"),
 }
 _COMPRESSED = (".gz", ".bz2", ".xz", ".lzma", ".zst", ".lz4", ".z", ".zip", ".7z", ".rar", ".tgz")

@@ -11,8 +11,8 @@ from typing import Any
 import openpyxl
 
 from orthogon._utils._names import abbreviate, fold_name
-from orthogon.cli.files._arrow_table import NamedTable, row_batches
 from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps
+from orthogon.cli.files._named_table import NamedTable, row_batches
 from orthogon.cli.files._options import ReadOptions, check_expansion
 from orthogon.tables._table import Batch, Table
 from orthogon.tables._text import spell
@@ -57,12 +57,11 @@ def open_sheet(path: Path, options: ReadOptions) -> Iterator[Table]:
     width = max(map(len, rows), default=0)
     check_expansion(path, 8 * width * len(rows))
     records = [Record(n, n, row + [""] * (width - len(row))) for n, row in enumerate(rows, 1)]
-    table = _SheetTable(str(path), records, options)
-    if others and options.sheet is None:
-        table.notes.insert(
-            0, f"Read the sheet {sheet.title!r}; --sheet chooses {abbreviate(others)}."
-        )
-    yield table
+    # Every message then says which sheet it is about, in case that is the wrong one.
+    which = f" (sheet {sheet.title!r}; --sheet can choose {abbreviate(others, 5)})"
+    yield _SheetTable(
+        f"{path}{which if others and options.sheet is None else ''}", records, options
+    )
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What the files that are read through Arrow share."""
+"""What the readers of files with named columns share."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

@@ -1,0 +1,64 @@
+"""JSON Lines: an object on each line, whose keys name the columns."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from orthogon.cli.files._named_table import NamedTable
+from orthogon.cli.files._options import ReadOptions, check_width
+from orthogon.cli.files._text import decoding, numbered_lines, open_text
+from orthogon.tables._cells import from_array
+from orthogon.tables._table import ArrayBatch, Batch, Table, batch_rows
+
+
+class _JsonTable(NamedTable):
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self._path, self._encoding, keys, n_rows = path, encoding, dict[str, None](), 0
+        for _, record in self._records():
+            keys.update(dict.fromkeys(record))
+            check_width(str(path), len(keys))
+            n_rows += 1
+        if not keys:
+            raise ValueError(f"{path} has no rows of data.")
+        super().__init__(str(path), list(keys), n_rows)
+        self._keys = list(keys)
+        # A batch is held as Python objects, of about a cell for each few bytes of its lines.
+        self._step = batch_rows(max(path.stat().st_size // n_rows, 4 * len(keys)))
+
+    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        with open_text(self._path, self._encoding) as file:
+            for number, line in numbered_lines(self._path, file):
+                if line.isspace():
+                    continue
+                try:
+                    if not isinstance(record := json.loads(line), dict):
+                        raise ValueError(f"it is a {type(record).__name__}")
+                except (ValueError, RecursionError) as error:
+                    raise ValueError(
+                        f"{self._path}, line {number} is not one JSON object "
+                        f"({getattr(error, 'msg', error)}). Write one on each line, as pandas does "
+                        "with to_json(orient='records', lines=True)."
+                    ) from error
+                yield number, record
+
+    def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
+        records = (record for _, record in islice(self._records(), n_rows))
+        while rows := list(islice(records, self._step)):
+            columns = ((p, (row.get(self._keys[p]) for row in rows)) for p in positions)
+            cells = {p: from_array(np.fromiter(values, object)) for p, values in columns}
+            yield ArrayBatch(np.empty((len(rows), 0)), cells)
+
+    def locate(self, row: int) -> str:
+        return f"line {next(islice(self._records(), row, None))[0]}"
+
+
+@contextmanager
+def open_json_lines(path: Path, options: ReadOptions) -> Iterator[Table]:
+    with decoding(path, options.encoding):
+        table = _JsonTable(path, options.encoding)
+    yield table
