@@ -13,6 +13,7 @@ from timing import describe_machine, header, measure_process, normal, row
 
 from orthogon import drift_test
 from orthogon.studies._timing import interleave
+from orthogon.tabular._drift import raises_alarm
 
 ROWS, SEEDS, NULL_SEEDS, LEVEL = 2000, 10, 400, 0.05
 
@@ -44,7 +45,7 @@ def samples(frame: Any, seed: int) -> tuple[Any, Any]:
 def drift(frame: Any) -> None:
     header(
         f"`drift_test` on two samples of {ROWS:,} rows of california",
-        *("change", "trials", "joint p ≤ 0.05", "that column first", "another column blamed"),
+        *("change", "trials", "joint p ≤ 0.05", "alarm", "that column first", "another blamed"),
     )
     numeric = list(frame.select_dtypes("number"))
     changes = {
@@ -55,17 +56,17 @@ def drift(frame: Any) -> None:
     }
     for label, (names, change, n_seeds) in changes.items():
         trials = []
-        for name in names:
-            for seed in range(n_seeds):
-                a, b = samples(frame, seed)
-                b = b.assign(**{name: change(b[name])}) if change else b
-                result = drift_test(a, b, random_state=seed)
-                changed = name if n_seeds == SEEDS else None
-                blamed = [n for n, p in result.columns.items() if p <= LEVEL and n != changed]
-                first = next(iter(result.columns)) == changed
-                trials.append((result.pvalue <= LEVEL, first, bool(blamed)))
-        joint, ranked, wrong = np.transpose(trials)
-        row(label, len(trials), rate(joint), rate(ranked) * (n_seeds == SEEDS), rate(wrong))
+        for seed, name in enumerate(names * n_seeds):
+            a, b = samples(frame, seed)
+            b = b.assign(**{name: change(b[name])}) if change else b
+            result = drift_test(a, b, random_state=seed)
+            changed = name if n_seeds == SEEDS else None
+            blamed = [n for n, p in result.columns.items() if p <= LEVEL and n != changed]
+            first, least = next(iter(result.columns.items()))
+            alarm = raises_alarm(result.pvalue, least, LEVEL)
+            trials.append((result.pvalue <= LEVEL, alarm, first == changed, bool(blamed)))
+        joint, alarms, ranked, wrong = map(rate, np.transpose(trials))
+        row(label, len(trials), joint, alarms, ranked * (n_seeds == SEEDS), wrong)
 
 
 if __name__ == "__main__":

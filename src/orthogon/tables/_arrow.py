@@ -1,6 +1,6 @@
 """Arrow record batches, which the readers of files give. Only they import this, and so pyarrow."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,9 @@ from orthogon.tables._table import Batch
 # Arrow takes long to fail on every cell of a column, so so many cells are tried first.
 _PROBE = 16
 
+# A call costs as much as casting hundreds of cells, so shorter columns are cast in groups.
+_SHORT, _GROUP_CELLS = 4096, 2**15
+
 
 class ArrowBatch(Batch):
     def __init__(self, arrays: Mapping[int, Any], n_rows: int) -> None:
@@ -26,9 +29,13 @@ class ArrowBatch(Batch):
     def plain(
         self, positions: Sequence[int], decimal: str | None
     ) -> tuple[NDArray[Any], list[int]]:
+        arrays = [self._arrays[position] for position in positions]
+        if self.n_rows < _SHORT and all(array.type == pa.string() for array in arrays):
+            return _cast_together(
+                lambda group: pa.concat_arrays(arrays[group]), self.n_rows, len(arrays), decimal
+            )
         matrix, rest = np.empty((self.n_rows, len(positions)), order="F"), []
-        for place, position in enumerate(positions):
-            array = _decoded(self._arrays[position])
+        for place, array in enumerate(map(_decoded, arrays)):
             if _is_text(array.type):
                 array = _cast_text(array, decimal)
             elif not (pa.types.is_floating(array.type) or pa.types.is_integer(array.type)):
@@ -41,11 +48,10 @@ class ArrowBatch(Batch):
 
 
 class GridBatch(Batch):
-    """Rows of text in one array. If they are few and wide, one for each column costs far more."""
+    """Text, row after row in one array, which spares a wide table an array for each column."""
 
-    def __init__(self, rows: Iterable[Sequence[str]], width: int) -> None:
-        self._cells = pa.array([cell or None for row in rows for cell in row], pa.large_string())
-        self.n_rows = len(self._cells) // width
+    def __init__(self, cells: Any, width: int) -> None:
+        self._cells, self.n_rows = cells, len(cells) // width
         self._starts = width * np.arange(self.n_rows)
 
     def cells(self, position: int) -> Cells:
@@ -54,19 +60,29 @@ class GridBatch(Batch):
     def plain(
         self, positions: Sequence[int], decimal: str | None
     ) -> tuple[NDArray[Any], list[int]]:
-        matrix, rest = np.empty((self.n_rows, len(positions)), order="F"), []
-        groups = [slice(0, len(positions))] if positions else []
-        while groups:  # a group with a column of text in it is halved
-            group = groups.pop()
-            indices = np.add.outer(positions[group], self._starts)
-            if (numbers := _cast_text(self._cells.take(indices.ravel()), decimal)) is not None:
-                matrix[:, group] = _to_numpy(numbers, np.nan).reshape(indices.shape).T
-            elif len(indices) == 1:
-                rest.append(group.start)
-            else:
-                middle = (group.start + group.stop) // 2
-                groups += [slice(middle, group.stop), slice(group.start, middle)]
-        return matrix, rest
+        def stacked(group: slice) -> Any:
+            return self._cells.take(np.add.outer(positions[group], self._starts).ravel())
+
+        return _cast_together(stacked, self.n_rows, len(positions), decimal)
+
+
+def _cast_together(
+    stacked: Callable[[slice], Any], n_rows: int, width: int, decimal: str | None
+) -> tuple[NDArray[Any], list[int]]:
+    """`Batch.plain`, on groups of columns end to end. A group that holds other text is split."""
+    matrix, rest, step = np.empty((n_rows, width), order="F"), [], 1 + _GROUP_CELLS // n_rows
+    groups = [range(width)[start : start + step] for start in range(0, width, step)]
+    while groups:
+        group = groups.pop()
+        columns = slice(group.start, group.stop)
+        if (numbers := _cast_text(stacked(columns), decimal)) is not None:
+            matrix[:, columns] = _to_numpy(numbers, np.nan).reshape(-1, n_rows).T
+        elif len(group) == 1:
+            rest.append(group.start)
+        else:
+            step = 1 + len(group) // 16
+            groups += [group[start : start + step] for start in range(0, len(group), step)]
+    return matrix, sorted(rest)
 
 
 def _decoded(array: Any) -> Any:

@@ -53,7 +53,9 @@ def _named_columns(data: Any) -> list[tuple[str, Any, str]] | None:
         return [(key, data[key], "") for key in data.dtype.names] if data.dtype.names else None
     if isinstance(data, Mapping):
         return [(str(key), values, "") for key, values in data.items()]
-    frame = nw.from_native(data, pass_through=True)
+    frame = nw.from_native(
+        data.compute() if hasattr(data, "__dask_graph__") else data, pass_through=True
+    )
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):

@@ -100,6 +100,14 @@ def drift_test(
     return DriftResult(drift.joint.statistic, drift.joint.pvalue, drift.pvalues)
 
 
+def raises_alarm(joint_pvalue: float, least_column_pvalue: float, level: float) -> bool:
+    """The joint test can miss a change in one of very many columns, so a column may do it alone.
+
+    It needs a fifth of the level, and so adds at most a fifth to the false alarms.
+    """
+    return joint_pvalue <= level or least_column_pvalue <= level / 5
+
+
 def check_same_width(one: int, other: int) -> None:
     """The columns of arrays have no names, so a missing one would shift the rest."""
     if one != other:

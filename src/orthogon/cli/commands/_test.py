@@ -25,10 +25,6 @@ from orthogon.cli.files._options import ReadOptions
 
 _COLUMNS_LISTED = 10
 
-# One column alone can raise the alarm, at this share of the level. Otherwise a change in one of
-# very many would be missed. False alarms rise by at most the same share.
-_COLUMN_SHARE = 0.2
-
 # The exit status for drift. Python has 1 for an error, and typer 2 for a wrong flag.
 _DRIFT_STATUS = 3
 
@@ -60,7 +56,7 @@ def two_sample_test(
     from orthogon.cli.display._drift_plot import plot_drift
     from orthogon.cli.display._summary import printable, report_skipped, show_rows
     from orthogon.cli.files._arrays import ArrayTable
-    from orthogon.tabular._drift import check_same_width, measure_drift
+    from orthogon.tabular._drift import check_same_width, measure_drift, raises_alarm
     from orthogon.tabular._pairing import pair_columns
 
     check_plot(output)
@@ -92,7 +88,7 @@ def two_sample_test(
         f"MMD² = {joint.statistic:.3g} between {drift.n_rows[0]:,} and {drift.n_rows[1]:,} rows, "
         f"at gamma = {joint.gamma:.4g}; p = {joint.pvalue:.3g} from {permutations:,} permutations."
     )
-    differ = joint.pvalue <= level or min(pvalues.values()) <= _COLUMN_SHARE * level
+    differ = raises_alarm(joint.pvalue, min(pvalues.values()), level)
     changed = [name for name, pvalue in pvalues.items() if pvalue <= level]
     if not differ:
         console.print(f"No difference was found at the {100 * level:g}% level.")

@@ -11,14 +11,16 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps, usual_width
-from orthogon.cli.files._named_table import NamedTable, column_batches, explained, row_batches
+from orthogon.cli.files._named_table import NamedTable, column_batches, explained, read_ahead
 from orthogon.cli.files._options import MAX_COLUMNS, MAX_LINE, ReadOptions, check_width
 from orthogon.cli.files._text import decoding, numbered_lines, open_text
+from orthogon.tables._arrow import GridBatch
 from orthogon.tables._columns import Kind
-from orthogon.tables._table import Batch, Table
+from orthogon.tables._table import Batch, Table, batch_rows
 from orthogon.tables._text import kind_of
 
 # On a tie the first wins: decimal commas in every row look like delimiters too.
@@ -27,8 +29,8 @@ _DELIMITERS = "\t;,|"
 # Characters that the layout is found from, once it has a few lines.
 _HEAD_SIZE = 2**18
 
-# Arrow spends time and memory on each column of each block. Past so many, csv costs less.
-_WIDE = 2000
+# Arrow's reader spends time and memory on each column of each block, so wider lines are just split.
+_WIDE = 1000
 
 
 class _CsvTable(NamedTable):
@@ -132,9 +134,20 @@ class _CsvTable(NamedTable):
             self.notes.append(f"Skipped {self._n_blank:,} row(s) in which every cell is empty.")
 
     def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
-        if len(self.columns) > _WIDE:
-            return row_batches(self._checked_rows(), len(self.columns), n_rows)
+        if len(self.columns) > _WIDE and not self._has_quotes:
+            return read_ahead(self._grids(n_rows))
         return column_batches(self._arrays, positions, n_rows)
+
+    def _grids(self, n_rows: int | None) -> Iterator[Batch]:
+        width = len(self.columns)
+        with self._copy.open(encoding="utf-8") as file:
+            lines = islice(filter(None, (line.rstrip("\n") for line in file)), n_rows)
+            while some := list(islice(lines, batch_rows(16 * width))):
+                rows = pc.split_pattern(pa.array(some, pa.string()), self._delimiter)
+                if rows.value_lengths().unique().to_pylist() != [width]:
+                    self._refuse_faults()
+                cells = rows.flatten()
+                yield GridBatch(pc.if_else(pc.equal(cells, ""), None, cells), width)
 
     def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
         if self._copy.stat().st_size == 0:
@@ -175,11 +188,6 @@ class _CsvTable(NamedTable):
 
     def _refuse_faults(self) -> None:
         """Name the first line that is not one row of the table."""
-        for _ in self._checked_rows():
-            pass
-        self._unchecked = False
-
-    def _checked_rows(self) -> Iterator[list[str]]:
         width, example = len(self.columns), list[str]()
         with self._open() as file:
             lines = self._lines(file, self._n_above)
@@ -194,9 +202,8 @@ class _CsvTable(NamedTable):
                         f"in a file of its own, or pass --delimiter if {self._delimiter!r} is not "
                         "the separator."
                     )
-                if self._is_row(record.cells):
-                    example = example or record.cells
-                    yield record.cells
+                example = example if any(example) else record.cells
+        self._unchecked = False
 
     def _swallows(self, lines: list[str], example: list[str]) -> bool:
         """Whether a record's lines are badly quoted, or would each be a row without quotes."""

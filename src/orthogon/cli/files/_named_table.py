@@ -1,19 +1,20 @@
 """What the readers of files with named columns share."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from orthogon._utils._runtime import get_num_threads
 from orthogon.cli.files._options import check_width
-from orthogon.tables._arrow import ArrowBatch, GridBatch
+from orthogon.tables._arrow import ArrowBatch
 from orthogon.tables._columns import Column
-from orthogon.tables._table import Batch, Table, batch_rows
+from orthogon.tables._table import Batch, Table
+
+_Item = TypeVar("_Item")
 
 # What pandas and R write for an index that has no name.
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
@@ -42,7 +43,7 @@ def column_batches(
 ) -> Iterator[Batch]:
     """`read` gives, for each batch of rows, an Arrow array for each column that it is asked for."""
     positions = positions or [0]  # so that the rows can be counted
-    for arrays in _read_ahead(read(positions)):
+    for arrays in read_ahead(read(positions)):
         if n_rows is not None:
             if n_rows < len(arrays[0]):
                 arrays = [array.slice(0, n_rows) for array in arrays]
@@ -51,7 +52,7 @@ def column_batches(
             yield ArrowBatch(dict(zip(positions, arrays, strict=True)), len(arrays[0]))
 
 
-def _read_ahead(batches: Iterator[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+def read_ahead(batches: Iterator[_Item]) -> Iterator[_Item]:
     """Arrow releases the GIL, so a second thread can parse a batch while the last one is used."""
     if get_num_threads() == 1:
         yield from batches
@@ -61,13 +62,6 @@ def _read_ahead(batches: Iterator[Sequence[Any]]) -> Iterator[Sequence[Any]]:
         while (batch := ahead.result()) is not None:
             ahead = pool.submit(next, batches, None)
             yield batch
-
-
-def row_batches(rows: Iterable[Sequence[str]], width: int, n_rows: int | None) -> Iterator[Batch]:
-    """Each cell is a Python string at first, so a batch has fewer than is usual."""
-    rows = islice(rows, n_rows)
-    while (batch := GridBatch(islice(rows, batch_rows(32 * width)), width)).n_rows:
-        yield batch
 
 
 @contextmanager

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+import pyarrow as pa
 
 from orthogon._utils._names import abbreviate, fold_name
 from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps
-from orthogon.cli.files._named_table import NamedTable, row_batches
+from orthogon.cli.files._named_table import NamedTable
 from orthogon.cli.files._options import ReadOptions, check_expansion
-from orthogon.tables._table import Batch, Table
+from orthogon.tables._arrow import GridBatch
+from orthogon.tables._table import Batch, Table, batch_rows
 from orthogon.tables._text import spell
 
 _EXCEL_ROWS = 2**20
@@ -34,7 +36,10 @@ class _SheetTable(NamedTable):
         self._rows, self.notes = rows, layout.notes
 
     def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
-        return row_batches((record.cells for record in self._rows), len(self.columns), n_rows)
+        rows, step = self._rows[:n_rows], batch_rows(len(self.columns))
+        for start in range(0, len(rows), step):
+            cells = [cell or None for record in rows[start : start + step] for cell in record.cells]
+            yield GridBatch(pa.array(cells, pa.large_string()), len(self.columns))
 
     def locate(self, row: int) -> str:
         return f"row {self._rows[row].line}"
