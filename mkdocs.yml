@@ -11,6 +11,7 @@ nav:
       - transforms.md
       - features.md
       - ridge.md
+      - tables.md
       - distances.md
       - hashing.md
       - optimisation.md
