@@ -20,6 +20,7 @@ nanobind_add_module(_orthogon_core NOMINSIZE
   native/binding/module.cpp
   native/core/cost.cpp
   native/core/dispatch.cpp
+  native/core/fourier.cpp
   native/core/layers.cpp
   native/core/pool.cpp
   native/core/run.cpp)

@@ -22,7 +22,7 @@ PYTEST := OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/pytest --numprocesses 
 
 CHECKS := check-sanitizers check-arm check-oldest check-installs
 
-.PHONY: demo test test-gpu lint format docs bench bench-accuracy bench-gpu clean
+.PHONY: demo test test-gpu lint format docs bench bench-accuracy bench-tables bench-gpu clean
 .PHONY: $(CHECKS) check-huge check-fuzz
 
 demo: .venv/.orthogon
@@ -78,6 +78,10 @@ bench: .venv/.bench
 bench-accuracy: .venv/.orthogon
 	$(if $(DATA),,$(error Name the folder that docs/accuracy.md describes: make $@ DATA=folder))
 	$(BIN)/python benchmarks/accuracy.py "$(DATA)"
+
+bench-tables: .venv/.bench
+	$(if $(DATA),,$(error Name the folder that docs/table-models.md describes: make $@ DATA=folder))
+	$(BIN)/python benchmarks/table_models.py "$(DATA)" $(PARTS)
 
 bench-gpu: .venv/.orthogon .venv/.torch
 	@$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU.")'

@@ -5,6 +5,7 @@ theme:
 
 nav:
   - index.md
+  - tutorial.md
   - migrating.md
   - choosing.md
   - Guide:
@@ -12,6 +13,7 @@ nav:
       - features.md
       - ridge.md
       - tables.md
+      - table-models.md
       - distances.md
       - hashing.md
       - optimisation.md

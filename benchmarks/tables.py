@@ -48,7 +48,7 @@ def drift(frame: Any) -> None:
         *("change", "trials", "joint p ≤ 0.05", "alarm", "that column first", "another blamed"),
     )
     numeric = list(frame.select_dtypes("number"))
-    changes = {
+    changes: dict[str, Any] = {
         "a column's spread doubled": (numeric, lambda c: 2 * c - c.mean(), SEEDS),
         "40% of a column blanked": (list(frame), lambda c: c.mask(c.index % 5 < 2), SEEDS),
         "`latitude` shuffled": (["latitude"], lambda c: c.to_numpy()[::-1], 10 * SEEDS),

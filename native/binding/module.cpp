@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "binding/arrays.h"
+#include "binding/fourier.h"
 #include "binding/layers.h"
 #include "binding/outputs.h"
 #include "binding/release.h"
@@ -114,6 +115,7 @@ NB_MODULE(_orthogon_core, module) {
       .def_ro("amplitude", &Feature::amplitude)
       .def_ro("phase", &Feature::phase);
 
+  bind_fourier(module);
   bind_precision<float>(module.def_submodule("single"));
   bind_precision<double>(module.def_submodule("double"));
 }

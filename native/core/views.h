@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/fourier_views.h"
+
 namespace orthogon {
 
 using std::ptrdiff_t;
@@ -186,6 +188,7 @@ struct Target {
   size_t vector_bytes;
   Kernels<float> single_precision;
   Kernels<double> double_precision;
+  FourierKernels fourier;
 };
 
 }  // namespace orthogon

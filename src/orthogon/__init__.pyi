@@ -25,7 +25,9 @@ from .optimize._evolution import EvolutionStrategy as EvolutionStrategy
 from .optimize._minimize import minimize as minimize
 from .storage._file import load as load
 from .storage._file import save as save
+from .tabular._classifier import TableClassifier as TableClassifier
 from .tabular._drift import drift_test as drift_test
+from .tabular._regressor import TableRegressor as TableRegressor
 from .transforms._base import Givens as Givens
 from .transforms._base import Transform as Transform
 from .transforms._butterfly import Butterfly as Butterfly

@@ -55,6 +55,7 @@ X = (X - X.mean(axis=0)) / 3
 def test_every_public_estimator_is_listed():
     public = [getattr(orthogon, name) for name in orthogon.__all__]
     classes = {c for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
+    classes -= {orthogon.TableRegressor, orthogon.TableClassifier}  # checked in tests/tabular
     assert classes == {type(estimator) for estimator in SAMPLERS + HASHERS + MODELS}
 
 

@@ -13,10 +13,13 @@ def use():
     def call(obj):
         if isinstance(obj, orthogon.Transform):
             return obj.apply(ROWS)
-        if hasattr(obj, "columns"):
+        if hasattr(obj, "columns") or hasattr(obj, "validation_score_"):
             table = {"size": ROWS[:, 0], "city": ["Oslo", "Zürich", "Lima"]}
             table |= {"when": ["2024-03-01 10:30", None, "2031-01-01"], "pair": ROWS[:, 1:3]}
             table |= {"flag": [True, None, False], "clock": ["9:15", "23:00", None]}
+            if hasattr(obj, "validation_score_"):
+                classifies = hasattr(obj, "classes_")
+                return obj.predict_proba(table) if classifies else obj.predict_interval(table, 0.5)
             return obj.predict(table) if obj.target else obj.transform(table)
         names = ("project", "decision_function", "predict", "transform", "__call__")
         return next(getattr(obj, name) for name in names if hasattr(obj, name))(ROWS)

@@ -52,6 +52,12 @@ def test_fitted_estimators_give_what_they_gave_and_refit_alike(use):
             assert_same_use(use, one, expected)
 
 
+@pytest.mark.parametrize("name", ["table_regressor", "table_classifier"])
+def test_pickled_table_models_give_what_their_files_do(name, use):
+    expected = use(orthogon.load(FOLDER / f"{name}.npz"))
+    assert_same_use(use, unpickle("table_models.pkl")[name], expected)
+
+
 def test_unfitted_estimators_can_be_fitted(use):
     stored = unpickle("fitted.pkl")
     for name, obj in stored["unfitted"].items():

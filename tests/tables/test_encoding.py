@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from orthogon.storage._file import from_bytes, to_bytes
 from orthogon.tables._choice import choose_columns
-from orthogon.tables._encoding import Encoding, Levels
+from orthogon.tables._encoding import Encoding, Levels, find_columns
 from orthogon.tables._frames import FrameTable
 from orthogon.tables._learning import EncodingLearner
 from orthogon.tables._reading import Chunk, Reservoir, read
@@ -41,7 +41,7 @@ def learn(data):
 
 def encode(encoding, data):
     table = FrameTable(data, "The table", encoding.names)
-    return encoding.encode(next(read(table, encoding.find_in(table))))
+    return encoding.encode(next(read(table, find_columns(encoding.columns, table))))
 
 
 def test_the_matrix_is_as_documented_and_survives_storage():

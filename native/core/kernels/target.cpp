@@ -1,4 +1,6 @@
 // Compiled once per instruction set, with ORTHOGON_TARGET and ORTHOGON_VECTOR_BYTES set.
+#include "core/kernels/embedding.h"
+#include "core/kernels/fourier_blocks.h"
 #include "core/kernels/givens_layer.h"
 #include "core/kernels/project.h"
 #include "core/kernels/recurrence.h"
@@ -9,6 +11,9 @@ template <class T>
 constexpr Kernels<T> kKernels{transform<T>,    join_pieces<T>, project_blocks<T>, project_matrix<T>,
                               givens_layer<T>, recur<T>,       recur_givens<T>};
 
-extern const Target kTarget{kVectorBytes, kKernels<float>, kKernels<double>};
+extern const Target kTarget{kVectorBytes,
+                            kKernels<float>,
+                            kKernels<double>,
+                            {fourier_apply, fourier_gradient, fourier_gram, embed, scatter}};
 
 }  // namespace orthogon::ORTHOGON_TARGET

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 def match_names(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[int]:
     """Where each wanted name is: exactly, or else but for spaces and letter case."""
+    exact = {name: place for place, name in enumerate(names)}
+    if len(exact) == len(names) and all(name in exact for name in wanted):
+        return [exact[name] for name in wanted]
     places = defaultdict(list)
     for place, name in enumerate(names):
         places[fold_name(name)].append(place)

@@ -9,6 +9,7 @@ from orthogon.cli.commands._fit import fit
 from orthogon.cli.commands._predict import predict
 from orthogon.cli.commands._study import study
 from orthogon.cli.commands._test import two_sample_test
+from orthogon.cli.commands._train import train
 
 app = typer.Typer(
     help="Fast orthogonal transforms, and the machine-learning methods built on them.",
@@ -16,7 +17,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (compare, features, fit, predict):
+for command in (compare, features, fit, train, predict):
     app.command()(command)
 app.command("test")(two_sample_test)
 app.add_typer(study, name="study")

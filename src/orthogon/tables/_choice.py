@@ -19,6 +19,12 @@ class Choice(NamedTuple):
         return [profile.column for profile in self.used]
 
     @property
+    def inputs(self) -> list[Column]:
+        """The columns that were offered as data, whether or not they hold any."""
+        unused = [c for c, why in self.left_out.items() if not c.aside and why != "excluded"]
+        return sorted([*self.columns, *unused], key=lambda column: column.position)
+
+    @property
     def profiles(self) -> list[Profile]:
         """Of all that is read."""
         return [*self.used, *filter(None, [self.target])]

@@ -1,7 +1,9 @@
 """A column, the kinds of value that it can hold, and the ways that text can write them."""
 
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from orthogon._utils._checks import MAX_DIM, check_count
 
 
 class Kind(Enum):
@@ -27,6 +29,17 @@ class Column(NamedTuple):
     length: int = 1  # of a vector
     day_first: bool | None = None  # how dates such as 01/02/2024 were found to be written
     aside: str = ""  # why it is used only when it is named, such as "an index"
+
+
+def to_stored(column: Column) -> list[Any]:
+    """What a model keeps of a column."""
+    return [column.name, column.kind and column.kind.value, column.length, column.day_first]
+
+
+def from_stored(stored: list[Any]) -> Column:
+    name, kind, length, day_first = stored
+    length = check_count("A vector's length", length, MAX_DIM if kind == "vector" else 1)
+    return Column(0, str(name), Kind(kind), length, None if day_first is None else bool(day_first))
 
 
 class Notation(NamedTuple):

@@ -5,6 +5,7 @@ import re
 from datetime import UTC, datetime
 
 DAY = 86_400.0
+WEEK, YEAR = 7 * DAY, 365.2425 * DAY
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {

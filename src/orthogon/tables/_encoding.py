@@ -1,16 +1,17 @@
 """From a table's named columns to the matrix that a kernel method takes."""
 
+import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._utils._checks import MAX_DIM, check_count, check_reals
+from orthogon._utils._checks import check_reals
 from orthogon.storage._storable import Storable
-from orthogon.tables._columns import LEVELS, Column, Kind
+from orthogon.tables._columns import LEVELS, Column, Kind, from_stored, to_stored
 from orthogon.tables._reading import Chunk
 from orthogon.tables._table import Table
 from orthogon.tables._text import as_category, value_of
@@ -34,6 +35,12 @@ class Levels:
     def _find(self, text: str) -> int:
         place = self._places.get(text, self._places.get(as_category(text)))
         return self._by_value.get(value_of(text), -1) if place is None else place
+
+
+def find_columns(columns: Sequence[Column], table: Table) -> list[Column]:
+    """The table's columns that have the names of a model's, to be read as the model's kinds."""
+    found = table.find_all([column.name for column in columns])
+    return [own._replace(position=c.position) for own, c in zip(columns, found, strict=True)]
 
 
 class Encoding(Storable):
@@ -75,7 +82,7 @@ class Encoding(Storable):
         self.flagged = check_reals("flagged", flagged, 1).astype(np.intp)
         self.categories = {name: [str(v) for v in values] for name, values in categories.items()}
         numeric = self.columns[: len(columns) - len(categories)]
-        n_slots = sum(check_count("A vector's length", c.length, MAX_DIM) for c in numeric)
+        n_slots = sum(column.length for column in numeric)
         if {len(self.shifts), len(self.scales), len(self.fills)} != {n_slots}:
             raise ValueError("Each column of numbers needs a shift, a scale and a fill.")
         if not self.scales.all() or not self.cycles[:, 1].all():
@@ -84,10 +91,7 @@ class Encoding(Storable):
         if not np.isin(slots, np.arange(n_slots)).all():
             raise ValueError("The encoding refers to a column that it does not have.")
         levelled = [column.name for column in self.columns if column.kind in LEVELS]
-        if levelled != list(categories) or any(
-            c.kind in (*LEVELS, Kind.EMPTY) or (c.length > 1 and c.kind is not Kind.VECTOR)
-            for c in numeric
-        ):
+        if levelled != list(categories) or any(c.kind in (*LEVELS, Kind.EMPTY) for c in numeric):
             raise ValueError("The kinds of the columns do not match their encoding.")
 
     @property
@@ -102,13 +106,6 @@ class Encoding(Storable):
     @cached_property
     def _levels(self) -> list[Levels]:
         return [Levels(values) for values in self.categories.values()]
-
-    def find_in(self, table: Table) -> list[Column]:
-        """The table's columns of these names, to be read as these kinds."""
-        found = table.find_all(self.names)
-        return [
-            own._replace(position=c.position) for own, c in zip(self.columns, found, strict=True)
-        ]
 
     def encode(self, chunk: Chunk, novelties: "Novelties | None" = None) -> NDArray[np.float32]:
         """Any further numbers or texts of the chunk are ignored."""
@@ -160,15 +157,11 @@ class Encoding(Storable):
         return [column.name for column in numeric for _ in range(column.length)]
 
     def _state(self) -> dict[str, Any]:
-        columns = [[c.name, c.kind and c.kind.value, c.length, c.day_first] for c in self.columns]
-        return super()._state() | {"columns": columns}
+        return super()._state() | {"columns": [to_stored(column) for column in self.columns]}
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
-        columns = [
-            Column(0, str(name), Kind(kind), length, None if order is None else bool(order))
-            for name, kind, length, order in state["columns"]
-        ]
+        columns = [from_stored(column) for column in state["columns"]]
         return cls(columns, **{name: state[name] for name in cls._fields[1:]})
 
     def __getstate__(self) -> dict[str, Any]:
@@ -210,5 +203,13 @@ class Novelties:
             self.unseen[name] += len(unseen)
             self.examples.setdefault(name, unseen[0])
 
-    def mostly_unseen(self) -> Iterable[str]:
-        return (name for name, count in self.unseen.items() if 2 * count > self.present[name])
+    def warn(self, stacklevel: int) -> None:
+        for name, count in self.unseen.items():
+            if 2 * count > self.present[name]:
+                warnings.warn(
+                    f"Column {name!r} has {count:,} of {self.present[name]:,} values that the "
+                    f"model never saw, such as {self.examples[name]!r}, and they tell it nothing. "
+                    "Check that they are written as they were in training.",
+                    UserWarning,
+                    stacklevel=stacklevel,
+                )

@@ -1,16 +1,20 @@
 """Tables in memory: any data frame that narwhals knows, a dict of columns, or an array."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 from numpy.typing import NDArray
 
 from orthogon._utils._names import abbreviate
-from orthogon.tables._cells import Cells, Typed, from_array
+from orthogon.tables._cells import Cells, Typed, from_array, from_objects
 from orthogon.tables._columns import Column, Kind
 from orthogon.tables._table import ArrayBatch, Batch, Table
+
+_FEW_ROWS = 32
 
 
 class FrameTable(Table):
@@ -47,11 +51,49 @@ class FrameTable(Table):
             yield ArrayBatch(matrix, {p: _as_cells(values) for p, values in sources.items()})
 
 
+class _FewRows(Table, Batch):  # type: ignore[misc]
+    """A short pandas frame as Python objects. A series for each column would take far longer."""
+
+    named = True
+
+    def __init__(self, frame: Any, name: str) -> None:
+        columns = [
+            Column(position, str(key)) for position, key in enumerate(frame.columns.tolist())
+        ]
+        super().__init__(name, columns, len(frame))
+        self._frame, self._objects = frame, frame.to_numpy(object).T.tolist()
+
+    def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
+        yield self
+
+    def cells(self, position: int) -> Cells:
+        objects = self._objects[position]
+        # Only the series knows a float's precision, and so how it is written.
+        if all(one is None or isinstance(one, str | int | date) for one in objects):
+            return from_objects(objects)
+        return _as_cells(nw.from_native(self._frame.iloc[:, position], series_only=True))
+
+    def plain(
+        self, positions: Sequence[int], decimal: str | None
+    ) -> tuple[NDArray[Any], list[int]]:
+        columns = [self._objects[position] for position in positions]
+        rest = [place for place, own in enumerate(columns) if not {*map(type, own)} <= {int, float}]
+        for place in rest:
+            columns[place] = [0] * len(columns[place])
+        return np.array(columns, float).reshape(len(columns), len(self._frame)).T, rest
+
+
+def table_to_predict(data: Any, name: str) -> "FrameTable | _FewRows":
+    """For a model, which knows the kinds of the columns."""
+    few = is_pandas_dataframe(data) and 0 < len(data) <= _FEW_ROWS and data.index.names == [None]
+    return _FewRows(data, name) if few else FrameTable(data, name)
+
+
 def _named_columns(data: Any) -> list[tuple[str, Any, str]] | None:
     """Each column's name, its values, and why it is set aside; or None for a plain array."""
     if isinstance(data, np.ndarray):
         return [(key, data[key], "") for key in data.dtype.names] if data.dtype.names else None
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and has_names(data):
         return [(str(key), values, "") for key, values in data.items()]
     frame = nw.from_native(
         data.compute() if hasattr(data, "__dask_graph__") else data, pass_through=True
@@ -69,6 +111,14 @@ def _named_columns(data: Any) -> list[tuple[str, Any, str]] | None:
         stored = pandas_index(frame.to_native().schema)
         named = [(key, values, "an index" * (key in stored)) for key, values, _ in named]
     return named
+
+
+def has_names(data: Any) -> bool:
+    """Whether it is a frame, a dict or a structured array."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    is_dict = isinstance(data, Mapping) and not hasattr(data, "toarray")  # as one sparse format is
+    return is_dict or hasattr(data, "columns")
 
 
 def pandas_index(schema: Any) -> list[str]:

@@ -6,14 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from orthogon.tables._columns import LEVELS, Column, Kind
-from orthogon.tables._dates import DAY
+from orthogon.tables._dates import DAY, WEEK, YEAR
 from orthogon.tables._encoding import Encoding
 from orthogon.tables._reading import Chunk
 from orthogon.tables._table import Table, either
 from orthogon.tables._tally import MOST_CATEGORIES, NumberStatistics
 from orthogon.tables._text import as_category
-
-_WEEK, _YEAR = 7 * DAY, 365.2425 * DAY
 
 
 class EncodingLearner:
@@ -80,7 +78,7 @@ class EncodingLearner:
             self._dates, self._clocks.high > self._clocks.low, strict=True
         ):
             cycles += [(slot, DAY)] if clock_varies else []
-            cycles += [(slot, period) for period in (_WEEK, _YEAR) if spans[slot] >= period - DAY]
+            cycles += [(slot, period) for period in (WEEK, YEAR) if spans[slot] >= period - DAY]
         return cycles
 
     def _categories(self, counts: Counter[str]) -> list[str]:

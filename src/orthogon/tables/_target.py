@@ -96,7 +96,11 @@ class Target:
         labels = _as_labels(written)
         self._labels = dict(zip(self._spellings, labels, strict=True))
         self._dtype = labels.dtype
-        return np.sort(labels)
+        return np.asarray(np.sort(labels))
+
+    def describe(self, classes: NDArray[Any] | None) -> str:
+        task = "Regression" if classes is None else f"Classification into {len(classes)} classes"
+        return f"{task} of {self.name!r}; --task overrides that."
 
     def _check_varies(self, values: Collection[object]) -> None:
         if len(values) < 2:

@@ -1,16 +1,14 @@
 """The model that `orthogon fit` saves: an estimator, and the encoding of its columns."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon._utils._names import abbreviate
 from orthogon.features._sampler import Sampler, feature_map_of
 from orthogon.linear._base import RidgeOnFeatures
 from orthogon.storage._storable import Storable
-from orthogon.tables._encoding import Encoding, Novelties
+from orthogon.tables._encoding import Encoding, Novelties, find_columns
 from orthogon.tables._frames import FrameTable
 from orthogon.tables._reading import read
 from orthogon.tables._table import Remedies
@@ -109,17 +107,10 @@ class TableModel(Storable):
     def _encode(self, data: Any) -> NDArray[Any]:
         table, novelties = FrameTable(data, "The table", self.columns), Novelties()
         table.remedies = _REMEDIES
-        if (chunk := next(read(table, self._encoding.find_in(table)), None)) is None:
+        if (chunk := next(read(table, find_columns(self._encoding.columns, table)), None)) is None:
             raise ValueError("The table has no rows. Give it at least one.")
         X = self._encoding.encode(chunk, novelties)
-        for name in novelties.mostly_unseen():
-            warnings.warn(
-                f"Column {name!r} has {novelties.unseen[name]:,} of {novelties.present[name]:,} "
-                f"values that the model never saw, such as {novelties.examples[name]!r}, and they "
-                f"tell it nothing. It knows {abbreviate(self._encoding.categories[name], 5)}.",
-                UserWarning,
-                stacklevel=3,
-            )
+        novelties.warn(stacklevel=4)
         return X
 
     def __repr__(self) -> str:

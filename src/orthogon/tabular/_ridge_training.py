@@ -92,8 +92,7 @@ def train(choice: Choice, settings: Settings, say: Callable[[str], object]) -> T
         )
     # Centring changes no distance, and saves the digits of a column that lies far from zero.
     encoding, classes = learner.encoding(centre=True, scale=settings.standardize), target.classes()
-    task = "Regression" if classes is None else f"Classification into {len(classes)} classes"
-    for remark in [*target.remarks, f"{task} of {target.name!r}; --task overrides that."]:
+    for remark in [*target.remarks, target.describe(classes)]:
         say(remark)
 
     def examples(chunk: Chunk) -> _Examples:

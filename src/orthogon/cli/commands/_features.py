@@ -52,10 +52,11 @@ def features(
     # Imported here so that `--help` and `info` start at once.
     from orthogon.cli.commands._applying import apply_model, load_model, model_columns
     from orthogon.cli.commands._reading import announce, open_with_progress
+    from orthogon.cli.files._writing import Batch
     from orthogon.features._sampler import feature_map_of
     from orthogon.tables._choice import choose_columns
     from orthogon.tabular._feature_fitting import fit_features
-    from orthogon.tabular._ridge_model import sampler_of
+    from orthogon.tabular._ridge_model import TableModel, encoding_of, sampler_of
 
     check_output(output, file, model, save)
     if save:
@@ -66,8 +67,11 @@ def features(
     ):
         kept = table.find_all(keep or [])
         if model:
-            mapping = load_model(model)
-            columns = model_columns(mapping, table, kept)
+            if not isinstance(mapping := load_model(model), TableModel):
+                raise ValueError(
+                    f"{model} is from `orthogon train`. Give one from `fit` or --save."
+                )
+            columns = model_columns(encoding_of(mapping), table, kept)
         else:
             choice = choose_columns(table, exclude=table.find_all(exclude or []), spare=kept)
             columns = announce(choice).columns
@@ -77,6 +81,15 @@ def features(
             save_model(mapping, saved)
         sampler = sampler_of(mapping)
         names = sampler.get_feature_names_out().tolist()
-        apply_model(mapping, feature_map_of(sampler), names, table, columns, kept, output)
+        function = feature_map_of(sampler)
+        apply_model(
+            encoding_of(mapping),
+            lambda X: Batch([], function(X)),
+            names,
+            table,
+            columns,
+            kept,
+            output,
+        )
     if save:
         console.print(f"Wrote {save}.")

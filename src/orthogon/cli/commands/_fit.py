@@ -1,6 +1,5 @@
 """`orthogon fit`: from a table to a model file."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,11 @@ from orthogon.cli.commands._options import (
     Exclude,
     File,
     Method,
+    ModelOutput,
     Seed,
+    Target,
+    Task,
+    TaskOption,
     check_output,
     parse_gamma,
     reads_tables,
@@ -21,23 +24,13 @@ from orthogon.cli.files._options import ReadOptions
 from orthogon.storage._file import save
 
 
-class Task(StrEnum):
-    auto = "auto"
-    classification = "classification"
-    regression = "regression"
-
-
 @reads_tables
 def fit(
     file: File,
     *,
-    target: Annotated[str, typer.Option(help="The column to predict, or an array of an .npz.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file.")] = Path(
-        "model.npz"
-    ),
-    task: Annotated[
-        Task, typer.Option(help="Auto: text, or up to 20 whole numbers, are classes.")
-    ] = Task.auto,
+    target: Target,
+    output: ModelOutput = Path("model.npz"),
+    task: TaskOption = Task.auto,
     n_components: Annotated[
         int | None, typer.Option(min=1, help="Features; by default 256 to 4,096, by the rows.")
     ] = None,
@@ -51,7 +44,7 @@ def fit(
     exclude: Exclude = None,
     reading: ReadOptions,
 ) -> None:
-    """Fit a Gaussian-kernel model to a table of any length, and report a held-out score."""
+    """Fit plain kernel ridge to a table of any length. `orthogon train` is more accurate."""
     # Imported here so that `--help` and `info` start at once.
     from orthogon.cli.commands._reading import announce, open_with_progress
     from orthogon.cli.display._summary import report_skipped
@@ -59,9 +52,8 @@ def fit(
     from orthogon.tabular._ridge_training import Settings, train
 
     check_output(output, file)
-    classify = None if task is Task.auto else task is Task.classification
     bandwidth = None if gamma is None else parse_gamma(gamma)
-    settings = Settings(classify, n_components, bandwidth, alpha, method, seed, standardize)
+    settings = Settings(task.classify, n_components, bandwidth, alpha, method, seed, standardize)
     with replacing(output) as temporary, open_with_progress(file, reading) as table:
         column = table.find(target)
         choice = choose_columns(table, exclude=table.find_all(exclude or []), target=column)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import fields
+from enum import StrEnum
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,6 +33,23 @@ Keep = Annotated[
 ]
 Method = Annotated[str, typer.Option(help="How directions are drawn, such as 'hadamard'.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the directions.")]
+Target = Annotated[str, typer.Option(help="The column to predict, or an array of an .npz.")]
+ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file.")]
+
+
+class Task(StrEnum):
+    auto = "auto"
+    classification = "classification"
+    regression = "regression"
+
+    @property
+    def classify(self) -> bool | None:
+        return None if self is Task.auto else self is Task.classification
+
+
+TaskOption = Annotated[
+    Task, typer.Option(help="Auto: text, or up to 20 whole numbers, are classes.")
+]
 
 _HELP = {
     "encoding": "Of text that is not UTF-8, such as windows-1252 or utf-16.",
@@ -96,9 +114,9 @@ def parse_gamma(text: str) -> float | str:
         return text  # the name of a rule, which the sampler checks
 
 
-def check_plot(output: Path) -> None:
+def check_plot(output: Path, flag: str = "--output") -> None:
     if output.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"--output must end in .png or .svg or .pdf, got {output}.")
+        raise ValueError(f"{flag} must end in .png or .svg or .pdf, got {output}.")
 
 
 def check_output(output: Path, *inputs: Path | None) -> None:

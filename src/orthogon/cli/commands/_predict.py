@@ -1,7 +1,7 @@
 """`orthogon predict`: from a model file and a table to predictions."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,33 +11,29 @@ from orthogon.cli.files._options import ReadOptions
 
 @reads_tables
 def predict(
-    model: Annotated[Path, typer.Argument(help="A file that `orthogon fit` wrote.")],
+    model: Annotated[Path, typer.Argument(help="A file that `orthogon train` or `fit` wrote.")],
     file: File,
     *,
     output: TableOutput = Path("predictions.csv"),
     keep: Keep = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Also write each class's probability.")
+    ] = False,
+    interval: Annotated[
+        float | None, typer.Option(help="Also write intervals of this coverage, such as 0.9.")
+    ] = None,
     reading: ReadOptions,
 ) -> None:
     """Predict each row of a table, whose columns are matched to the model's by name."""
     # Imported here so that `--help` and `info` start at once.
-    from orthogon.cli.commands._applying import apply_model, load_model, model_columns
+    from orthogon.cli.commands._applying import apply_model, encoder_of, load_model, model_columns
+    from orthogon.cli.commands._predictions import predictions
     from orthogon.cli.commands._reading import open_with_progress
 
     check_output(output, file, model)
-    loaded = load_model(model)
-    if loaded.target is None:
-        raise ValueError(f"{model} only makes features. Use `orthogon fit` for one that predicts.")
-
-    def predictions(X: Any) -> Any:
-        values = loaded.estimator.predict(X)
-        # A text file would otherwise have 1 for the label 1.0, and true for True.
-        as_text = hasattr(loaded.estimator, "classes_") and output.suffix.lower() in (
-            ".csv",
-            ".tsv",
-        )
-        return values.astype(str) if as_text and values.dtype.kind in "fb" else values
-
+    encoder = encoder_of(loaded := load_model(model))
+    names, function = predictions(loaded, str(model), output, probabilities, interval)
     with open_with_progress(file, reading, every_row=True) as table:
         kept = table.find_all(keep or [])
-        columns = model_columns(loaded, table, kept)
-        apply_model(loaded, predictions, [loaded.target], table, columns, kept, output)
+        columns = model_columns(encoder, table, kept)
+        apply_model(encoder, function, names, table, columns, kept, output)

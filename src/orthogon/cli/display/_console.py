@@ -1,6 +1,7 @@
 """The terminal, and progress bars on it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
@@ -23,3 +24,19 @@ def track(
         for item in items:
             yield item
             bar.advance(task, size(item))
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], object]]:
+    """Yield a function that takes the share that is done. A log gets a line for each quarter."""
+    logged = 0
+
+    def report(done: float) -> None:
+        nonlocal logged
+        bar.update(task, completed=done)
+        if not console.is_terminal and (quarters := int(4 * done)) > logged:
+            console.print(f"{label}: {25 * (logged := quarters)}%")
+
+    with Progress(transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=1)
+        yield report

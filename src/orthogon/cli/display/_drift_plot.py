@@ -11,13 +11,13 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure, SubFigure
 from numpy.typing import NDArray
 
+from orthogon.cli.display._summary import shortened
 from orthogon.distances._mmd import MMDTestResult
 from orthogon.tables._columns import LEVELS, Kind
 from orthogon.tables._text import as_category
 from orthogon.tabular._drift import Drift
 
 _COLUMNS_SHOWN, _CATEGORIES_SHOWN, _BINS = 4, 8, 30
-_LONGEST_LABEL = 24
 
 
 def plot_drift(drift: Drift, names: Sequence[str], path: Path) -> None:
@@ -32,7 +32,7 @@ def plot_drift(drift: Drift, names: Sequence[str], path: Path) -> None:
         else:
             missing = [np.mean(np.isnan(own)) for own in cells]
             _plot_numbers(axes, cells, column.kind)
-        title = f"{_shortened(name)}: p = {drift.pvalues[name]:.3g}"
+        title = f"{shortened(name)}: p = {drift.pvalues[name]:.3g}"
         title += "\nits most changed element" * (column.kind is Kind.VECTOR)
         title += f"\nmissing: {missing[0]:.1%} and {missing[1]:.1%}" * any(missing)
         axes.set_title(title, fontsize="medium", parse_math=False)
@@ -44,10 +44,6 @@ def plot_drift(drift: Drift, names: Sequence[str], path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
-
-
 def _plot_categories(axes: Axes, cells: Sequence[NDArray[Any]]) -> None:
     """Those whose shares moved most."""
     counts = [Counter(map(as_category, own)) for own in cells]
@@ -56,7 +52,7 @@ def _plot_categories(axes: Axes, cells: Sequence[NDArray[Any]]) -> None:
     for side in (0, 1):
         places = np.arange(len(shown)) + 0.4 * side - 0.2
         axes.barh(places, [shares[text][side] for text in shown], 0.4, color=f"C{side}", alpha=0.5)
-    labels = [_shortened(text) or "(missing)" for text in shown]
+    labels = [shortened(text) or "(missing)" for text in shown]
     axes.set_yticks(range(len(shown)), labels, parse_math=False)
     axes.invert_yaxis()
     axes.set_xlabel("share of rows")

@@ -15,7 +15,7 @@ from orthogon.tables._table import Table
 # Of a wider table, the columns that are not plain numbers are shown first.
 _MOST_COLUMNS, _MOST_OF_WIDE = 30, 12
 _MOST_REMARKS = 20
-_LONGEST_EXAMPLE = 32
+_LONGEST_EXAMPLE, _LONGEST_LABEL = 32, 24
 
 
 def show_summary(choice: Choice) -> None:
@@ -63,6 +63,11 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
+def shortened(text: str) -> str:
+    """A label for a plot."""
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
 def _kind(profile: Profile) -> str:
     column = profile.column
     assert column.kind is not None
@@ -85,7 +90,7 @@ def report_novelties(novelties: Novelties) -> None:
     for name, count in novelties.unseen.most_common(_MOST_REMARKS):
         console.print(
             f"{count:,} row(s) have a new category in {name!r}, such as "
-            f"{novelties.examples[name]!r}, encoded as all zeros."
+            f"{novelties.examples[name]!r}, which tells the model nothing."
         )
     for name, count in (+novelties.missing).most_common(_MOST_REMARKS):
         console.print(f"{count:,} cell(s) are missing in {name!r}, which was complete in training.")

@@ -1,0 +1,169 @@
+"""Regression on a raw table."""
+
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+
+from orthogon._utils._random import Seed
+from orthogon.ensembles._methods import Method
+from orthogon.tabular._table_estimator import TableEstimator, ensemble_of
+from orthogon.tabular.boosting._ensemble import Ensemble
+from orthogon.tabular.boosting._rows import Encoded
+from orthogon.tabular.boosting._training import Fitted
+
+
+class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
+    """Predict a quantity from a raw table, with nothing to tune.
+
+    It learns a metric on the columns, and then boosts blocks of orthogonal random features under
+    that metric. Every setting is chosen on held-out rows.
+
+    Parameters
+    ----------
+    time_limit : float, default=None
+        Seconds that `fit` may take. A seed then no longer fixes the model.
+    categorical : list of str or int, default=None
+        The names or places of columns to read as categories, though they hold numbers.
+    method : str or callable, default="auto"
+        How the directions are drawn. `GaussianEnsemble` lists the choices.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the directions and the splits. With an integer, the same table gives the same model
+        at any number of threads.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the squared change in the predictions when it is shuffled.
+    validation_score_ : float
+        R² on up to 4,000 held-out rows that chose nothing. It is that of the members
+        that never saw those rows, and the whole model is a little better as a rule.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, if they were all strings. Later frames are matched by name.
+
+    See Also
+    --------
+    TableClassifier : The same model, for classes.
+    RandomFeatureRidge : One ridge fit, in one pass, to an array of numbers.
+
+    References
+    ----------
+    .. [1] F. X. Yu et al., "Orthogonal random features", NIPS, 2016.
+    .. [2] Y. Gorishniy, I. Rubachev and A. Babenko, "On embeddings for numerical features in
+       tabular deep learning", NeurIPS, 2022.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(2000, noise=0.5, random_state=0)
+    >>> model = TableRegressor(random_state=0).fit(X[:1500], y[:1500])
+    >>> model.score(X[1500:], y[1500:]) > 0.97
+    True
+    >>> np.flatnonzero(model.feature_importances_ > 0.01)
+    array([0, 1, 2, 3, 4])
+    """
+
+    _tag = "TableRegressor"
+    _fields = ("ensemble", "names", "target", "importances", "score")
+
+    def __init__(
+        self,
+        *,
+        time_limit: float | None = None,
+        categorical: Any = None,
+        method: Method = "auto",
+        verbose: bool = False,
+        random_state: Seed = None,
+    ) -> None:
+        self.time_limit = time_limit
+        self.categorical = categorical
+        self.method = method
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def predict(self, X: Any) -> Any:
+        """Predict the target of each row.
+
+        Parameters
+        ----------
+        X : data frame, dict of columns or array-like of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw. Any cell may be missing.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples,)
+            The predictions, in float64. Lazy for Dask input.
+        """
+        return self._apply(X, ensemble_of(self).predict, np.empty(0))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
+        """Give each row an interval around its prediction, wider where errors are larger.
+
+        The intervals are split conformal: over new rows that are like those of `fit`, they hold the
+        true target at least as often as `coverage` says, on average. That is no promise for any one
+        row or group of rows, and it takes no account of `sample_weight`.
+
+        Parameters
+        ----------
+        X : data frame, dict of columns or array-like of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw. Any cell may be missing.
+        coverage : float, default=0.9
+            The share of the targets that the intervals should hold, between 0 and 1.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples, 2)
+            The lower and the upper ends. Lazy for Dask input.
+
+        Raises
+        ------
+        ValueError
+            If too few rows were held out for this coverage. A fifth of them are, and 0.9 needs 9.
+        """
+        ensemble = ensemble_of(self)
+        ensemble.margin(check_coverage(coverage))
+        return self._apply(X, partial(_ends, ensemble, float(coverage)), np.empty((0, 2)))
+
+    def _numeric_targets(self, y: NDArray[Any]) -> NDArray[Any]:
+        try:
+            if y.dtype.kind in "cMm":
+                raise TypeError(f"its dtype is {y.dtype}")
+            targets = y.astype(float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"y must hold real numbers ({error}). For classes, use TableClassifier."
+            ) from error
+        if n_infinite := int((~np.isfinite(targets)).sum()):
+            raise ValueError(f"y holds infinity or NaN in {n_infinite:,} row(s). Drop those rows.")
+        return targets
+
+    def _validation_score(self, fitted: Fitted) -> float:
+        unit, weights = fitted.ensemble.scale or 1, fitted.weights / fitted.weights.max()
+        targets, errors = fitted.targets / unit, fitted.predictions / unit - fitted.targets / unit
+        variance = np.average(
+            (targets - np.average(targets, weights=weights)) ** 2, weights=weights
+        )
+        error = np.average(errors**2, weights=weights)
+        return float(1 - error / variance if np.ptp(targets) > 0 else error == 0)
+
+    def _restore_fitted(self, state: dict[str, Any]) -> None:
+        super()._restore_fitted(state)
+        if self._ensemble.n_classes:
+            raise ValueError("it holds a classifier's members")
+
+
+def check_coverage(coverage: object) -> float:
+    if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
+        raise ValueError(f"The coverage must be between 0 and 1, such as 0.9; got {coverage!r}.")
+    return float(coverage)
+
+
+def _ends(ensemble: Ensemble, coverage: float, encoded: Encoded) -> NDArray[np.float64]:
+    return ensemble.interval(encoded, coverage)[:, 1:]

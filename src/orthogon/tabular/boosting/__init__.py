@@ -1,0 +1,1 @@
+"""The model inside `TableRegressor` and `TableClassifier`. docs/table-models.md describes it."""

@@ -1,0 +1,123 @@
+"""One round of boosting: a ridge fit of fresh Fourier features to the loss's gradient."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from orthogon._utils._random import Stream
+from orthogon._utils._runtime import core
+from orthogon.linear._moments import Floats
+from orthogon.tabular.boosting._losses import Loss
+from orthogon.tabular.boosting._rows import Progressing, Singles
+
+# The last block's α is tried, and so many times more and less.
+_ALPHA_FACTOR = 6.0
+
+# Steps end when one gains less than these shares of what the first did, and of the loss.
+_LEAST_OF_FIRST, _LEAST_OF_LOSS = 0.15, 0.001
+
+
+def block_scores(points: Singles, directions: Singles, coef: Singles) -> Singles:
+    scores = np.zeros((len(points), len(coef)), np.float32)
+    core.fourier_apply(points, directions[None], coef[None], scores)
+    return scores
+
+
+def gradient_sums(
+    loss: Loss, rows: Progressing, directions: Singles, coef: Singles | None
+) -> Singles:
+    """Add the features' `coef` to the scores, and return the residuals' products with them."""
+    sums = np.empty((loss.n_outputs, 2 * directions.shape[1]), np.float32)
+    arrays = rows.targets, rows.weights, rows.scores, sums
+    core.fourier_gradient(rows.points, directions, loss.native, *arrays, coef, None)
+    return sums
+
+
+def gram_sums(
+    loss: Loss, rows: Progressing, directions: Singles, stream: Stream, rows_per_feature: float = 8
+) -> Floats:
+    """An estimate of ZᵀHZ, from rows drawn by their curvature. Only its upper triangle is set.
+
+    It only shapes the steps, whose gradients are exact, so a few rows for each feature are enough.
+    """
+    width = 2 * directions.shape[1]
+    errors, curvature = loss.derivatives(rows)
+    if loss.n_classes:  # a row that is surely wrong has little curvature, but not for long
+        curvature = np.maximum(curvature, np.abs(errors) / 4).max(axis=1, keepdims=True)
+    curvature = curvature[:, 0].astype(float)
+    wanted, chances = rows_per_feature * width, np.ones(len(curvature))
+    if len(curvature) > wanted:
+        chances = np.minimum(curvature * (wanted / max(curvature.sum(), 1e-300)), 1)
+    drawn = np.flatnonzero(stream.random_sample(len(chances)) < chances)
+    roots = np.sqrt(curvature[drawn] / chances[drawn]).astype(np.float32)
+    core.fourier_gram(rows.points[drawn], directions, roots, gram := np.empty((width, width)))
+    return gram
+
+
+class Factor(NamedTuple):
+    """The Cholesky factor of a Gram matrix with a penalty on its diagonal."""
+
+    lower: NDArray[np.float32]
+    penalty: float
+
+    def solve(self, gradient: Singles) -> Singles:
+        return np.ascontiguousarray(
+            scipy.linalg.lapack.spotrs(self.lower, gradient.T, lower=True)[0].T
+        )
+
+
+def factorize(gram: Floats, penalty: float) -> Factor:
+    """The penalty is raised until it outweighs the rounding of the sums."""
+    penalty = max(penalty, 3e-7 * np.trace(gram), 1e-6)
+    while True:
+        system = gram.T.astype(np.float32)
+        system[np.diag_indices_from(system)] += penalty
+        lower, failed = scipy.linalg.lapack.spotrf(
+            system, lower=True, overwrite_a=True, clean=False
+        )
+        if not failed:
+            return Factor(lower, penalty)
+        penalty *= 4
+
+
+def fit_block(
+    loss: Loss,
+    gram: Floats,
+    gradient_after: Callable[[Singles | None], Singles],
+    held: Progressing,
+    directions: Singles,
+    alpha: float,
+    most_steps: int,
+) -> tuple[Singles, Singles, float]:
+    """Take preconditioned steps, each as long as suits the `held` rows, whose scores follow them.
+
+    `gradient_after` adds a step to the training scores and returns the new gradient. The result is
+    the block's coefficients, the last step, which has not been added, and the α that did best.
+    """
+    count, gradient = directions.shape[1], gradient_after(None)
+    value = loss.value(held.scores, held.targets, held.weights)
+
+    def trial(step: Singles) -> tuple[float, Singles, Singles]:
+        change = block_scores(held.points, directions, step)
+        length, after = loss.line_search(held, change)
+        return after, length * step, length * change
+
+    factors = [factorize(gram, count * alpha * _ALPHA_FACTOR**power) for power in (0, 1, -1)]
+    trials = [trial(factor.solve(gradient)) for factor in factors]
+    factor = factors[best := int(np.argmin([after for after, *_ in trials]))]
+    (after, step, change), coef, first_gain = trials[best], np.zeros_like(gradient), 0.0
+    for steps_left in range(most_steps - 1, -1, -1):
+        if not after < value:
+            step = np.zeros_like(gradient)
+            break
+        coef += step
+        held.scores[...] += change
+        gain, value, first_gain = value - after, after, first_gain or value - after
+        if not steps_left or gain < max(_LEAST_OF_FIRST * first_gain, _LEAST_OF_LOSS * value):
+            break
+        gradient = gradient_after(step)
+        after, step, change = trial(factor.solve(gradient - np.float32(factor.penalty) * coef))
+    return coef, step, factor.penalty / count

@@ -1,0 +1,151 @@
+"""Look-up tables over one or two variables, for spikes and fine detail that features miss.
+
+A table is a smoothed Newton step for each bin. Candidates are ranked by what they would gain on
+each training row with that row left out, which needs only sums over the bins.
+"""
+
+import math
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from orthogon.tabular.boosting._budget import Budget
+from orthogon.tabular.boosting._losses import Loss
+from orthogon.tabular.boosting._rows import Progressing, Singles
+from orthogon.tabular.boosting._variables import Variables
+
+_BINS_OF_ONE, _BINS_OF_TWO = (24, 96, 384, 1536, 8192), (10, 32, 100)
+_MOST_SINGLES, _MOST_PAIRED = 24, 6
+_MOST_CELLS = 2**16
+
+# A bin's step is shrunk as if by so many rows with no error. Both are tried.
+_PRIOR_ROWS = 1.5, 12.0
+
+# A table must promise this share of the training loss, and gain that share of the held-out loss.
+_LEAST_PROMISE, _LEAST_GAIN = 3e-4, 2e-4
+_MOST_CANDIDATES, _MOST_TRIALS = 12, 16
+
+# A table is added by a little less than suits the held-out rows, and at most so many times.
+_SHRINKAGE, _LONGEST_STEP = 0.8, 3.0
+
+
+class View(NamedTuple):
+    """One or two variables, and the bins of each, which has one more for missing."""
+
+    first: int
+    first_bins: int
+    second: int = 0
+    second_bins: int = 0
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.first_bins + 1, self.second_bins + 1
+
+
+def cells_of(view: Any, codes: NDArray[np.int32], n_knots: NDArray[np.int64]) -> NDArray[Any]:
+    """Each row's cell. The parts of `view` may be arrays, for many views at once."""
+    first, first_bins, second, second_bins = view
+    rows = codes[:, first] * first_bins // n_knots[first].astype(np.int32)
+    columns = codes[:, second] * second_bins // n_knots[second].astype(np.int32)
+    return np.asarray(rows * (second_bins + 1) + columns)
+
+
+class Lookups:
+    def __init__(
+        self, variables: Variables, ranked: NDArray[np.intp], loss: Loss, n_rows: int
+    ) -> None:
+        """`ranked` has the variables, from the one on which the metric depends most."""
+        self._variables, self._loss = variables, loss
+        self.tables: dict[View, Singles] = {}
+        n_knots, exact = variables.n_knots.tolist(), variables.is_category
+
+        def bins(variable: int, wanted: int) -> int:
+            return int(n_knots[variable] if exact[variable] else min(wanted, n_knots[variable]))
+
+        # The metric has no row of its own for a rare category.
+        singles = {
+            *ranked[:_MOST_SINGLES].tolist(),
+            *np.flatnonzero(exact & (variables.n_knots > 32)).tolist(),
+        }
+        views = {View(v, bins(v, n)) for v in singles for n in _BINS_OF_ONE if n_knots[v] > 2}
+        for a, b in combinations(ranked[: _MOST_PAIRED if loss.n_outputs <= 8 else 0].tolist(), 2):
+            views |= {View(a, bins(a, n), b, bins(b, n)) for n in _BINS_OF_TWO}
+        most = min(_MOST_CELLS // loss.n_outputs, n_rows)
+        self._views = sorted(view for view in views if math.prod(view.shape) <= most)
+
+    def improve(self, train: Progressing, held: Progressing, budget: Budget) -> None:
+        """Add the best tables to the scores, each by as much as suits the `held` rows."""
+        terms, candidates = self._terms(train), []
+        value = self._loss.value(held.scores, held.targets, held.weights)
+        least = _LEAST_PROMISE * self._loss.value(train.scores, train.targets, train.weights)
+        least *= float(train.weights.sum())
+        for view in self._views:
+            if budget.advance(0) == 1:
+                break
+            candidates.append((self._best_table(view, train, terms)[0], view))
+        candidates = sorted((c for c in candidates if c[0] > least), reverse=True)[
+            :_MOST_CANDIDATES
+        ]
+        for _ in range(_MOST_TRIALS):
+            if not candidates or budget.advance(0) == 1:
+                break
+            view = candidates.pop(0)[1]
+            gain, table = self._best_table(view, train, terms)
+            if candidates and gain < candidates[0][0] / 2:  # another has explained the same
+                if gain > least:
+                    candidates = sorted([*candidates, (gain, view)], reverse=True)
+                continue
+            change = table[cells_of(view, held.codes, self._variables.n_knots)]
+            length, after = self._loss.line_search(held, change)
+            if gain > least and after < value * (1 - _LEAST_GAIN):
+                length = min(length, _LONGEST_STEP) * _SHRINKAGE
+                table = length * table
+                held.scores[...] += length * change
+                value = self._loss.value(held.scores, held.targets, held.weights)
+                train.scores[...] += table[cells_of(view, train.codes, self._variables.n_knots)]
+                self.tables[view] = self.tables.get(view, 0) + table
+                terms = self._terms(train)
+                # A further step on the same bins may gain a part as much.
+                candidates = sorted([*candidates, (gain / 3, view)], reverse=True)
+
+    def _terms(self, rows: Progressing) -> Singles:
+        gradient, curvature = self._loss.derivatives(rows)
+        return np.hstack([gradient, curvature, gradient**2, np.ones_like(gradient[:, :1])])
+
+    def _best_table(self, view: View, rows: Progressing, terms: Singles) -> tuple[float, Singles]:
+        """The most that a table gains with each row left out, over its smoothings and penalties."""
+        cells, k = cells_of(view, rows.codes, self._variables.n_knots), self._loss.n_outputs
+        members = terms[:, -1], cells, np.arange(len(cells) + 1, dtype=cells.dtype)
+        sums = scipy.sparse.csc_array(members, (math.prod(view.shape), len(cells))) @ terms
+        filled = np.flatnonzero(sums[:, -1])
+        gradient, curvature, squares, counts = np.split(sums[filled], [k, 2 * k, 3 * k], axis=1)
+        smoothings = [sums[:, : 2 * k]]
+        if (smoothed := self._smoothed(view, smoothings[0])) is not None:
+            exact = view.first_bins == self._variables.n_knots[view.first] and not view.second_bins
+            smoothings = [smoothed, *smoothings] if exact else [smoothed]
+        typical, best = curvature.sum(axis=0) / len(cells) + 1e-12, (0.0, sums[:, :k] * 0)
+        for near in smoothings:
+            near_gradient, near_curvature = np.split(near[filled], 2, axis=1)
+            for rows_of_prior in _PRIOR_ROWS:
+                prior = np.float32(rows_of_prior) * typical
+                divisor = (near_curvature - curvature / counts).clip(0) + prior
+                slope = ((gradient * near_gradient - squares) / divisor).sum(dtype=float)
+                others = near_gradient**2 + (squares - 2 * near_gradient * gradient) / counts
+                bend = (curvature * others / divisor**2).sum(dtype=float)
+                if slope > 0 and bend > 0 and (gain := slope**2 / bend / 2) > best[0]:
+                    best = gain, near[:, :k] / (near[:, k:] + prior)
+        return best
+
+    def _smoothed(self, view: View, sums: Singles) -> Singles | None:
+        """Sums that take in the neighbouring bins of a number, but not the bin for missing."""
+        grid, axes = sums.reshape(*view.shape, -1).copy(), 0
+        for axis, (variable, bins) in enumerate([view[:2], view[2:]]):
+            if bins > 4 and not self._variables.is_category[variable]:
+                part, axes = grid.swapaxes(0, axis)[:-1], axes + 1
+                own = 0.5 * part
+                part[1:] += own[:-1]
+                part[:-1] += own[1:]
+        return grid.reshape(sums.shape) if axes else None

@@ -1,0 +1,81 @@
+"""Squared, logistic and softmax loss, on scores of shape (rows, outputs)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon._utils._runtime import core
+from orthogon.tabular.boosting._rows import Progressing, Singles
+
+_LONGEST_STEP = 8.0
+
+
+class Loss(NamedTuple):
+    n_classes: int  # 0 for regression
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_classes if self.n_classes > 2 else 1
+
+    @property
+    def native(self) -> core.Loss:
+        return {0: core.Loss.squared, 2: core.Loss.logistic}.get(self.n_classes, core.Loss.softmax)
+
+    def best_constant(self, targets: Singles, weights: Singles) -> Singles:
+        if not self.n_classes:
+            return np.array([np.average(targets, weights=weights)], np.float32)
+        counts = np.bincount(targets.astype(int), weights, self.n_classes) + 0.5 * weights.min()
+        logs = np.log(counts).astype(np.float32)
+        return np.asarray(logs - logs.mean() if self.n_classes > 2 else logs[1:] - logs[0])
+
+    def means(self, scores: NDArray[Any]) -> NDArray[Any]:
+        """The prediction of each output: the target, or the probability of a class."""
+        if not self.n_classes:
+            return scores
+        if self.n_classes == 2:
+            return np.asarray(1 / (1 + np.exp(-scores.clip(-40, 40))))
+        powers = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(-40))
+        return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+    def value(self, scores: Singles, targets: Singles, weights: Singles) -> float:
+        """The weighted mean of half the squared error, or of the log loss."""
+        if not self.n_classes:
+            losses = (scores[:, 0] - targets) ** 2 / 2
+        elif self.n_classes == 2:
+            losses = np.logaddexp(0, scores[:, 0] * (1 - 2 * targets))
+        else:
+            losses = -np.log(self.means(scores)[np.arange(len(scores)), targets.astype(int)])
+        return float((losses * weights).sum(dtype=float) / weights.sum(dtype=float))
+
+    def derivatives(self, rows: Progressing) -> tuple[Singles, Singles]:
+        """Each score's negative gradient and its curvature, both weighted."""
+        means, weights = self.means(rows.scores), rows.weights[:, None]
+        curvature = weights * means * (1 - means) if self.n_classes else weights
+        return weights * self._errors(means, rows.targets), curvature
+
+    def _errors(self, means: Singles, targets: Singles) -> Singles:
+        if self.n_classes <= 2:
+            return targets[:, None] - means
+        errors = -means
+        errors[np.arange(len(means)), targets.astype(int)] += 1
+        return errors
+
+    def line_search(self, rows: Progressing, change: Singles) -> tuple[float, float]:
+        """The multiple of `change` that lowers the loss of these rows most, and the loss then."""
+        step, weights = 0.0, rows.weights[:, None]
+        for _ in range(3 if self.n_classes else 1):  # Newton's method
+            means = self.means(rows.scores + step * change)
+            slope = (weights * self._errors(means, rows.targets) * change).sum(dtype=float)
+            if self.n_classes > 2:
+                centred = change - (means * change).sum(axis=1, keepdims=True)
+                bend = (weights * means * centred**2).sum(dtype=float)
+            else:
+                spread = means * (1 - means) if self.n_classes else 1
+                bend = (weights * spread * change**2).sum(dtype=float)
+            if not bend > 0:
+                break
+            step = float(np.clip(step + slope / bend, step / 4, min(2 * step + 2, _LONGEST_STEP)))
+            if step == 0:
+                break
+        return step, self.value(rows.scores + step * change, rows.targets, rows.weights)

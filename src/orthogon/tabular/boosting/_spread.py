@@ -1,0 +1,59 @@
+"""How large a regressor's error is likely to be at each row, which shapes its intervals."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon._utils._random import Stream
+from orthogon._utils._runtime import core
+from orthogon.ensembles._methods import Method
+from orthogon.ensembles._radii import GAUSSIAN
+from orthogon.tabular.boosting._blocks import fit_block, gradient_sums, gram_sums
+from orthogon.tabular.boosting._directions import draw
+from orthogon.tabular.boosting._losses import Loss
+from orthogon.tabular.boosting._rows import Progressing, Singles
+
+# The logarithm of an error is taken after adding this share of the mean error, which bounds how
+# narrow an interval can be.
+_FLOOR = 0.15
+_DIRECTIONS, _FREQUENCIES = 96, (0.5, 1.2)
+
+
+def _with_prediction(points: Singles, scores: Singles) -> Singles:
+    """Errors often grow with the prediction, so that is one more coordinate."""
+    wider = np.zeros((len(points), points.shape[1] + 16), np.float32)
+    wider[:, : points.shape[1]], wider[:, -1:] = 0.5 * points, np.arcsinh(2 * scores)
+    return wider
+
+
+def fit_spread(
+    train: Progressing, held: Progressing, method: Method, stream: Stream
+) -> tuple[Singles, Singles]:
+    """The directions and coefficients of blocks that predict the logarithm of the error."""
+
+    def of_errors(rows: Progressing) -> Progressing:
+        points, codes, targets, _, scores = rows
+        errors = np.abs(targets - scores[:, 0])
+        logs = np.log(errors + _FLOOR * errors.mean() + np.float32(1e-12))
+        # Training errors are the smaller, so each set is taken about its own mean.
+        points, ones = _with_prediction(points, scores), np.ones_like(logs)
+        return Progressing(points, codes, logs - logs.mean(), ones, np.zeros_like(scores))
+
+    train, held, loss, blocks = of_errors(train), of_errors(held), Loss(0), []
+    for frequency in _FREQUENCIES:
+        directions = frequency * draw(method, stream, train.points.shape[1], _DIRECTIONS, GAUSSIAN)
+        gram = gram_sums(loss, train, directions, stream)
+        gradient_after = partial(gradient_sums, loss, train, directions)
+        coef, last, _ = fit_block(loss, gram, gradient_after, held, directions, 5.0, 1)
+        core.fourier_apply(train.points, directions[None], last[None], train.scores)
+        blocks.append((directions, coef))
+    return np.stack([block[0] for block in blocks]), np.stack([block[1] for block in blocks])
+
+
+def spread_at(
+    directions: Singles, coef: Singles, points: Singles, scores: Singles
+) -> NDArray[np.float64]:
+    logs = np.zeros_like(scores)
+    core.fourier_apply(_with_prediction(points, scores), directions, coef, logs)
+    return np.asarray(np.exp(logs[:, 0].clip(-5, 5), dtype=float))
