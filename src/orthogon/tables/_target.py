@@ -96,7 +96,7 @@ class Target:
         labels = _as_labels(written)
         self._labels = dict(zip(self._spellings, labels, strict=True))
         self._dtype = labels.dtype
-        return np.asarray(np.sort(labels))
+        return np.sort(labels)
 
     def describe(self, classes: NDArray[Any] | None) -> str:
         task = "Regression" if classes is None else f"Classification into {len(classes)} classes"
@@ -118,7 +118,7 @@ class Target:
 def _as_labels(texts: list[str]) -> NDArray[Any]:
     """Booleans or whole numbers if each then prints as it was written, and otherwise the text."""
     if set(texts) == {"False", "True"}:
-        return np.array(texts) == "True"
+        return np.array([text == "True" for text in texts])
     for kind in (np.int64, np.float64):
         try:
             labels = np.array(texts).astype(kind)

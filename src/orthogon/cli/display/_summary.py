@@ -64,8 +64,9 @@ def printable(text: str) -> str:
 
 
 def shortened(text: str) -> str:
-    """A label for a plot."""
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    """A label for a plot. Long names often differ only at one end, so both ends are kept."""
+    half = _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def _kind(profile: Profile) -> str:
