@@ -27,6 +27,9 @@ def cli() -> None:
         "compare -o compare.png",
         "fit digits.csv --target label -o model.npz",
         "predict model.npz digits.csv -o predicted.csv",
+        "train digits.csv --target label -o trained.npz --time-limit 2",
+        "predict trained.npz digits.csv --probabilities -o probabilities.csv",
+        "test digits.csv digits.csv",
         "study kernels --quick",
     ):
         program = Path(sys.executable).with_name("orthogon")

@@ -1,6 +1,7 @@
 """Training rows from a table or a Dask collection: a sample in memory, and the rest in parts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -53,9 +54,13 @@ class Partitions:
         self._n_columns = X.shape[1]
         self._dask = import_module("dask")
 
-    def count(self) -> int:
-        lengths = self._dask.compute(*map(self._dask.delayed(len), self.blocks))
-        self._starts = np.cumsum([0, *lengths])
+    @cached_property
+    def _starts(self) -> NDArray[np.int64]:
+        """Counting the rows takes a pass over them, which a prediction does not need."""
+        return np.cumsum([0, *self._dask.compute(*map(self._dask.delayed(len), self.blocks))])
+
+    @property
+    def n_rows(self) -> int:
         return int(self._starts[-1])
 
     def sample(self, usable: NDArray[np.intp]) -> tuple[NDArray[np.int64], Any]:

@@ -95,34 +95,39 @@ class TableEstimator(Estimator):
                 raise ValueError(
                     f"{type(self).__name__} requires y to be passed, but the target y is None."
                 )
-            partitions = Partitions(X) if is_dask(X) else None
-            table = None if partitions else FrameTable(_checked(X), "X")
-            n_rows = partitions.count() if partitions else table.n_rows  # type: ignore[union-attr]
-            assert n_rows is not None
-            targets, weights = self._check_targets(y, sample_weight, n_rows)
+            source = Partitions(X) if is_dask(X) else FrameTable(_checked(X), "X")
+            assert source.n_rows is not None
+            targets, weights = self._check_targets(y, sample_weight, source.n_rows)
             class_weights = self._class_weights(targets, weights)
-            usable = np.flatnonzero(weights)
-            if partitions:
-                rows, frame = partitions.sample(usable)
-                choice = self._choose(FrameTable(frame, "X"))
-                chunk = next(read(choice.table, choice.columns))
-                sample = labelled(chunk, targets[rows[chunk.rows]], weights[rows[chunk.rows]])
-                rest = partitions.shards(
-                    np.setdiff1d(usable, rows), choice.columns, targets, weights
-                )
+            if isinstance(source, Partitions):
+                choice, sample, rest = self._from_dask(source, targets, weights)
             else:
-                assert table is not None
-                choice = self._choose(table)
-                whole = next(read(table, choice.columns))
-                whole = labelled(whole, targets[whole.rows], weights[whole.rows])
-                whole = whole.take(weights[whole.rows] > 0) if len(usable) < n_rows else whole
-                (reservoir := new_reservoir(choice.columns)).add(whole)
-                sample = in_order(reservoir)
-                rest = beyond(sample, partial(iter, [whole]), len(whole.rows), None)
+                choice, sample, rest = self._from_memory(source, targets, weights)
             fit_rows(self, choice, sample, rest, budget, class_weights=class_weights)
             if not (has_names(X) and all(isinstance(name, str) for name in _keys(X))):
                 del self.feature_names_in_
         return self
+
+    def _from_memory(
+        self, table: FrameTable, targets: NDArray[Any], weights: NDArray[Any]
+    ) -> tuple[Choice, Chunk, Shards | None]:
+        choice = self._choose(table)
+        whole = next(read(table, choice.columns))
+        whole = labelled(whole, targets[whole.rows], weights[whole.rows])
+        whole = whole if weights.all() else whole.take(weights[whole.rows] > 0)
+        (reservoir := new_reservoir(choice.columns)).add(whole)
+        sample = in_order(reservoir)
+        return choice, sample, beyond(sample, partial(iter, [whole]), len(whole.rows), None)
+
+    def _from_dask(
+        self, partitions: Partitions, targets: NDArray[Any], weights: NDArray[Any]
+    ) -> tuple[Choice, Chunk, Shards | None]:
+        rows, frame = partitions.sample(usable := np.flatnonzero(weights))
+        choice = self._choose(FrameTable(frame, "X"))
+        chunk = next(read(choice.table, choice.columns))
+        sample = labelled(chunk, targets[rows[chunk.rows]], weights[rows[chunk.rows]])
+        others = np.setdiff1d(usable, rows)
+        return choice, sample, partitions.shards(others, choice.columns, targets, weights)
 
     def _check_targets(
         self, y: Any, weights: Any, n_rows: int
@@ -162,7 +167,7 @@ class TableEstimator(Estimator):
             if not c.aside and why != "empty"
         ]
         for note in table.notes + [f"Left out {', '.join(unused)}."] * bool(unused):
-            warnings.warn(f"X: {note}", UserWarning, stacklevel=3)
+            warnings.warn(f"X: {note}", UserWarning, stacklevel=4)
         return choice
 
     def _apply(

@@ -146,6 +146,7 @@ class _CsvTable(NamedTable):
                 rows = pc.split_pattern(pa.array(some, pa.string()), self._delimiter)
                 if rows.value_lengths().unique().to_pylist() != [width]:
                     self._refuse_faults()
+                    raise ValueError(f"{self.name} has a line of invisible characters. Remove it.")
                 cells = rows.flatten()
                 yield GridBatch(pc.if_else(pc.equal(cells, ""), None, cells), width)
 
