@@ -70,10 +70,12 @@ def test_a_column_may_be_in_the_index_and_others_may_hold_anything():
     assert learn(FRAME.set_index("when")).names == ["x", "city"]
 
 
-def test_lazy_frames_and_numbered_columns():
+def test_lazy_frames_and_repeated_or_numbered_names():
     expected = encode(encoding := learn(FRAME), FRAME)
     for lazy in (pl.from_pandas(FRAME).lazy(), dask.dataframe.from_pandas(FRAME, npartitions=2)):
         assert_array_equal(encode(encoding, lazy), expected)
+    twins = pd.concat([FRAME, *[FRAME.x.rename("unused")] * 2], axis=1)
+    assert_array_equal(encode(encoding, twins), expected)
     numbered = FRAME.set_axis(range(3), axis=1)
     assert_array_equal(encode(learn(numbered), numbered), expected)
 

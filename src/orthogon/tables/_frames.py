@@ -95,6 +95,8 @@ def _named_columns(data: Any) -> list[tuple[str, Any, str]] | None:
         return [(key, data[key], "") for key in data.dtype.names] if data.dtype.names else None
     if isinstance(data, Mapping) and has_names(data):
         return [(str(key), values, "") for key, values in data.items()]
+    if is_pandas_dataframe(data) and not data.columns.is_unique:  # which narwhals refuses
+        return [(str(key), values, "") for key, values in data.items()]
     frame = nw.from_native(
         data.compute() if hasattr(data, "__dask_graph__") else data, pass_through=True
     )

@@ -61,7 +61,10 @@ def read(
         elif found := [(int(rows.argmax()), c) for c, rows in faults.items() if rows.any()]:
             row, column = min(found, key=lambda fault: (fault[0], fault[1].position))
             text = as_texts(batch.cells(column.position)).spelled()[row]
-            raise ValueError(_unreadable(table, first + row, column, text))
+            message = _unreadable(table, first + row, column, text)
+            if len(numeric) == sum(place == row for place, _ in found) > 1 and text != column.name:
+                message += " If that row holds units, or starts a second table, it must go."
+            raise ValueError(message)
         first += batch.n_rows
         if len(chunk.rows):
             yield chunk

@@ -116,6 +116,7 @@ FAULTS = {
     "repeated header": (CLEAN + CLEAN, "line 32, column 'size' repeats the header"),
     "a narrow table above": ("a,b\n1,2\n3,4\n\n" + CLEAN, "two tables.* --skip-lines 4"),
     "a wide table above": ("a,b,c,d\n1,2,3,4\n5,6,7,8\n" + CLEAN, "two tables.* --skip-lines 3"),
+    "a table as wide below": (CLEAN + "\na,b,c\nx,1,2\n", "line 33.* starts a second table"),
     "a table below": (CLEAN + "\na,b\n1,2\n", "line 33 has 2 field.* second table"),
     "a quote that is never closed": (with_line(5, '"Oslo,1,2'), "line 7 .* quote.* --no-quotes"),
     "a quote in the last column": ("a,b\n" + "1,x\n" * 5 + '2,"y\n3,z\n', "line 7 .* quote"),
