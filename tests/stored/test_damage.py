@@ -28,7 +28,7 @@ ARRAYS = [
     lambda a: a[:0],
     lambda a: a.T,
     lambda a: a[None],
-    lambda a: a.flat[0],
+    lambda a: np.resize(a, 1)[0],
     lambda a: np.empty((0, 2**40)),
     lambda a: np.empty((2**40, 0)),
     lambda a: np.full(a.shape, 2**31),
