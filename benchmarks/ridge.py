@@ -8,7 +8,16 @@ import numpy as np
 import sklearn.kernel_approximation
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from timing import describe_machine, header, measure_process, normal, race, row, times
+from timing import (
+    describe_machine,
+    header,
+    measure_command,
+    measure_process,
+    normal,
+    race,
+    row,
+    times,
+)
 
 from orthogon import RandomFeatureRidge, RBFSampler
 
@@ -51,10 +60,8 @@ def from_files() -> None:
             np.savetxt(
                 path, np.column_stack(examples(rows, 20)), "%.5f", ",", header=names, comments=""
             )
-            arguments = f"orthogon fit {path} --target y --n-components 1024 -o {folder}/model.npz"
-            seconds, peak = measure_process(
-                f"import sys, orthogon.__main__ as m; sys.argv = {arguments.split()}; m.main()"
-            )
+            flags = "--target", "y", "--n-components", 1024, "-o", Path(folder, "model.npz")
+            seconds, peak = measure_command("fit", path, *flags)
             size = path.stat().st_size / 2**20
             row(f"{rows:,}", f"{size:,.0f} MiB", f"{seconds:.3g} s", f"{peak:,.0f} MiB")
 

@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.model_selection import RepeatedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from timing import describe_machine, duration, header, measure_process, race, row
+from timing import describe_machine, duration, header, measure_command, race, row
 
 import orthogon
 from orthogon.studies._timing import result_and_time, settle
@@ -187,18 +187,13 @@ def small(folder: Path) -> None:
     print(f"\nGeometric mean | median | worst: {summary(ratios)}")
 
 
-def _command(*arguments: object) -> tuple[float, float]:
-    argv = ["orthogon", *map(str, arguments)]
-    return measure_process(f"import sys, orthogon.__main__ as m; sys.argv = {argv}; m.main()")
-
-
 def wide(folder: Path) -> None:
     header("Fashion-MNIST: 10,000 rows of 784 columns", "command", "share wrong", "time")
     data = np.load(folder / "fashion_mnist_12k.npz")
     with TemporaryDirectory() as scratch:
         for name in ("fit", "train"):
             flags = "--target", "y_train", "-o", (model := Path(scratch, "model.npz"))
-            seconds, _ = _command(name, folder / "fashion_mnist_12k.npz", *flags)
+            seconds, _ = measure_command(name, folder / "fashion_mnist_12k.npz", *flags)
             wrong = np.mean(orthogon.load(model).predict(data["x_test"]) != data["y_test"])
             row(f"`orthogon {name}`", f"{wrong:.4f}", f"{seconds:.0f} s")
 
@@ -215,7 +210,7 @@ def long(folder: Path) -> None:
         file, model = Path(scratch, "table.parquet"), Path(scratch, "model.npz")
         for n_rows in (50_000, 500_000, 5_000_000):
             _friedman(n_rows, 0).to_parquet(file)
-            seconds, peak = _command("train", file, "--target", "y", "-o", model)
+            seconds, peak = measure_command("train", file, "--target", "y", "-o", model)
             error = np.sqrt(np.mean((orthogon.load(model).predict(test) - test.y) ** 2))
             row(f"{n_rows:,}", f"{error:.4f}", f"{seconds:.3g} s", f"{peak:,.0f} MiB")
 

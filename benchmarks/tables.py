@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from intervals import rate
-from timing import describe_machine, header, measure_process, normal, row
+from timing import describe_machine, header, measure_command, normal, row
 
 from orthogon import drift_test
 from orthogon.studies._timing import interleave
@@ -25,16 +25,15 @@ def reading() -> None:
             path = Path(folder, "table.csv")
             names = ",".join(f"x{i}" for i in range(columns))
             np.savetxt(path, normal(rows, columns), "%.5f", ",", header=names, comments="")
-            arguments = f"orthogon features {path} --n-components 8 --gamma 1 -o {folder}/z.npy"
-            code = f"import sys, orthogon.__main__ as m; sys.argv = {arguments.split()}; m.main()"
-            runs = interleave({"ours": partial(_run, code)}, rounds=3)["ours"]
+            flags = "--n-components", 8, "--gamma", 1, "-o", Path(folder, "z.npy")
+            runs = interleave({"ours": partial(_run, ["features", path, *flags])}, rounds=3)["ours"]
             seconds, peak = np.median(runs, axis=0)
             size = f"{path.stat().st_size / 2**20:.3g} MiB"
             row(f"{rows:,} × {columns:,}", size, f"{seconds:.2g} s", f"{peak:,.0f} MiB")
 
 
-def _run(code: str, _round: int) -> tuple[float, float]:
-    return measure_process(code)
+def _run(arguments: list[object], _round: int) -> tuple[float, float]:
+    return measure_command(*arguments)
 
 
 def samples(frame: Any, seed: int) -> tuple[Any, Any]:

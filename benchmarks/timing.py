@@ -35,6 +35,12 @@ def measure_process(code: str) -> tuple[float, float]:
     return seconds, int(printed.split("VmHWM:")[1].split()[0]) / 1024
 
 
+def measure_command(*arguments: object) -> tuple[float, float]:
+    """Run `orthogon` with these arguments in a new process, as `measure_process` does."""
+    argv = ["orthogon", *map(str, arguments)]
+    return measure_process(f"import sys, orthogon.__main__ as m; sys.argv = {argv}; m.main()")
+
+
 def normal(rows: int, columns: int) -> NDArray[np.float32]:
     return np.random.default_rng(0).standard_normal((rows, columns), dtype=np.float32)
 

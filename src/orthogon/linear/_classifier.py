@@ -12,7 +12,13 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 from orthogon.estimator._dask import is_dask
 from orthogon.linear._accumulate import Encode
 from orthogon.linear._base import RidgeOnFeatures
-from orthogon.linear._targets import best_labels, count_targets, sign_targets
+from orthogon.linear._targets import (
+    best_labels,
+    classes_to_store,
+    count_targets,
+    restored_classes,
+    sign_targets,
+)
 
 
 class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore[misc]
@@ -186,14 +192,11 @@ class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore
         return partial(sign_targets, self.classes_), count_targets(self.classes_)
 
     def _fitted_state(self) -> dict[str, Any]:
-        # Labels held as Python objects cannot go in an array without pickle.
-        classes = self.classes_.tolist() if self.classes_.dtype == object else self.classes_
-        return super()._fitted_state() | {"classes": classes}
+        return super()._fitted_state() | {"classes": classes_to_store(self.classes_)}
 
     def _restore_fitted(self, state: dict[str, Any]) -> None:
         super()._restore_fitted(state)
-        classes = state["classes"]
-        self.classes_ = np.array(classes, object if isinstance(classes, list) else None)
+        self.classes_ = restored_classes(state["classes"])
         ordered = np.array_equal(self.classes_, np.unique(self.classes_))
         if not ordered or count_targets(self.classes_) != len(state["intercept"]):
             raise ValueError("the classes do not match the coefficients")

@@ -1,4 +1,4 @@
-"""Labels as the targets of a ridge fit, and its scores as labels."""
+"""Labels as the targets of a ridge fit, its scores as labels, and labels in a file."""
 
 from typing import Any
 
@@ -24,3 +24,12 @@ def best_labels(classes: NDArray[Any], scores: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(
         classes[(scores[:, 0] > 0).astype(int) if len(classes) == 2 else scores.argmax(1)]
     )
+
+
+def classes_to_store(classes: NDArray[Any]) -> Any:
+    """Labels held as Python objects become a list, since an array of them would need pickle."""
+    return classes.tolist() if classes.dtype == object else classes
+
+
+def restored_classes(stored: Any) -> NDArray[Any]:
+    return np.array(stored, object if isinstance(stored, list) else None)

@@ -55,7 +55,8 @@ class EncodingLearner:
         spread = np.sqrt(found.variance)
         varies = (found.high > found.low) & (spread > 0)
         starts = np.cumsum([0, *(column.length for column in self._numeric)])[:-1]
-        categories = zip(self._levelled, map(self._categories, self._counts), strict=True)
+        ranked = (ranked_categories(counts, self._most_common) for counts in self._counts)
+        categories = zip(self._levelled, map(sorted, ranked), strict=True)
         return Encoding(
             self._numeric + self._levelled,
             shifts=np.where(timed | centre, found.mean, 0),
@@ -81,9 +82,11 @@ class EncodingLearner:
             cycles += [(slot, period) for period in (WEEK, YEAR) if spans[slot] >= period - DAY]
         return cycles
 
-    def _categories(self, counts: Counter[str]) -> list[str]:
-        merged = Counter[str]()
-        for text, count in counts.items():
-            merged[as_category(text)] += count
-        # Ties go by name, since the order in which rows come must not decide.
-        return sorted(sorted(merged, key=lambda text: (-merged[text], text))[: self._most_common])
+
+def ranked_categories(counts: Counter[str], most: int | None) -> dict[str, int]:
+    """From the counts of cells, those of up to `most` categories, the commonest first."""
+    merged = Counter[str]()
+    for text, count in counts.items():
+        merged[as_category(text)] += count
+    # Ties go by name, since the order in which rows come must not decide.
+    return dict(sorted(merged.items(), key=lambda item: (-item[1], item[0]))[:most])

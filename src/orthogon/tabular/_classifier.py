@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from orthogon._utils._checks import check_number
 from orthogon._utils._random import Seed
 from orthogon.ensembles._methods import Method
+from orthogon.linear._targets import classes_to_store, restored_classes
 from orthogon.tables._tally import MOST_CATEGORIES
 from orthogon.tabular._table_estimator import TableEstimator, ensemble_of
 from orthogon.tabular.boosting._ensemble import Ensemble
@@ -165,15 +166,12 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return float(np.average(right, weights=fitted.weights / fitted.weights.max()))
 
     def _fitted_state(self) -> dict[str, Any]:
-        # Labels held as Python objects cannot go in an array without pickle.
-        classes = self.classes_.tolist() if self.classes_.dtype == object else self.classes_
-        return super()._fitted_state() | {"classes": classes}
+        return super()._fitted_state() | {"classes": classes_to_store(self.classes_)}
 
     def _restore_fitted(self, state: dict[str, Any]) -> None:
         super()._restore_fitted(state)
-        classes = state["classes"]
-        self.classes_ = np.array(classes, object if isinstance(classes, list) else None)
-        if self.classes_.shape != (max(self._ensemble.n_classes, 1),) or len(classes) < 2:
+        self.classes_ = restored_classes(state["classes"])
+        if self.classes_.shape != (max(self._ensemble.n_classes, 1),) or len(self.classes_) < 2:
             raise ValueError("the classes do not match the members")
 
     def _state(self) -> dict[str, Any]:

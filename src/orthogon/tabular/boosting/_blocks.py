@@ -20,9 +20,13 @@ _ALPHA_FACTOR = 6.0
 _LEAST_OF_FIRST, _LEAST_OF_LOSS = 0.15, 0.001
 
 
+def add_block(points: Singles, directions: Singles, coef: Singles, scores: Singles) -> None:
+    core.fourier_apply(points, directions[None], coef[None], scores)
+
+
 def block_scores(points: Singles, directions: Singles, coef: Singles) -> Singles:
     scores = np.zeros((len(points), len(coef)), np.float32)
-    core.fourier_apply(points, directions[None], coef[None], scores)
+    add_block(points, directions, coef, scores)
     return scores
 
 

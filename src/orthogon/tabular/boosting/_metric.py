@@ -16,6 +16,7 @@ from orthogon._utils._runtime import core
 from orthogon.ensembles._methods import Method
 from orthogon.ensembles._radii import GAUSSIAN
 from orthogon.tabular.boosting._basis import Basis, by_size, embed
+from orthogon.tabular.boosting._blocks import add_block
 from orthogon.tabular.boosting._budget import Budget
 from orthogon.tabular.boosting._directions import draw
 from orthogon.tabular.boosting._losses import Loss
@@ -116,7 +117,7 @@ def learn_metric(
         if done >= checked + 1 / _CHECKS or done == 1:
             scores, checked = np.tile(constant, (len(held.targets), 1)), done
             points = embed(held.encoded.positions, basis.offsets, table)
-            core.fourier_apply(points, directions[None], coef[None], scores)
+            add_block(points, directions, coef, scores)
             if (value := loss.value(scores, held.targets, held.weights)) < least:
                 best, least = Metric(table, directions, coef.copy()), value
             if done == 1:

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream
-from orthogon._utils._runtime import core
 from orthogon.ensembles._methods import Method
 from orthogon.ensembles._radii import Student
-from orthogon.tabular.boosting._blocks import fit_block, gradient_sums, gram_sums
+from orthogon.tabular.boosting._blocks import add_block, fit_block, gradient_sums, gram_sums
 from orthogon.tabular.boosting._budget import Budget
 from orthogon.tabular.boosting._directions import draw
 from orthogon.tabular.boosting._losses import Loss
@@ -40,7 +39,7 @@ class _Visit:
 
     def __call__(self, rows: Progressing) -> NDArray[Any]:
         if self.owed:
-            core.fourier_apply(rows.points, self.owed[0][None], self.owed[1][None], rows.scores)
+            add_block(rows.points, *self.owed, rows.scores)
         return gradient_sums(self.loss, rows, self.directions, self.step)
 
 
@@ -85,7 +84,7 @@ def boost(
         )
         alpha, owed = float(np.clip(alpha, *_ALPHA_RANGE)), (directions, last)
         if last.any():
-            core.fourier_apply(train.points, directions[None], last[None], train.scores)
+            add_block(train.points, directions, last, train.scores)
         if coef.any():
             blocks.append((directions, coef))
         seconds, after = (

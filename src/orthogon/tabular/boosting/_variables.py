@@ -15,8 +15,8 @@ from orthogon.storage._storable import Storable
 from orthogon.tables._columns import LEVELS, Column, Kind, from_stored, to_stored
 from orthogon.tables._dates import DAY, YEAR
 from orthogon.tables._encoding import Levels, Novelties
+from orthogon.tables._learning import ranked_categories
 from orthogon.tables._reading import Chunk
-from orthogon.tables._text import as_category
 from orthogon.tabular.boosting._rows import Encoded
 
 # A variable has fine knots for the look-ups, and coarse ones among them for the metric. A wide
@@ -76,7 +76,10 @@ class Variables(Storable):
     @classmethod
     def learn(cls, columns: Sequence[Column], chunk: Chunk) -> Self:
         n_rows, names = len(chunk.rows), [c.name for c in columns if c.kind in LEVELS]
-        counts = [_common_categories(cells) for cells in chunk.texts[: len(names)]]
+        counts = [
+            ranked_categories(Counter(cells), _MOST_CATEGORIES)
+            for cells in chunk.texts[: len(names)]
+        ]
         categories = {name: list(own) for name, own in zip(names, counts, strict=True)}
         numbers = cls(columns, categories, [], [], [], [0])._numbers(chunk)
         width = max(numbers.shape[1], 1)
@@ -204,13 +207,6 @@ def _quantile_indices(counts: NDArray[Any], levels: NDArray[np.float64]) -> NDAr
     middles = np.cumsum(capped) - capped / 2
     wanted = middles[0] + levels * (middles[-1] - middles[0])
     return np.unique(np.rint(np.interp(wanted, middles, np.arange(len(counts)))).astype(np.intp))
-
-
-def _common_categories(cells: NDArray[np.object_]) -> dict[str, int]:
-    counts = Counter[str]()
-    for text, count in Counter(cells).items():
-        counts[as_category(text)] += count
-    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_CATEGORIES])
 
 
 def _category_knots(counts: NDArray[Any], n_rows: int) -> _Scale:
