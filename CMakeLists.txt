@@ -23,7 +23,9 @@ nanobind_add_module(_orthogon_core NOMINSIZE
   native/core/fourier.cpp
   native/core/layers.cpp
   native/core/pool.cpp
-  native/core/run.cpp)
+  native/core/run.cpp
+  native/core/search.cpp
+  native/core/trellis.cpp)
 target_include_directories(_orthogon_core PRIVATE native)
 target_link_libraries(_orthogon_core PRIVATE Threads::Threads)
 target_compile_definitions(_orthogon_core PRIVATE
@@ -47,10 +49,24 @@ function(add_kernels name vector_bytes)
   target_compile_definitions(_orthogon_core PRIVATE ORTHOGON_HAS_${upper})
 endfunction()
 
+# The kernels of vector search, into the same namespace.
+function(add_search_kernels name vector_bytes)
+  add_library(${name}_search OBJECT native/core/kernels/search/target.cpp)
+  target_include_directories(${name}_search PRIVATE native)
+  target_compile_definitions(${name}_search PRIVATE
+    ORTHOGON_TARGET=${name} ORTHOGON_VECTOR_BYTES=${vector_bytes})
+  target_compile_options(${name}_search PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
+  target_link_libraries(_orthogon_core PRIVATE ${name}_search)
+endfunction()
+
 add_kernels(baseline 16)
+add_search_kernels(baseline 16)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   add_kernels(avx2 32 -mavx2 -mfma)
   add_kernels(avx512 64 -mavx512f -mavx512dq -mavx512vl -mfma)
+  add_search_kernels(avx2 32 -mavx2 -mfma)
+  add_search_kernels(avx512 64 -mavx512f -mavx512dq -mavx512vl -mfma
+    -mavx512bw -mavx512vbmi -mavx512vbmi2 -mavx512vnni)
   if(ORTHOGON_EMULATE_AVX512)
     add_kernels(avx512_emulated 64 -mavx2 -mfma)
   endif()

@@ -6,9 +6,9 @@
 namespace orthogon {
 
 // clang-format off
-namespace baseline { extern const Target kTarget; }
-namespace avx2 { extern const Target kTarget; }
-namespace avx512 { extern const Target kTarget; }
+namespace baseline { extern const Target kTarget; extern const SearchKernels kSearch; }
+namespace avx2 { extern const Target kTarget; extern const SearchKernels kSearch; }
+namespace avx512 { extern const Target kTarget; extern const SearchKernels kSearch; }
 namespace avx512_emulated { extern const Target kTarget; }
 // clang-format on
 
@@ -17,24 +17,29 @@ namespace {
 struct Choice {
   const char* name;
   const Target* target;
+  const SearchKernels* search;
   bool opt_in;
 };
 
 // From the slowest to the fastest, followed by those that are only for tests.
 std::vector<Choice> choices() {
-  std::vector<Choice> found{{"baseline", &baseline::kTarget, false}};
+  std::vector<Choice> found{{"baseline", &baseline::kTarget, &baseline::kSearch, false}};
 #ifdef ORTHOGON_HAS_AVX2
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
-  found.push_back({"avx2", &avx2::kTarget, false});
+  found.push_back({"avx2", &avx2::kTarget, &avx2::kSearch, false});
 #endif
 #ifdef ORTHOGON_HAS_AVX512
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl")) {
-    found.push_back({"avx512", &avx512::kTarget, false});
+    const bool has_bytes =
+        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") &&
+        __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vnni");
+    found.push_back(
+        {"avx512", &avx512::kTarget, has_bytes ? &avx512::kSearch : &avx2::kSearch, false});
   }
 #endif
 #ifdef ORTHOGON_HAS_AVX512_EMULATED
-  found.push_back({"avx512_emulated", &avx512_emulated::kTarget, true});
+  found.push_back({"avx512_emulated", &avx512_emulated::kTarget, &avx2::kSearch, true});
 #endif
   return found;
 }
@@ -71,5 +76,7 @@ std::vector<std::string> runnable_targets() {
 const char* target_name() { return chosen().name; }
 
 const Target& target() { return *chosen().target; }
+
+const SearchKernels& search_kernels() { return *chosen().search; }
 
 }  // namespace orthogon

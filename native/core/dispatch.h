@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/search_views.h"
 #include "core/views.h"
 
 namespace orthogon {
@@ -17,6 +18,7 @@ std::vector<std::string> runnable_targets();
 const char* target_name();
 
 const Target& target();
+const SearchKernels& search_kernels();
 
 template <class T>
 size_t lanes() {

@@ -23,6 +23,8 @@ from .linear._ridge import RandomFeatureRidge as RandomFeatureRidge
 from .optimize._descent import givens_descent as givens_descent
 from .optimize._evolution import EvolutionStrategy as EvolutionStrategy
 from .optimize._minimize import minimize as minimize
+from .search._index import VectorIndex as VectorIndex
+from .search._quantizer import VectorQuantizer as VectorQuantizer
 from .storage._file import load as load
 from .storage._file import save as save
 from .tabular._classifier import TableClassifier as TableClassifier

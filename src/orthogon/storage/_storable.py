@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 # Where stored classes are defined, lightest first: a transform or an actor loads without SciPy.
 _PLACES = (
     *("transforms", "_actor", "ensembles"),
-    *("features", "hashing", "linear", "tables._encoding", "tabular"),
+    *("features", "hashing", "search", "linear", "tables._encoding", "tabular"),
 )
 
 CLASSES: dict[str, type["Storable"]] = {}

@@ -1,0 +1,1 @@
+"""Vectors as trellis codes, and the search for neighbours among them."""

@@ -1,0 +1,133 @@
+"""From a sample of vectors to a codec: their centre, their axes, and each axis's bits."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+from scipy.optimize import isotonic_regression
+
+from orthogon._utils._random import Stream
+from orthogon.search._basis import Basis, Floats
+from orthogon.search._codec import Codec
+from orthogon.search._levels import ERRORS, levels_of, share_bits
+from orthogon.search._scalars import CORRECTION_BITS, EXPONENT_BITS
+from orthogon.search._vectors import as_floats, centred, directions, lengths
+from orthogon.transforms._base import Transform
+from orthogon.transforms._haar import Haar
+from orthogon.transforms._hadamard_chain import HadamardChain
+
+MAX_WIDTH = 2**20
+
+# Outside these, no axes are learnt: they would be noise, or would take minutes.
+_FEWEST_ROWS, _WIDEST_AXES = 20, 4096
+
+# With fewer rows for each column, a sample's own variances promise too much.
+_TRUSTED_ROWS = 8
+
+# The share of the variance that is spread evenly over the axes, for rows unlike the sample.
+_EVEN_SHARE = 0.015
+
+# A query differs from its neighbours most along the axes that vary most. So an error along an axis
+# counts as this power of its variance. Powers from 0.25 to 0.75 do about as well.
+_QUERY_POWER = 0.4
+
+
+class Spectrum(NamedTuple):
+    axes: Floats | None  # as rows
+    variances: NDArray[np.float64]  # which sum to 1
+    costs: NDArray[np.float64]  # of a unit of squared error along each axis
+
+
+def sample_size(width: int) -> int:
+    """More rows than this would change little."""
+    return max(8192, _TRUSTED_ROWS * width) if width <= _WIDEST_AXES else 2**24 // width
+
+
+def code_size(bits: float, width: int, metric: str) -> int:
+    """At least a byte for the scale and one for the trellis, beside any correction."""
+    return max(math.ceil(round(bits * width / 8, 9)), 2 + CORRECTION_BITS[metric] // 8)
+
+
+def fit_codec(sample: Any, bits: float, metric: str, stream: Stream) -> Codec:
+    X = directions(as_floats(sample)) if metric == "cosine" else as_floats(sample)
+    centre, unit = _locate(X)
+    if metric == "cosine":
+        unit = max(unit, 2.0**-10)  # so that every direction is within the scale's reach
+    d = X.shape[1]
+    if len(X) < _FEWEST_ROWS or d > _WIDEST_AXES:
+        spectrum = Spectrum(None, np.full(d, 1 / d), np.ones(d))
+    else:
+        spectrum = _spectrum(centred(X, centre, unit), centre / unit * (metric == "ip"))
+    weights = spectrum.variances * spectrum.costs
+    budget = 8 * code_size(bits, d, metric) - CORRECTION_BITS[metric]
+    scale_bits = min(_scale_bits(spectrum.variances, share_bits(weights, budget - 8)), budget - 8)
+    shares = share_bits(weights, budget - scale_bits)
+    # The trellis starts in one state, which costs its first coordinates a little.
+    rates = np.unique(shares[shares > 0]).tolist()
+    groups = [np.flatnonzero(shares == rate) for rate in rates]
+    means = np.array([weights[group].mean() for group in groups])
+    gains = [np.sqrt(spectrum.costs[g] / mean) for g, mean in zip(groups, means, strict=True)]
+    axes = _rotation(d, stream) if spectrum.axes is None else spectrum.axes[np.concatenate(groups)]
+    basis = Basis(axes, np.concatenate(gains), [_rotation(len(g), stream) for g in groups])
+    levels = [levels_of(rate) for rate in rates]
+    return Codec(metric, centre, unit, basis, levels, means / means.max(), scale_bits)
+
+
+def _locate(X: NDArray[np.floating]) -> tuple[NDArray[np.float64], float]:
+    """The centre, and the rows' root mean square distance from it."""
+    largest = float(lengths(X).max())
+    if (X[0] == X).all():  # which shows only their scale
+        return np.zeros(X.shape[1]), largest or 1.0
+    if largest > 1e300:
+        raise ValueError(f"A vector has the length {largest:.3g}. Scale the vectors down.")
+    mean = X.mean(axis=0, dtype=np.float64)
+    spread = _size(lengths(X[:: 1 + len(X) // 1024] - mean)) or _size(lengths(X - mean))
+    # James and Stein's factor keeps the part of the mean that chance does not explain.
+    noise = (spread / max(_size(mean) * math.sqrt(len(mean)), 1e-8 * spread)) ** 2 / (len(X) - 1)
+    return mean * max(1 - noise, 0), spread
+
+
+def _size(values: NDArray[np.float64]) -> float:
+    """The root mean square."""
+    return float(lengths(values[None])[0]) / math.sqrt(len(values))
+
+
+def _spectrum(X: Floats, mean_query: NDArray[np.float64]) -> Spectrum:
+    """Under an inner product, an error along the mean query counts for more."""
+    n, d = X.shape
+    pull = (mean_query / max(_size(mean_query) * math.sqrt(d) / 8, 1)).astype(np.float32)
+
+    def principal(products: Floats, count: int) -> tuple[NDArray[np.float64], Floats]:
+        values, vectors = scipy.linalg.eigh(products / count + np.outer(pull, pull), driver="evd")
+        return values[::-1].astype(np.float64), vectors.T[::-1]
+
+    if n >= _TRUSTED_ROWS * d:
+        values, axes = principal(X.T @ X, n)
+        variances = np.maximum(values - (axes @ pull) ** 2, 0)
+    else:
+        # The variance of each rank is measured on rows that had no part in finding the axes.
+        held, rest = X[::5], np.delete(X, np.s_[::5], axis=0)
+        products = rest.T @ rest
+        trial = principal(products, len(rest))[1]
+        variances = ((held @ trial.T) ** 2).mean(axis=0, dtype=np.float64)
+        if len(rest) < d:  # the axes past the rank of these rows are in no order
+            variances[len(rest) :] = variances[len(rest) :].mean()
+        variances[1:] = isotonic_regression(variances[1:], increasing=False).x
+        axes = principal(products + held.T @ held, n)[1]
+    even = _EVEN_SHARE + min(4 / n, 0.2)
+    variances = variances + (even / (1 - even)) * variances.mean() + 1e-9 / d
+    costs = variances**_QUERY_POWER * (1 + (axes @ pull) ** 2 / variances)
+    return Spectrum(axes, variances / variances.sum(), costs)
+
+
+def _scale_bits(variances: NDArray[np.float64], shares: NDArray[np.intp]) -> int:
+    """Enough that rounding the scale changes a neighbour's score a quarter as much as the rest."""
+    noise = math.sqrt(variances**2 @ ERRORS[shares])
+    return min(max(EXPONENT_BITS + math.ceil(math.log2(0.8 / noise)), 8), 16)
+
+
+def _rotation(dim: int, stream: Stream) -> Transform:
+    """A Hadamard chain mixes a few coordinates poorly."""
+    return (Haar if dim < 64 else HadamardChain)(dim, random_state=stream)

@@ -1,0 +1,293 @@
+"""A searchable set of compressed vectors."""
+
+import copy
+import threading
+from collections.abc import Iterable, Iterator, Set
+from numbers import Integral
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon._utils._checks import check_count, check_matrix_size
+from orthogon.estimator._dask import apply_to_rows, is_dask
+from orthogon.search._quantizer import VectorQuantizer, check_codes, check_settings
+from orthogon.search._ranking import check_originals, rank_codes, rank_exactly
+from orthogon.search._rows import Ids, Rows
+from orthogon.search._vectors import as_floats, chunks
+from orthogon.storage._storable import Storable
+
+MAX_NEIGHBOURS = 2**24
+
+_LARGEST_ID = 2**63 - 1
+_WORST = float(np.finfo(np.float32).max)
+
+# The values of queries, and their candidates, that are held at a time.
+_BATCH_VALUES = 2**21
+
+# The blocks of a Dask array that are encoded at a time, on its own scheduler.
+_DASK_BLOCKS = 64
+
+
+class _Contents(NamedTuple):
+    """A search reads this once, and a change replaces it whole."""
+
+    quantizer: VectorQuantizer
+    rows: Rows = Rows()
+    next_id: int = 0  # above every id that was ever added
+
+
+class VectorIndex(Storable):
+    """Nearest neighbours among vectors that are kept only as codes.
+
+    A search scans every code, and returns the best of the vectors that the codes stand for. Any
+    number of threads may search while another adds or removes. A call that fails changes nothing.
+
+    Parameters
+    ----------
+    quantizer : VectorQuantizer or None, default=None
+        Sets the size of a code and the metric; by default 2 bits a coordinate, cosine, and a seed
+        of 0. If it is not fitted, the first `add` fits it, so make that one large and varied.
+        Fitting it again later does not change the index.
+
+    See Also
+    --------
+    VectorQuantizer : The codes.
+    save : Write the index to a file.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from orthogon import VectorIndex
+    >>> X = np.random.default_rng(0).standard_normal((1000, 64))
+    >>> index = VectorIndex()
+    >>> index.add(X)
+    >>> scores, ids = index.search(X[:3], k=5)
+    >>> print(len(index), ids[:, 0])
+    1000 [0 1 2]
+    """
+
+    _tag = "VectorIndex"
+    _fields = ("quantizer", "codes", "ids", "next_id")
+
+    def __init__(self, quantizer: VectorQuantizer | None = None) -> None:
+        if quantizer is None:
+            quantizer = VectorQuantizer(random_state=0)
+        if not isinstance(quantizer, VectorQuantizer):
+            raise TypeError(f"quantizer must be a VectorQuantizer or None, got {quantizer!r}.")
+        check_settings(quantizer)
+        self._contents, self._lock = _Contents(copy.copy(quantizer)), threading.Lock()
+        self._given = quantizer
+
+    @property
+    def quantizer(self) -> VectorQuantizer:
+        """A copy of the quantiser in use."""
+        return copy.copy(self._contents.quantizer)
+
+    def __len__(self) -> int:
+        return self._contents.rows.n_rows
+
+    def __repr__(self) -> str:
+        return f"<VectorIndex of {len(self):,} vectors, {self._contents.quantizer!r}>"
+
+    def add(self, X: Any, ids: Iterable[int] | None = None) -> None:
+        """Encode vectors, and keep their codes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask array or frame} of shape (n_vectors, n_features)
+            Finite rows. A memory map or a Dask array is read a part at a time.
+        ids : array-like of shape (n_vectors,) or None, default=None
+            Distinct 64-bit integers other than −1, none of them in the index. By default they
+            count up from 0, or from just above the largest id that was ever added.
+        """
+        with self._lock:
+            quantizer, rows, next_id = self._contents
+            given = None if ids is None else _check_new_ids(ids, rows, next_id)
+            if not quantizer._fitted and not _is_empty(X):
+                quantizer = copy.copy(quantizer).fit(X)
+            count = 0
+            for codes in () if _is_empty(X) else _encode(quantizer, X):
+                first, count = count, count + len(codes)
+                if given is None and next_id + count > _LARGEST_ID + 1:
+                    raise ValueError("No 64-bit ids are left above those in use. Pass `ids`.")
+                own = next_id + np.arange(first, count) if given is None else given[first:count]
+                rows = rows.extended(codes[: len(own)], own)
+            if given is None:
+                next_id += count
+            elif len(given) != count:
+                raise ValueError(f"Got {len(given):,} ids for {count:,} vectors. Give one each.")
+            else:
+                next_id = max(next_id, int(given.max(initial=-1)) + 1)
+            if quantizer is not self._contents.quantizer and not self._given._fitted:
+                vars(self._given).update(vars(quantizer))
+            self._contents = _Contents(quantizer, rows, next_id)
+
+    def remove(self, ids: Iterable[int] | int) -> int:
+        """Remove the vectors that have these ids.
+
+        Parameters
+        ----------
+        ids : array-like of int, or int
+            Those that are not in the index are passed over.
+
+        Returns
+        -------
+        int
+            The number of vectors removed.
+        """
+        wanted = _check_ids("ids", ids)
+        with self._lock:
+            before = self._contents.rows
+            if (marks := before.marks(wanted)).any():
+                self._contents = self._contents._replace(rows=before.without(marks))
+            return before.n_rows - len(self)
+
+    def search(
+        self,
+        Q: Any,
+        k: int = 10,
+        *,
+        allowed: Iterable[int] | None = None,
+        rerank: Any = None,
+        n_candidates: int | None = None,
+    ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """Find the k best vectors for each query.
+
+        Parameters
+        ----------
+        Q : {array-like, sparse matrix} of shape (n_queries, n_features)
+            Finite rows. Many in one call are faster than one at a time.
+        k : int, default=10
+            The number of results for each query.
+        allowed : array-like of int or None, default=None
+            Only these ids are returned. Those that are not in the index are passed over.
+        rerank : array-like or None, default=None
+            The original vectors, each in the row that its id names, such as a memory map. The
+            candidates that the codes give are then scored exactly, and only their rows are read.
+        n_candidates : int or None, default=None
+            The number of candidates for `rerank`, at least k. By default it is 4 k + 32.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_queries, k)
+            Cosines or inner products, or squared distances under "l2", as float32. The best is
+            first. Where there is no result, the score is the worst finite float32, as in faiss.
+        ids : ndarray of shape (n_queries, k)
+            Their ids as int64, and −1 where fewer than k vectors exist or are allowed.
+        """
+        quantizer, rows, _ = self._contents
+        k = check_count("k", k, MAX_NEIGHBOURS)
+        listed = k if rerank is None else min(4 * k + 32, MAX_NEIGHBOURS)
+        if n_candidates is not None:
+            if rerank is None:
+                raise ValueError(f"n_candidates={n_candidates} has no use without `rerank`.")
+            listed = check_count("n_candidates", n_candidates, MAX_NEIGHBOURS, least=k)
+        marks = None if allowed is None else rows.marks(_check_ids("allowed", allowed))
+        Q = _check_queries(quantizer, Q.compute() if is_dask(Q) else Q)
+        check_matrix_size(Q.shape[0], k, "Search for fewer queries at a time.")
+        metric = quantizer._codec.metric if quantizer._fitted else quantizer.metric
+        scores = np.full((Q.shape[0], k), _WORST if metric == "l2" else -_WORST, np.float32)
+        ids = np.full(scores.shape, -1, np.int64)
+        if not quantizer._fitted:
+            return scores, ids
+        originals = None if rerank is None else check_originals(rerank, quantizer.n_features_in_)
+        listed = max(min(listed, rows.n_rows), 1)
+        step = 1 + _BATCH_VALUES // max(Q.shape[1], 4 * listed)
+        for start in range(0, Q.shape[0], step):
+            part = as_floats(Q[start : start + step])
+            with np.errstate(over="ignore", invalid="ignore"):
+                values, found = rank_codes(quantizer._codec, rows, part, listed, marks)
+                if originals is not None:
+                    values, found = rank_exactly(metric, originals, part, found, k)
+            if not (abs(values[present := found != -1]) <= _WORST).all():
+                raise ValueError("A score is past the range of float32. Scale the vectors down.")
+            place = np.s_[start : start + step, : found.shape[1]]
+            np.copyto(scores[place], values, where=present)
+            ids[place] = found
+        return scores, ids
+
+    def _state(self) -> dict[str, Any]:
+        quantizer, rows, next_id = self._contents
+        codes = rows.codes(quantizer.code_size_) if rows.n_rows else []
+        return {"quantizer": quantizer, "codes": codes, "ids": rows.used_ids(), "next_id": next_id}
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Self:
+        index = cls.__new__(cls)
+        index.__setstate__(state)
+        return index
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._state()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if not isinstance(quantizer := state["quantizer"], VectorQuantizer):
+            raise ValueError("it has no quantiser")
+        next_id = check_count("next_id", state["next_id"], _LARGEST_ID + 1, least=0)
+        ids = _check_new_ids(np.concatenate([np.empty(0, np.int64), *state["ids"]]), Rows(), 0)
+        if int(ids.max(initial=-1)) >= next_id:
+            raise ValueError("an id is not below the next one")
+        rows = Rows()
+        for codes, own in zip(state["codes"], state["ids"], strict=True):
+            if len(codes) != len(own):
+                raise ValueError("the codes do not match the ids")
+            rows = rows.extended(check_codes(codes, quantizer.code_size_), own)
+        self._contents, self._lock = _Contents(quantizer, rows, next_id), threading.Lock()
+        self._given = copy.copy(quantizer)
+
+
+def _is_empty(X: Any) -> bool:
+    """scikit-learn refuses an array with no rows, which a stream's last batch may be."""
+    return len(shape := getattr(X, "shape", ())) == 2 and not is_dask(X) and shape[0] == 0
+
+
+def _encode(quantizer: VectorQuantizer, X: Any) -> Iterator[NDArray[np.uint8]]:
+    X = quantizer._check_rows(X)
+    if is_dask(X):
+        codes = apply_to_rows(quantizer._codec, X)
+        starts = range(0, codes.numblocks[0], _DASK_BLOCKS)
+        return (codes.blocks[start : start + _DASK_BLOCKS].compute() for start in starts)
+    return (quantizer._codec(X[chunk]) for chunk in chunks(X.shape[0], 1 + X.shape[1] // 8))
+
+
+def _check_queries(quantizer: VectorQuantizer, Q: Any) -> Any:
+    if _is_empty(Q):
+        return Q
+    if quantizer._fitted:
+        return quantizer._check_rows(Q)
+    return copy.copy(quantizer)._check_first_rows(Q)
+
+
+def _check_ids(name: str, values: Any) -> Ids:
+    if isinstance(values, Set | Iterator):
+        values = list(values)
+    ids = np.atleast_1d(np.asarray(values))
+    if ids.dtype.kind in "Of" and isinstance(values, list | tuple):  # as large integers become
+        ids = np.array(values, object)
+    if ids.dtype.kind == "O":
+        whole = all(isinstance(one, Integral) and not isinstance(one, bool) for one in ids.flat)
+    else:
+        whole = ids.dtype.kind in "iu" or not ids.size
+    if ids.ndim != 1 or not whole:
+        advice = " For a mask, pass numpy.flatnonzero(mask)." * (ids.dtype.kind == "b")
+        raise TypeError(
+            f"{name} must be a list of integers, got shape {ids.shape} and values such as "
+            f"{ids.ravel()[:3].tolist()}.{advice}"
+        )
+    if ids.dtype.kind in "uO" and (past := ids[(ids > _LARGEST_ID) | (ids < -(2**63))]).size:
+        raise ValueError(f"{name} must fit in a signed 64-bit integer, got {past[0]}.")
+    return np.require(ids, np.int64, ["C", "A"])
+
+
+def _check_new_ids(values: Any, rows: Rows, next_id: int) -> Ids:
+    ids = _check_ids("ids", values)
+    ordered = np.sort(ids)
+    if (ids == -1).any():
+        raise ValueError("An id cannot be -1, which marks a missing result. Choose another.")
+    if (repeats := ordered[1:][ordered[1:] == ordered[:-1]]).size:
+        raise ValueError(f"The id {repeats[0]} is given twice. Give each vector its own.")
+    if len(ids) and int(ordered[0]) < next_id and (marks := rows.marks(ids)).any():
+        taken = rows.ids_at(np.array([marks.argmax()]))[0]
+        raise ValueError(f"The id {taken} is already in the index. Remove it, or choose another.")
+    return ids
