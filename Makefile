@@ -10,7 +10,7 @@ OTHER_ISAS := from orthogon import _orthogon_core as c; \
 
 ifeq ($(shell grep -os -m 1 avx512vl /proc/cpuinfo),avx512vl)
 # OpenBLAS gives a processor that it does not know AVX2, which would halve the peers' speed.
-bench: export OPENBLAS_CORETYPE ?= SkylakeX
+bench bench-search: export OPENBLAS_CORETYPE ?= SkylakeX
 EMULATE := OFF
 else
 # The 512-bit source is then tested by compiling it for AVX2.
@@ -22,7 +22,8 @@ PYTEST := OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/pytest --numprocesses 
 
 CHECKS := check-sanitizers check-arm check-oldest check-installs
 
-.PHONY: demo test test-gpu lint format docs bench bench-accuracy bench-tables bench-gpu clean
+.PHONY: demo test test-gpu lint format docs bench bench-accuracy bench-tables bench-search bench-gpu
+.PHONY: clean
 .PHONY: $(CHECKS) check-huge check-fuzz
 
 demo: .venv/.orthogon
@@ -82,6 +83,11 @@ bench-accuracy: .venv/.orthogon
 bench-tables: .venv/.bench
 	$(if $(DATA),,$(error Name the folder that docs/table-models.md describes: make $@ DATA=folder))
 	$(BIN)/python benchmarks/table_models.py "$(DATA)" $(PARTS)
+
+bench-search: .venv/.orthogon .venv/.torch
+	$(if $(DATA),,$(error Name the folder that docs/accuracy.md describes: make $@ DATA=folder))
+	$(PIP) --group bench-search
+	$(BIN)/python benchmarks/search.py "$(DATA)" $(PARTS)
 
 bench-gpu: .venv/.orthogon .venv/.torch
 	@$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU.")'

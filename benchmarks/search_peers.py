@@ -28,7 +28,7 @@ def fast_training() -> Iterator[None]:
 def build(recipe: str, metric: str, training: Floats) -> Any:
     """A trained, empty faiss index."""
     kind = faiss.METRIC_L2 if metric == "l2" else faiss.METRIC_INNER_PRODUCT
-    index = faiss.index_factory(training.shape[1], recipe, kind)
+    index: Any = faiss.index_factory(training.shape[1], recipe, kind)
     with fast_training():
         index.train(training)
     inner = faiss.downcast_index(index.index) if "," in recipe else index
@@ -74,8 +74,9 @@ def measure(task: Task, size: int) -> list[dict[str, Any]]:
                     index = build(recipe, metric, task.rows)
                 if metric == "ip" and recipe.startswith("PCAR"):
                     # Centring would change the order of inner products.
-                    faiss.downcast_VectorTransform(index.chain.at(0)).have_bias = False
-                    index.index.train(index.chain.at(0).apply(task.rows))
+                    pca: Any = faiss.downcast_VectorTransform(index.chain.at(0))
+                    pca.have_bias = False
+                    index.index.train(pca.apply(task.rows))
                 fixed = len(faiss.serialize_index(index))
                 index.add(task.rows)
                 recalls = task.recalls(index.search(task.queries, K)[1]).tolist()

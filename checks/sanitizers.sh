@@ -38,4 +38,5 @@ export -f test_with
 # ThreadSanitizer fails under the address randomisation of recent kernels, so that is turned off.
 setarch --addr-no-randomize bash -c 'test_with "$@"' - tsan -m 'not processes' \
   tests/test_concurrency.py tests/_utils/test_runtime.py tests/transforms \
+  tests/search/test_{index,scan}.py \
   --deselect tests/_utils/test_runtime.py::test_threads_start_only # counts the sanitizer's thread

@@ -30,6 +30,7 @@ TOPICS = {
     "orthogon.linear": "Kernel models",
     "orthogon.tabular": "Tables",
     "orthogon.distances": "Distances",
+    "orthogon.search": "Vector search",
     "orthogon.hashing": "Hashing",
     "orthogon.optimize": "Optimisation",
     "orthogon.nn": "PyTorch",

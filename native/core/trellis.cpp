@@ -76,7 +76,7 @@ TrellisCode::Rounding fill_table(const std::vector<float>& levels, float weight,
 // The number of groups that the scan rounds. The last few may weigh so much more than the rest that
 // their rounding would hide the gaps between neighbours.
 size_t count_rounded(const std::vector<TrellisCode::Group>& groups) {
-  constexpr double kDominance = 8;
+  constexpr double kDominance = 16;
   double total = 0, count = 0;
   for (const auto& group : groups)
     total += group.weight * double(group.count), count += double(group.count);

@@ -25,6 +25,7 @@ from orthogon import (
     RBFSampler,
     SignHasher,
     SoftmaxSampler,
+    VectorQuantizer,
 )
 
 pytestmark = [
@@ -42,7 +43,8 @@ SAMPLERS = [
     PointwiseSampler(),
     OrthogonalRandomProjection(3),
 ]
-HASHERS = [SignHasher(), SignHasher(n_bits=13, center=True), CrossPolytopeHasher(center=True)]
+CODERS = [SignHasher(), SignHasher(n_bits=13, center=True), CrossPolytopeHasher(center=True)]
+CODERS += [VectorQuantizer(), VectorQuantizer(bits=8, metric="l2"), VectorQuantizer(metric="ip")]
 MODELS = [
     RandomFeatureRidge(),
     RandomFeatureClassifier(),
@@ -56,16 +58,28 @@ def test_every_public_estimator_is_listed():
     public = [getattr(orthogon, name) for name in orthogon.__all__]
     classes = {c for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
     classes -= {orthogon.TableRegressor, orthogon.TableClassifier}  # checked in tests/tabular
-    assert classes == {type(estimator) for estimator in SAMPLERS + HASHERS + MODELS}
+    assert classes == {type(estimator) for estimator in SAMPLERS + CODERS + MODELS}
 
 
-@estimator_checks.parametrize_with_checks(SAMPLERS + HASHERS + MODELS)
+def checks_with_zero_rows(estimator):
+    if getattr(estimator, "metric", None) != "cosine":
+        return {}
+    names = (
+        "estimators_dtypes",
+        *(f"estimator_sparse_{form}" for form in ("tag", "array", "matrix")),
+    )
+    return {f"check_{name}": "a zero vector has no cosine, and is refused" for name in names}
+
+
+@estimator_checks.parametrize_with_checks(
+    SAMPLERS + CODERS + MODELS, expected_failed_checks=checks_with_zero_rows
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
 @pytest.mark.filterwarnings("ignore:X (does not have valid|has) feature names")
-@pytest.mark.parametrize("estimator", SAMPLERS + HASHERS + MODELS, ids=repr)
+@pytest.mark.parametrize("estimator", SAMPLERS + CODERS + MODELS, ids=repr)
 def test_scikit_learn_checks_of_names_and_pandas(estimator):
     checks = [estimator_checks.check_dataframe_column_names_consistency]
     if hasattr(estimator, "transform"):
@@ -100,7 +114,7 @@ def test_a_grid_search_reaches_the_features_even_of_the_default(kind, features):
     assert search.best_score_ > 0.9
 
 
-@pytest.mark.parametrize("estimator", SAMPLERS + HASHERS + MODELS, ids=repr)
+@pytest.mark.parametrize("estimator", SAMPLERS + CODERS + MODELS, ids=repr)
 def test_copies_give_the_same_bytes(estimator, tmp_path):
     frame = pd.DataFrame(X).add_prefix("x")
     y = pd.Series(np.array(["a", "b", "c"], object)[Y]) if is_classifier(estimator) else Y

@@ -21,6 +21,8 @@ def use():
                 classifies = hasattr(obj, "classes_")
                 return obj.predict_proba(table) if classifies else obj.predict_interval(table, 0.5)
             return obj.predict(table) if obj.target else obj.transform(table)
+        if isinstance(obj, orthogon.VectorIndex):
+            return np.hstack(obj.search(ROWS, 4))
         names = ("project", "decision_function", "predict", "transform", "__call__")
         return next(getattr(obj, name) for name in names if hasattr(obj, name))(ROWS)
 

@@ -58,6 +58,12 @@ def test_pickled_table_models_give_what_their_files_do(name, use):
     assert_same_use(use, unpickle("table_models.pkl")[name], expected)
 
 
+@pytest.mark.parametrize("name", ["quantizer", "index_cosine", "index_ip", "index_l2"])
+def test_pickled_quantisers_and_indexes_give_what_their_files_do(name, use):
+    expected = use(orthogon.load(FOLDER / f"{name}.npz"))
+    assert_same_use(use, unpickle("search.pkl")[name], expected)
+
+
 def test_unfitted_estimators_can_be_fitted(use):
     stored = unpickle("fitted.pkl")
     for name, obj in stored["unfitted"].items():

@@ -2,8 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Iterable, Iterator, Set
-from numbers import Integral
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,15 +10,15 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_count, check_matrix_size
 from orthogon.estimator._dask import apply_to_rows, is_dask
+from orthogon.search._ids import LARGEST_ID, check_ids, check_new_ids
 from orthogon.search._quantizer import VectorQuantizer, check_codes, check_settings
 from orthogon.search._ranking import check_originals, rank_codes, rank_exactly
-from orthogon.search._rows import Ids, Rows
+from orthogon.search._rows import Rows
 from orthogon.search._vectors import as_floats, chunks
 from orthogon.storage._storable import Storable
 
 MAX_NEIGHBOURS = 2**24
 
-_LARGEST_ID = 2**63 - 1
 _WORST = float(np.finfo(np.float32).max)
 
 # The values of queries, and their candidates, that are held at a time.
@@ -35,6 +34,18 @@ class _Contents(NamedTuple):
     quantizer: VectorQuantizer
     rows: Rows = Rows()
     next_id: int = 0  # above every id that was ever added
+
+
+class Source(NamedTuple):
+    """How `orthogon index` read its file, so that `orthogon search` can rerank from it."""
+
+    id_name: str | None = None
+    key: str | None = None
+    excluded: Sequence[str] = ()
+
+
+def default_candidates(k: int) -> int:
+    return min(4 * k + 32, MAX_NEIGHBOURS)
 
 
 class VectorIndex(Storable):
@@ -68,7 +79,8 @@ class VectorIndex(Storable):
     """
 
     _tag = "VectorIndex"
-    _fields = ("quantizer", "codes", "ids", "next_id")
+    _fields = ("quantizer", "codes", "ids", "next_id", "source")
+    _source = Source()
 
     def __init__(self, quantizer: VectorQuantizer | None = None) -> None:
         if quantizer is None:
@@ -103,13 +115,13 @@ class VectorIndex(Storable):
         """
         with self._lock:
             quantizer, rows, next_id = self._contents
-            given = None if ids is None else _check_new_ids(ids, rows, next_id)
+            given = None if ids is None else check_new_ids(ids, rows, next_id)
             if not quantizer._fitted and not _is_empty(X):
                 quantizer = copy.copy(quantizer).fit(X)
             count = 0
             for codes in () if _is_empty(X) else _encode(quantizer, X):
                 first, count = count, count + len(codes)
-                if given is None and next_id + count > _LARGEST_ID + 1:
+                if given is None and next_id + count > LARGEST_ID + 1:
                     raise ValueError("No 64-bit ids are left above those in use. Pass `ids`.")
                 own = next_id + np.arange(first, count) if given is None else given[first:count]
                 rows = rows.extended(codes[: len(own)], own)
@@ -120,7 +132,7 @@ class VectorIndex(Storable):
             else:
                 next_id = max(next_id, int(given.max(initial=-1)) + 1)
             if quantizer is not self._contents.quantizer and not self._given._fitted:
-                vars(self._given).update(vars(quantizer))
+                self._given.__dict__.update(vars(quantizer))
             self._contents = _Contents(quantizer, rows, next_id)
 
     def remove(self, ids: Iterable[int] | int) -> int:
@@ -136,7 +148,7 @@ class VectorIndex(Storable):
         int
             The number of vectors removed.
         """
-        wanted = _check_ids("ids", ids)
+        wanted = check_ids("ids", ids)
         with self._lock:
             before = self._contents.rows
             if (marks := before.marks(wanted)).any():
@@ -178,12 +190,12 @@ class VectorIndex(Storable):
         """
         quantizer, rows, _ = self._contents
         k = check_count("k", k, MAX_NEIGHBOURS)
-        listed = k if rerank is None else min(4 * k + 32, MAX_NEIGHBOURS)
+        listed = k if rerank is None else default_candidates(k)
         if n_candidates is not None:
             if rerank is None:
                 raise ValueError(f"n_candidates={n_candidates} has no use without `rerank`.")
             listed = check_count("n_candidates", n_candidates, MAX_NEIGHBOURS, least=k)
-        marks = None if allowed is None else rows.marks(_check_ids("allowed", allowed))
+        marks = None if allowed is None else rows.marks(check_ids("allowed", allowed))
         Q = _check_queries(quantizer, Q.compute() if is_dask(Q) else Q)
         check_matrix_size(Q.shape[0], k, "Search for fewer queries at a time.")
         metric = quantizer._codec.metric if quantizer._fitted else quantizer.metric
@@ -210,7 +222,8 @@ class VectorIndex(Storable):
     def _state(self) -> dict[str, Any]:
         quantizer, rows, next_id = self._contents
         codes = rows.codes(quantizer.code_size_) if rows.n_rows else []
-        return {"quantizer": quantizer, "codes": codes, "ids": rows.used_ids(), "next_id": next_id}
+        values = quantizer, codes, rows.used_ids(), next_id, list(self._source)
+        return dict(zip(self._fields, values, strict=True))
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
@@ -224,8 +237,8 @@ class VectorIndex(Storable):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if not isinstance(quantizer := state["quantizer"], VectorQuantizer):
             raise ValueError("it has no quantiser")
-        next_id = check_count("next_id", state["next_id"], _LARGEST_ID + 1, least=0)
-        ids = _check_new_ids(np.concatenate([np.empty(0, np.int64), *state["ids"]]), Rows(), 0)
+        next_id = check_count("next_id", state["next_id"], LARGEST_ID + 1, least=0)
+        ids = check_new_ids(np.concatenate([np.empty(0, np.int64), *state["ids"]]), Rows(), 0)
         if int(ids.max(initial=-1)) >= next_id:
             raise ValueError("an id is not below the next one")
         rows = Rows()
@@ -235,11 +248,15 @@ class VectorIndex(Storable):
             rows = rows.extended(check_codes(codes, quantizer.code_size_), own)
         self._contents, self._lock = _Contents(quantizer, rows, next_id), threading.Lock()
         self._given = copy.copy(quantizer)
+        id_name, key, excluded = state["source"]
+        if not all(isinstance(name, str) for name in (id_name or "", key or "", *excluded)):
+            raise ValueError("a column's name is not text")
+        self._source = Source(id_name, key, list(excluded))
 
 
 def _is_empty(X: Any) -> bool:
     """scikit-learn refuses an array with no rows, which a stream's last batch may be."""
-    return len(shape := getattr(X, "shape", ())) == 2 and not is_dask(X) and shape[0] == 0
+    return not is_dask(X) and len(getattr(X, "shape", ())) == 2 and X.shape[0] == 0
 
 
 def _encode(quantizer: VectorQuantizer, X: Any) -> Iterator[NDArray[np.uint8]]:
@@ -257,37 +274,3 @@ def _check_queries(quantizer: VectorQuantizer, Q: Any) -> Any:
     if quantizer._fitted:
         return quantizer._check_rows(Q)
     return copy.copy(quantizer)._check_first_rows(Q)
-
-
-def _check_ids(name: str, values: Any) -> Ids:
-    if isinstance(values, Set | Iterator):
-        values = list(values)
-    ids = np.atleast_1d(np.asarray(values))
-    if ids.dtype.kind in "Of" and isinstance(values, list | tuple):  # as large integers become
-        ids = np.array(values, object)
-    if ids.dtype.kind == "O":
-        whole = all(isinstance(one, Integral) and not isinstance(one, bool) for one in ids.flat)
-    else:
-        whole = ids.dtype.kind in "iu" or not ids.size
-    if ids.ndim != 1 or not whole:
-        advice = " For a mask, pass numpy.flatnonzero(mask)." * (ids.dtype.kind == "b")
-        raise TypeError(
-            f"{name} must be a list of integers, got shape {ids.shape} and values such as "
-            f"{ids.ravel()[:3].tolist()}.{advice}"
-        )
-    if ids.dtype.kind in "uO" and (past := ids[(ids > _LARGEST_ID) | (ids < -(2**63))]).size:
-        raise ValueError(f"{name} must fit in a signed 64-bit integer, got {past[0]}.")
-    return np.require(ids, np.int64, ["C", "A"])
-
-
-def _check_new_ids(values: Any, rows: Rows, next_id: int) -> Ids:
-    ids = _check_ids("ids", values)
-    ordered = np.sort(ids)
-    if (ids == -1).any():
-        raise ValueError("An id cannot be -1, which marks a missing result. Choose another.")
-    if (repeats := ordered[1:][ordered[1:] == ordered[:-1]]).size:
-        raise ValueError(f"The id {repeats[0]} is given twice. Give each vector its own.")
-    if len(ids) and int(ordered[0]) < next_id and (marks := rows.marks(ids)).any():
-        taken = rows.ids_at(np.array([marks.argmax()]))[0]
-        raise ValueError(f"The id {taken} is already in the index. Remove it, or choose another.")
-    return ids

@@ -39,7 +39,7 @@ def share_bits(weights: NDArray[np.float64], budget: int) -> NDArray[np.intp]:
     ranked = weights[order]
     bits = _greedily(ranked, budget, MOST_BITS)
     for level in range(MOST_BITS, 1, -1):
-        first = np.count_nonzero(bits > level)
+        first = int(np.count_nonzero(bits > level))
         last = first + _UNIT * round(np.count_nonzero(bits == level) / _UNIT)
         left = budget - int(bits[:first].sum()) - level * (last - first)
         if 0 <= left <= (level - 1) * (len(bits) - last):

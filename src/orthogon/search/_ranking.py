@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon._utils._checks import check_finite_rows
 from orthogon.search._codec import Codec
 from orthogon.search._rows import Ids, Rows
 from orthogon.search._vectors import as_floats, chunks, directions, lengths
@@ -48,19 +49,19 @@ def rank_exactly(
             "Pass the vectors that were added, each in the row that its id names."
         )
     queries, ids = np.nonzero(present)[0], candidates[present]
-    Q = directions(Q) if metric == "cosine" else Q
+    Q = directions(Q.astype(np.float64)) if metric == "cosine" else Q.astype(np.float64)
     exact = np.empty(len(ids))
-    for chunk in chunks(len(ids), 4 * Q.shape[1]):
+    for chunk in chunks(len(ids), 8 * Q.shape[1]):
         # HDF5 and the like take only rising indices.
         distinct, places = np.unique(ids[chunk], return_inverse=True)
-        X, own = as_floats(_real(originals[distinct])), Q[queries[chunk]]
-        sizes = lengths(X)  # which refuses NaN
+        X, own = as_floats(_real(originals[distinct])).astype(np.float64), Q[queries[chunk]]
         if metric == "l2":
             exact[chunk] = -lengths(X[places] - own)
+        elif metric == "cosine":
+            exact[chunk] = np.vecdot(directions(X)[places], own)
         else:
-            X = directions(X) if metric == "cosine" else X / np.where(sizes, sizes, 1)[:, None]
+            check_finite_rows(X)
             exact[chunk] = np.vecdot(X[places], own)
-            exact[chunk] *= 1 if metric == "cosine" else sizes[places]
     keys = np.full(candidates.shape, -np.inf)
     keys[present] = exact
     order = np.argsort(-keys, axis=1, kind="stable")[:, :k]

@@ -28,7 +28,7 @@ class ShortFloat(NamedTuple):
         raised = (np.minimum(values, self.largest) + least).astype(np.float32).view(np.uint32)
         return np.asarray((raised - least.view(np.uint32) + (1 << shift - 1)) >> shift)
 
-    def read(self, words: NDArray[np.uint32]) -> NDArray[np.float32]:
+    def read(self, words: NDArray[Any]) -> NDArray[np.float32]:
         """From the low bits."""
         least, shift = np.float32(2.0**self.least_exponent), 23 + EXPONENT_BITS - self.bits
         raised = ((words & 2**self.bits - 1) << shift) + least.view(np.uint32)
@@ -46,6 +46,6 @@ def write_signed(values: NDArray[Any]) -> NDArray[np.uint32]:
     return np.asarray(_SIZE.write(np.abs(values)) << 1 | (values < 0))
 
 
-def read_signed(words: NDArray[np.uint32]) -> NDArray[np.float32]:
+def read_signed(words: NDArray[Any]) -> NDArray[np.float32]:
     sizes = _SIZE.read(words >> 1)
     return np.where(words & 1, -sizes, sizes)

@@ -57,9 +57,12 @@ ORTHOGON_INLINE Words look_up(const std::uint8_t* table, Words low, Words high) 
   if (Width <= 4) return Words(vqtbl1q_u8(vld1q_u8(table), uint8x16_t(low & 0x0f0f0f0f)));
   return Words(vqtbl4q_u8(vld1q_u8_x4(table), uint8x16_t(mix<0x0f>(low, high) & 0x3f3f3f3f)));
 #else
-  auto bytes = Vector<std::uint8_t>(mix<0x0f>(low, high) & 0x3f3f3f3f);
-  for (size_t k = 0; k < kVectorBytes; ++k) bytes[k] = table[bytes[k]];
-  return Words(bytes);
+  const Words index = mix<0x0f>(low, high) & 0x3f3f3f3f;
+  const auto four = [&](std::uint32_t word) {
+    return table[word & 255] | table[word >> 8 & 255] << 8 | table[word >> 16 & 255] << 16 |
+           std::uint32_t(table[word >> 24]) << 24;
+  };
+  return Words{four(index[0]), four(index[1]), four(index[2]), four(index[3])};
 #endif
 }
 

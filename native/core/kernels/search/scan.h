@@ -120,34 +120,36 @@ ORTHOGON_INLINE void report(const Scan& scan, size_t query, const Tile& tile, co
   }
 }
 
+// Inlined beside the calls in `report`, its sums would be kept on the stack.
+template <size_t Count>
+__attribute__((noinline)) void sum_products(const Scan& scan, size_t first, const Tile& tile,
+                                            Words* out) {
+  const size_t steps = tile.steps;
+  const std::int8_t* queries = scan.queries + 4 * steps * first;
+  Words sums[Count * kColumns];
+  _Pragma("GCC unroll 24") for (size_t i = 0; i < Count * kColumns; ++i) sums[i] =
+      Words{} + scan.starts[first + i / kColumns];
+  size_t step = 0;
+  do {
+    Words bytes[kColumns];
+    ORTHOGON_UNROLL
+    for (size_t c = 0; c < kColumns; ++c)
+      bytes[c] = load(tile.bytes + (step * kColumns + c) * kRows);
+    _Pragma("GCC unroll 24") for (size_t i = 0; i < Count * kColumns; ++i) {
+      sums[i] =
+          add_products(sums[i], bytes[i % kColumns], queries + 4 * (i / kColumns * steps + step));
+    }
+  } while (++step < steps);
+  _Pragma("GCC unroll 24") for (size_t i = 0; i < Count * kColumns; ++i) out[i] = sums[i];
+}
+
 // The queries from `first`, Count at a time and then fewer.
 template <size_t Count>
 void multiply(const Scan& scan, size_t first, const Tile& tile) {
-  const size_t steps = tile.steps;
   for (; first + Count <= scan.n_queries; first += Count) {
-    const std::int8_t* queries = scan.queries + 4 * steps * first;
-    Words sums[Count][kColumns];
-    ORTHOGON_UNROLL
-    for (size_t q = 0; q < Count; ++q) {
-      ORTHOGON_UNROLL
-      for (size_t c = 0; c < kColumns; ++c) sums[q][c] = Words{} + scan.starts[first + q];
-    }
-    size_t step = 0;
-    do {
-      Words bytes[kColumns];
-      ORTHOGON_UNROLL
-      for (size_t c = 0; c < kColumns; ++c)
-        bytes[c] = load(tile.bytes + (step * kColumns + c) * kRows);
-      ORTHOGON_UNROLL
-      for (size_t q = 0; q < Count; ++q) {
-        ORTHOGON_UNROLL
-        for (size_t c = 0; c < kColumns; ++c) {
-          sums[q][c] = add_products(sums[q][c], bytes[c], queries + 4 * (q * steps + step));
-        }
-      }
-    } while (++step < steps);
-    ORTHOGON_UNROLL
-    for (size_t q = 0; q < Count; ++q) report(scan, first + q, tile, sums[q]);
+    Words sums[Count * kColumns];
+    sum_products<Count>(scan, first, tile, sums);
+    for (size_t q = 0; q < Count; ++q) report(scan, first + q, tile, sums + q * kColumns);
   }
   if constexpr (Count > 1) multiply<Count / 2>(scan, first, tile);
 }

@@ -1,0 +1,41 @@
+"""`orthogon search`: from an index and a file of queries to their neighbours."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orthogon.cli.commands._options import Exclude, File, Keep, check_output, reads_tables
+from orthogon.cli.files._options import ReadOptions
+
+
+@reads_tables
+def search(
+    index: Annotated[Path, typer.Argument(help="A file that `orthogon index` wrote.")],
+    queries: File,
+    *,
+    k: Annotated[int, typer.Option("-k", min=1, help="The neighbours of each query.")] = 10,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .csv, .tsv or .parquet file.")
+    ] = Path("hits.csv"),
+    rerank: Annotated[
+        Path | None, typer.Option(help="The file that was indexed, to score candidates exactly.")
+    ] = None,
+    keep: Keep = None,
+    exclude: Exclude = None,
+    reading: ReadOptions,
+) -> None:
+    """Write each query's nearest vectors, as rows of query, rank, id and score."""
+    # Imported here so that `--help` and `info` start at once.
+    from orthogon.cli.commands._neighbours import load_index, open_searcher, write_hits
+    from orthogon.cli.commands._reading import open_with_progress
+
+    if output.suffix.lower() not in (".csv", ".tsv", ".parquet"):
+        raise ValueError(f"--output must end in .csv, .tsv or .parquet; got {output}.")
+    check_output(output, index, queries, rerank)
+    loaded = load_index(index)
+    with (
+        open_with_progress(queries, reading) as table,
+        open_searcher(loaded, rerank, reading) as searcher,
+    ):
+        write_hits(loaded, searcher, table, table.find_all(keep or []), exclude or [], k, output)

@@ -1,0 +1,54 @@
+"""An index's recall, measured against exact neighbours that are found as its rows stream by."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon.search._index import VectorIndex
+from orthogon.search._rows import Ids
+from orthogon.search._vectors import as_floats, centred, directions, lengths, squares
+
+NEIGHBOURS = 10
+
+
+class RecallProbe:
+    """The queries are rows of the index, and none counts as its own neighbour."""
+
+    def __init__(self, index: VectorIndex, queries: NDArray[Any], ids: Ids) -> None:
+        self._index, self._codec = index, index.quantizer._codec
+        self._queries, self._own = as_floats(queries), ids[:, None]
+        if self._codec.metric == "ip":
+            sizes = lengths(self._queries)
+            self._probes = (self._queries / np.where(sizes, sizes, 1)[:, None]).astype(np.float32)
+        else:
+            self._probes = self._moved(self._queries)
+        self._keys = np.full((len(ids), NEIGHBOURS), -np.inf, np.float32)
+        self._truth = np.full(self._keys.shape, -1)
+
+    def _moved(self, X: NDArray[np.floating]) -> NDArray[np.float32]:
+        codec = self._codec
+        return centred(directions(X) if codec.metric == "cosine" else X, codec.centre, codec.unit)
+
+    def observe(self, X: NDArray[Any], ids: Ids) -> None:
+        """Take in the index's next rows. Of rows that tie, the first is the nearer, as in it."""
+        moved = self._moved(as_floats(X))
+        keys = self._probes @ moved.T
+        if self._codec.metric != "ip":
+            keys -= squares(moved) / 2
+        keys[self._own == ids] = -np.inf
+        for query in np.flatnonzero(keys.max(axis=1) > self._keys[:, -1]):
+            better = keys[query] > self._keys[query, -1]
+            merged = np.concatenate([self._keys[query], keys[query, better]])
+            order = np.argsort(-merged, kind="stable")[:NEIGHBOURS]
+            self._keys[query] = merged[order]
+            self._truth[query] = np.concatenate([self._truth[query], ids[better]])[order]
+
+    def recalls(self, listed: int) -> NDArray[np.float64]:
+        """For each query, the share of its true neighbours among the first `listed` results."""
+        found = self._index.search(self._queries, listed + 1)[1]
+        others = np.argsort(found == self._own, axis=1, kind="stable")[:, :listed]
+        found = np.take_along_axis(found, others, axis=1)
+        exist = self._truth != -1
+        hits = (self._truth[:, :, None] == found[:, None]).any(axis=2) & exist
+        return np.asarray(hits.sum(axis=1) / exist.sum(axis=1))

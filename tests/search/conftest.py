@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from orthogon import Haar
+
+
+@pytest.fixture(scope="session")
+def cloud():
+    """Draws rows whose variances fall as a power of their rank, along fixed oblique axes."""
+
+    def draw(n, d, decay=1.0, seed=0):
+        rows = np.random.default_rng(seed).standard_normal((n, d))
+        spread = np.arange(1, d + 1) ** (-decay / 2)
+        return Haar(d, random_state=0).apply(rows * spread).astype(np.float32)
+
+    return draw
+
+
+@pytest.fixture(scope="session")
+def exact():
+    """Gives the scores of all pairs in float64, with distances negated so that more is better."""
+
+    def scores(metric, Q, X):
+        Q, X = np.asarray(Q, np.float64), np.asarray(X, np.float64)
+        if metric == "cosine":
+            Q, X = (A / np.linalg.norm(A, axis=1, keepdims=True) for A in (Q, X))
+        if metric != "l2":
+            return Q @ X.T
+        Q, X = Q - X[0], X - X[0]
+        return 2 * Q @ X.T - (Q**2).sum(axis=1)[:, None] - (X**2).sum(axis=1)
+
+    return scores
+
+
+@pytest.fixture(scope="session")
+def recall(exact):
+    def share(metric, Q, X, found):
+        truth = np.argsort(-exact(metric, Q, X), axis=1)[:, :10]
+        return (truth[:, :, None] == found[:, None]).any(axis=2).mean()
+
+    return share
