@@ -6,6 +6,7 @@ theme:
 nav:
   - index.md
   - tutorial.md
+  - search-tutorial.md
   - migrating.md
   - choosing.md
   - Guide:
@@ -14,6 +15,7 @@ nav:
       - ridge.md
       - tables.md
       - table-models.md
+      - search.md
       - distances.md
       - hashing.md
       - optimisation.md

@@ -16,7 +16,7 @@ import search_peers as peers
 from matplotlib.figure import Figure
 from scipy.stats import gmean
 from search_data import KEPT, N_QUERIES, Floats, K, Task, tasks
-from timing import describe_machine, duration, header, race, row, times
+from timing import Call, describe_machine, duration, header, race, row, times
 
 from orthogon import VectorIndex, VectorQuantizer
 from orthogon.storage._file import to_bytes
@@ -61,8 +61,8 @@ def recall(sets: list[Task], folder: Path) -> None:
             fixed.append((task.name, size, len(to_bytes(indexes[0].quantizer)), *sizes))
     print(f"\nGeometric mean on the first two sets: {gmean(ratios[: 2 * len(RATES)]):.3f}")
     header("Fixed overhead, in kB", "data", "bytes", "ours", "PQ", "OPQ", "EDEN")
-    for name, size, *sizes in fixed:
-        row(name, size, *(f"{own / 1000:,.0f}" if own else "" for own in sizes))
+    for name, code_size, *overheads in fixed:
+        row(name, code_size, *(f"{own / 1000:,.0f}" if own else "" for own in overheads))
 
 
 def samples(sets: list[Task], folder: Path) -> None:
@@ -100,7 +100,10 @@ def building(sets: list[Task], folder: Path) -> None:
     for task in sets[:2]:
         for bits in RATES:
             size = bits * task.rows.shape[1] // 8
-            calls = {"ours": partial(ours, task, bits), "PQ": partial(product_codes, task, size)}
+            calls: dict[str, Call] = {
+                "ours": partial(ours, task, bits),
+                "PQ": partial(product_codes, task, size),
+            }
             seconds = race(calls, rounds=3)
             row(task.name, size, duration(seconds["ours"]), times(seconds["PQ"] / seconds["ours"]))
 

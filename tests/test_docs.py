@@ -8,9 +8,8 @@ import runpy
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from sklearn.datasets import load_digits
+from huggingface_hub import hf_hub_download
 
 import orthogon
 
@@ -24,6 +23,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(encoding="utf-8"), {}
+    for model in re.findall(r'SentenceTransformer\("(.+?)"', text):
+        try:
+            hf_hub_download(model, "config.json")
+        except OSError:
+            pytest.skip(f"{model} cannot be downloaded here")
     for language, code in re.findall(r"```(python|pycon)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(code, names)
@@ -49,19 +53,6 @@ def test_folding_a_rotation_lowers_the_quantisation_error(capsys):
     assert "same product: True" in printed
     assert len(errors) == 2
     assert all(float(before) > 3 * float(after) for before, after in errors)
-
-
-@pytest.mark.parametrize("name", ["vectors.txt", "vectors.npz"])
-def test_the_search_finds_true_neighbours(name, tmp_path, monkeypatch, capsys):
-    digits = load_digits()
-    words = [f"{digit}#{row}" for row, digit in enumerate(digits.target)]
-    np.savez(tmp_path / "vectors.npz", words=words, vectors=digits.data)
-    np.savetxt(tmp_path / "vectors.txt", np.c_[words, digits.data], "%s")
-    monkeypatch.setattr(sys, "argv", ["search", str(tmp_path / name), "6#6"])
-    runpy.run_path(str(ROOT / "examples" / "search_vectors.py"), run_name="__main__")
-    neighbours, recall = capsys.readouterr().out.splitlines()
-    assert [word[0] for word in neighbours.split()] == ["6"] * 11
-    assert float(recall.split()[1].strip("%")) > 95
 
 
 def test_a_few_rotations_keep_the_leading_components(tmp_path, monkeypatch, capsys):

@@ -52,6 +52,8 @@ def code_size(bits: float, width: int, metric: str) -> int:
 
 def fit_codec(sample: Any, bits: float, metric: str, stream: Stream) -> Codec:
     X = directions(as_floats(sample)) if metric == "cosine" else as_floats(sample)
+    if (X[0] == X[-1]).all() and (X[0] == X).all():
+        X = X[:1]
     centre, unit = _locate(X)
     if metric == "cosine":
         unit = max(unit, 2.0**-10)  # so that every direction is within the scale's reach
@@ -78,7 +80,7 @@ def fit_codec(sample: Any, bits: float, metric: str, stream: Stream) -> Codec:
 def _locate(X: NDArray[np.floating]) -> tuple[NDArray[np.float64], float]:
     """The centre, and the rows' root mean square distance from it."""
     largest = float(lengths(X).max())
-    if (X[0] == X).all():  # which shows only their scale
+    if len(X) == 1:  # which shows only a scale
         return np.zeros(X.shape[1]), largest or 1.0
     if largest > 1e300:
         raise ValueError(f"A vector has the length {largest:.3g}. Scale the vectors down.")

@@ -30,7 +30,7 @@ def save(obj: object, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     obj : object
-        A transform, an ensemble, a fitted estimator, or anything that `load` returned.
+        A transform, an ensemble, a fitted estimator, an index, or anything that `load` returned.
     path : str or path-like
         The file to write. No suffix is added.
 
@@ -75,7 +75,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     object
-        The transform, ensemble, estimator, table model or actor that the file holds.
+        The transform, ensemble, estimator, index, table model or actor that the file holds.
 
     Raises
     ------
