@@ -25,6 +25,7 @@ nanobind_add_module(_orthogon_core NOMINSIZE
   native/core/pool.cpp
   native/core/run.cpp
   native/core/search.cpp
+  native/core/transport.cpp
   native/core/trellis.cpp)
 target_include_directories(_orthogon_core PRIVATE native)
 target_link_libraries(_orthogon_core PRIVATE Threads::Threads)

@@ -10,6 +10,7 @@
 #include "binding/outputs.h"
 #include "binding/release.h"
 #include "binding/search.h"
+#include "binding/transport.h"
 #include "core/pool.h"
 #include "core/run.h"
 
@@ -62,6 +63,7 @@ template <class T>
 void bind_precision(nb::module_ module) {
   bind_program<T>(module);
   bind_layers<T>(module);
+  bind_transport<T>(module);
 
   nb::class_<Stack<T>> stack(module, "Stack");
   stack.def(nb::init<>())
@@ -77,6 +79,23 @@ void bind_precision(nb::module_ module) {
         self.set_columns(first, view(columns, count, self.view().rows), count);
       });
   bind_outputs<T>(matrix);
+
+  nb::class_<Bases<T>> bases(module, "Bases");
+  bases.def("__init__", [](Bases<T>* self, Array2<const double> frames, Array1<std::int8_t> forms,
+                           Array1<std::uint32_t> sources, Array1<std::int8_t> signs) {
+    const size_t n_sets = frames.shape(0) / kBasisWidth, columns = frames.shape(1);
+    new (self) Bases<T>(view(frames, n_sets * kBasisWidth, columns), n_sets, columns,
+                        sized(forms, kSetRows - kBasisWidth), sources.data(),
+                        sized(signs, sources.size()), sources.size());
+  });
+  bind_outputs<T>(bases);
+
+  nb::class_<Bundles<T>> bundles(module, "Bundles");
+  bundles.def("__init__", [](Bundles<T>* self, Array1<std::uint32_t> slots,
+                             Array1<std::uint32_t> targets, size_t count) {
+    new (self) Bundles<T>(slots.data(), sized(targets, slots.size()), slots.size(), count);
+  });
+  bind_outputs<T>(bundles);
 
   module.def("product_cost", &product_cost<T>);
 }

@@ -25,6 +25,20 @@ size_t checked_directions(const Matrix<T>& matrix, const Input<T>& input) {
   return matrix.view().columns;
 }
 
+template <class T>
+size_t checked_directions(const Bases<T>& bases, const Input<T>& input) {
+  require(input.columns == bases.view().frames.rows && input.columns <= kBasisWidth &&
+              !input.sparse.starts,
+          "the input does not suit the bases");
+  return bases.view().count;
+}
+
+template <class T>
+size_t checked_directions(const Bundles<T>& bundles, const Input<T>& input) {
+  require(input.columns == bundles.view().columns, "the input does not suit the bundles");
+  return bundles.view().count;
+}
+
 // Returns whether all values were finite, and the largest squared norm of a row, or 0 if the
 // feature does not use norms.
 template <class T, class Directions>

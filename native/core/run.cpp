@@ -195,11 +195,40 @@ bool project(const Matrix<T>& matrix, const Input<T>& input, const Output<T>& ou
                      });
 }
 
+template <class T>
+bool project(const Bases<T>& bases, const Input<T>& input, const Output<T>& output) {
+  const BasesView<T> view = bases.view();
+  const Layout layout{false, 1, round_up(view.count, kBasisWidth),
+                      double(view.count) + output_cycles(output)};
+  return input.rows == 0 ||
+         for_rows<T>(input.rows, layout, 2,
+                     [&](const Scratch<T>& scratch, size_t begin, size_t end) {
+                       return kernels<T>().project_bases(view, input, output, scratch, begin, end);
+                     });
+}
+
+template <class T>
+bool project(const Bundles<T>& bundles, const Input<T>& input, const Output<T>& output) {
+  if (input.rows == 0) return true;
+  const BundlesView view = bundles.view();
+  const double cycles = 2 * kBundle * double(input.stored) / double(input.rows);
+  const Layout layout{false, 1, round_up(2 * view.count, kTileRows<T>),
+                      cycles + output_cycles(output)};
+  return for_rows<T>(
+      input.rows, layout, 2, [&](const Scratch<T>& scratch, size_t begin, size_t end) {
+        return kernels<T>().project_bundles(view, input, output, scratch, begin, end);
+      });
+}
+
 template void transform(const Plan<float>&, View<const float>, View<float>, size_t);
 template void transform(const Plan<double>&, View<const double>, View<double>, size_t);
 template bool project(const Stack<float>&, const Input<float>&, const Output<float>&);
 template bool project(const Stack<double>&, const Input<double>&, const Output<double>&);
 template bool project(const Matrix<float>&, const Input<float>&, const Output<float>&);
 template bool project(const Matrix<double>&, const Input<double>&, const Output<double>&);
+template bool project(const Bases<float>&, const Input<float>&, const Output<float>&);
+template bool project(const Bases<double>&, const Input<double>&, const Output<double>&);
+template bool project(const Bundles<float>&, const Input<float>&, const Output<float>&);
+template bool project(const Bundles<double>&, const Input<double>&, const Output<double>&);
 
 }  // namespace orthogon

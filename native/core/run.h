@@ -8,6 +8,7 @@
 #include "core/outputs.h"
 #include "core/program.h"
 #include "core/require.h"
+#include "core/structured.h"
 
 namespace orthogon {
 
@@ -35,10 +36,14 @@ struct Stack {
 template <class T>
 void transform(const Plan<T>& plan, View<const T> from, View<T> to, size_t rows);
 
-// Both return false if the input, or a nonlinearity's argument, was not finite.
+// These return false if the input, or a nonlinearity's argument, was not finite.
 template <class T>
 bool project(const Stack<T>& stack, const Input<T>& input, const Output<T>& output);
 template <class T>
 bool project(const Matrix<T>& matrix, const Input<T>& input, const Output<T>& output);
+template <class T>
+bool project(const Bases<T>& bases, const Input<T>& input, const Output<T>& output);
+template <class T>
+bool project(const Bundles<T>& bundles, const Input<T>& input, const Output<T>& output);
 
 }  // namespace orthogon

@@ -68,6 +68,27 @@ struct MatrixView {
   size_t panel;
 };
 
+// Kerdock sets in 64 dimensions. A set is its frame, and then, for each of 32 forms, the Hadamard
+// transform of that frame times the form's signs. Direction i is row sources[i] times signs[i].
+constexpr size_t kBasisWidth = 64, kSetRows = 33 * kBasisWidth;
+
+template <class T>
+struct BasesView {
+  MatrixView<T> frames;
+  const T* forms;
+  const std::uint32_t* sources;
+  const T* signs;
+  size_t count;
+};
+
+// A sparse embedding, as SparseDirections in ensembles/_sparse.py describes it.
+constexpr size_t kBundle = 8;
+
+struct BundlesView {
+  const std::uint32_t *slots, *targets;
+  size_t columns, count;
+};
+
 template <class T>
 struct Rotation {
   std::uint32_t first, second;
@@ -167,7 +188,7 @@ struct GivensRecurrence : Recurrence<T> {
 };
 
 // One instruction set's kernels. Each takes rows [begin, end) of its input, or for `join_pieces`
-// those columns of each piece. The two projections return false if they met a value that is not
+// those columns of each piece. The projections return false if they met a value that is not
 // finite.
 template <class T>
 struct Kernels {
@@ -178,6 +199,10 @@ struct Kernels {
                          const Scratch<T>&, size_t begin, size_t end);
   bool (*project_matrix)(const MatrixView<T>&, const Input<T>&, const Output<T>&, const Scratch<T>&,
                          size_t begin, size_t end);
+  bool (*project_bases)(const BasesView<T>&, const Input<T>&, const Output<T>&, const Scratch<T>&,
+                        size_t begin, size_t end);
+  bool (*project_bundles)(const BundlesView&, const Input<T>&, const Output<T>&, const Scratch<T>&,
+                          size_t begin, size_t end);
   void (*givens_layer)(const GivensLayer<T>&, const GivensPass<T>&, T* tiles, T* sums, size_t begin,
                        size_t end);
   void (*recur)(const Recurrence<T>&, T* scratch, size_t stride, size_t begin, size_t end);

@@ -20,6 +20,7 @@ from .hashing._cross_polytope import CrossPolytopeHasher as CrossPolytopeHasher
 from .hashing._sign import SignHasher as SignHasher
 from .linear._classifier import RandomFeatureClassifier as RandomFeatureClassifier
 from .linear._ridge import RandomFeatureRidge as RandomFeatureRidge
+from .optimize._covariance import CovarianceStrategy as CovarianceStrategy
 from .optimize._descent import givens_descent as givens_descent
 from .optimize._evolution import EvolutionStrategy as EvolutionStrategy
 from .optimize._minimize import minimize as minimize

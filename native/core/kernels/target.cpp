@@ -4,12 +4,14 @@
 #include "core/kernels/givens_layer.h"
 #include "core/kernels/project.h"
 #include "core/kernels/recurrence.h"
+#include "core/kernels/structured.h"
 
 namespace orthogon::ORTHOGON_TARGET {
 
 template <class T>
-constexpr Kernels<T> kKernels{transform<T>,    join_pieces<T>, project_blocks<T>, project_matrix<T>,
-                              givens_layer<T>, recur<T>,       recur_givens<T>};
+constexpr Kernels<T> kKernels{transform<T>,      join_pieces<T>,   project_blocks<T>,
+                              project_matrix<T>, project_bases<T>, project_bundles<T>,
+                              givens_layer<T>,   recur<T>,         recur_givens<T>};
 
 extern const Target kTarget{kVectorBytes,
                             kKernels<float>,

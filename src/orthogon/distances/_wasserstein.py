@@ -15,12 +15,15 @@ from orthogon.distances._threads import thread_map
 from orthogon.distances._transport import (
     power_mean,
     stable_order,
-    take_rowwise,
     uniform_plan,
-    weighted_plans,
 )
 from orthogon.ensembles._directions import Directions, MatrixDirections, row_chunks
-from orthogon.ensembles._methods import Method, draw_unit_directions, resolve_unit_method
+from orthogon.ensembles._methods import (
+    Method,
+    draw_slices,
+    draw_unit_directions,
+    resolve_unit_method,
+)
 
 Array: TypeAlias = NDArray[Any]
 
@@ -66,7 +69,8 @@ def sliced_wasserstein(
     b : array-like of shape (n_samples_Y,) or None, default=None
         The same for the rows of `Y`.
     n_projections : int, default=256
-        The number of directions. A multiple of the number of columns is the most efficient.
+        The number of directions. Most of the gain needs at least as many as there are columns, and
+        with a named `method` a multiple of that.
     p : float, default=2
         The order of the distance: any finite number from 1 up.
     projections : array-like of shape (n_features, n_directions) or None, default=None
@@ -84,7 +88,7 @@ def sliced_wasserstein(
 
     See Also
     --------
-    projected_wasserstein : An upper bound on the exact distance, from the same directions.
+    projected_wasserstein : An upper bound on the exact distance.
     mmd : A kernel distance between samples.
     orthogon.nn.sliced_wasserstein_loss : The differentiable form, for tensors.
 
@@ -104,7 +108,8 @@ def sliced_wasserstein(
     p = check_exponent(p)
     weights = check_weights("a", a, len(x)), check_weights("b", b, len(y))
     if projections is None:
-        directions = _draw(x.shape[1], n_projections, method, random_state)
+        m = check_count("n_projections", n_projections, MAX_DIRECTIONS)
+        directions = draw_slices(method, make_stream(random_state), x.shape[1], m, p)
     else:
         directions = _check_projections(x.shape[1], projections)
     if weights[0] is None and weights[1] is None:
@@ -168,7 +173,10 @@ def projected_wasserstein(
     """
     x, y = check_samples(X, Y)
     p = check_exponent(p)
-    directions = _draw(x.shape[1], n_projections, method, random_state)
+    d, m = x.shape[1], check_count("n_projections", n_projections, MAX_DIRECTIONS)
+    directions = draw_unit_directions(
+        resolve_unit_method(method, d), make_stream(random_state), d, m
+    )
     check_finite(x, y)
     dtype = working_dtype(x, y)
     # Scaling by a power of two is exact, and keeps squares within range.
@@ -176,11 +184,6 @@ def projected_wasserstein(
     exponent = math.frexp(largest)[1]
     x, y = (_sorted_by_bytes(np.ldexp(rows.astype(dtype), -exponent)) for rows in (x, y))
     return float(np.ldexp(_mean_distance(directions, x, y, _matched_cost(x, y, p), p), exponent))
-
-
-def _draw(d: int, n_projections: int, method: Method, random_state: Seed) -> Directions:
-    m = check_count("n_projections", n_projections, MAX_DIRECTIONS)
-    return draw_unit_directions(resolve_unit_method(method, d), make_stream(random_state), d, m)
 
 
 def _check_projections(d: int, projections: ArrayLike) -> Directions:
@@ -245,11 +248,8 @@ def _uniform_cost(n: int, m: int, dtype: np.dtype[Any], p: float) -> Cost:
 
 def _weighted_cost(a: Array, b: Array, p: float) -> Cost:
     def cost(u: Array, v: Array) -> Array:
-        i, j = u.argsort(), v.argsort()
-        sources, targets, masses = weighted_plans(a.take(i), b.take(j))
-        gaps = take_rowwise(take_rowwise(u, i), sources) - take_rowwise(take_rowwise(v, j), targets)
-        gaps[masses == 0] = 0  # or a far point with no weight would set the scale
-        return power_mean(gaps, masses.astype(gaps.dtype, copy=False), p)
+        PRECISIONS[u.dtype].weighted_distances(u, a, v, b, p, distances := np.empty(len(u)))
+        return distances
 
     return cost
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -150,7 +150,7 @@ class MatrixDirections(Directions):
     """Directions stored as the rows of a dense matrix."""
 
     _tag = "MatrixDirections"
-    _fields = ("rows", "lengths")
+    _fields: ClassVar[tuple[str, ...]] = ("rows", "lengths")
 
     def __init__(self, rows: ArrayLike, lengths: ArrayLike) -> None:
         self.rows = check_reals("rows", rows, ndim=2)

@@ -8,7 +8,7 @@ from orthogon._utils._checks import MAX_DIRECTIONS, check_count
 from orthogon._utils._random import Stream
 from orthogon.ensembles._directions import Directions
 from orthogon.ensembles._feature_map import FeatureMap
-from orthogon.ensembles._kerdock import beats_haar
+from orthogon.ensembles._kerdock import is_best
 from orthogon.ensembles._methods import Method, draw_directions, resolve_method
 from orthogon.ensembles._radii import GAUSSIAN, Radii
 
@@ -17,7 +17,7 @@ def resolve_fourier_method(method: Method, d: int, n_components: int) -> Method:
     """As `resolve_method`, but "auto" takes Kerdock sets where they are more accurate."""
     m = _count_directions(n_components)
     resolved = resolve_method(method, d, m)
-    return "kerdock" if method == "auto" and beats_haar(d, m) else resolved
+    return "kerdock" if method == "auto" and is_best(d, m) else resolved
 
 
 def draw_fourier_map(

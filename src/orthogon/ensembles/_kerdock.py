@@ -4,30 +4,81 @@ In D = 2ⁿ dimensions with n even there are D/2 + 1 mutually unbiased bases. To
 every polynomial of degree 4 over the sphere exactly, where one basis reaches only degree 2.
 """
 
+from __future__ import annotations
+
 from functools import cache, reduce
 from operator import xor
+from typing import Any
 
 import numpy as np
 import scipy.linalg
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from orthogon._utils._checks import check_matrix_size
+from orthogon._utils._checks import check_matrix_size, check_reals
 from orthogon._utils._random import Stream, draw_frames, draw_signs
+from orthogon._utils._runtime import PRECISIONS, core
 from orthogon.ensembles._directions import Directions, MatrixDirections
 from orthogon.ensembles._radii import Radii
+from orthogon.transforms._stages import Permutation, Signs
 
 # For each D, an irreducible polynomial that defines the field of D / 2 elements.
 _MODULI = {4: 0b11, 16: 0b1011, 64: 0b100101}
 WIDEST_KERDOCK = max(_MODULI)
 
+# Up to this many columns, a product with the directions is faster than their structure.
+_WIDEST_PRODUCT = 32
 
-def beats_haar(d: int, m: int) -> bool:
-    """Whether Kerdock sets should replace Haar blocks, for m Fourier directions in d dimensions.
 
-    At these sizes they were measured to be no less accurate at any bandwidth, and no slower. At
-    others the sets are mostly padding, or too incomplete, or slower than a Hadamard chain.
+def is_best(d: int, m: int) -> bool:
+    """Whether Kerdock sets should serve for m Fourier directions in d dimensions.
+
+    At these sizes they were measured to be no less accurate at any bandwidth, and about as fast. At
+    others the sets are mostly padding, or too incomplete, or too many for the cache.
     """
-    return (3 <= d <= 4 and m >= 16) or (7 <= d <= 16 and m >= 144) or (17 <= d <= 32 and m >= 1024)
+    if d > _WIDEST_PRODUCT:
+        return d <= WIDEST_KERDOCK and 512 <= m <= 2**16
+    return (3 <= d <= 4 and m >= 16) or (7 <= d <= 16 and m >= 144) or (d >= 17 and m >= 1024)
+
+
+class KerdockDirections(MatrixDirections):
+    """Kerdock sets in 64 dimensions, which the core applies as signs and Hadamard transforms.
+
+    Each set turns the data by its 64 × d frame. Direction i is row `order[i]` times `signs[i]`.
+    """
+
+    _tag = "KerdockDirections"
+    _fields = ("frames", "order", "signs", "lengths")
+
+    def __init__(
+        self, frames: ArrayLike, order: ArrayLike, signs: ArrayLike, lengths: ArrayLike
+    ) -> None:
+        self.frames = check_reals("frames", frames, ndim=3)
+        self.order, self.signs = Permutation(order).sources, Signs(signs).signs
+        m, (n_sets, width, d) = len(self.order), self.frames.shape
+        n_rows = width * (width // 2 + 1)
+        if not (
+            d <= width == WIDEST_KERDOCK and n_sets == -(-m // n_rows) and len(self.signs) == m
+        ):
+            raise ValueError("the frames do not match the directions")
+        super().__init__(_rows(self.frames, self.order, self.signs), lengths)
+
+    def _path(self, dtype: np.dtype[Any], X: Any, sparse: bool) -> core._Directions:
+        if sparse:
+            return super()._path(dtype, X, sparse)
+        if (bases := self._native.get(("bases", dtype))) is None:
+            # The first row of a Hadamard matrix is positive, so it shows each basis's signs.
+            forms = np.sign(kerdock_set(WIDEST_KERDOCK)[WIDEST_KERDOCK::WIDEST_KERDOCK])
+            frames = self.frames.reshape(-1, self.n_features)
+            bases = PRECISIONS[dtype].Bases(
+                frames, forms.astype(np.int8).ravel(), self.order, self.signs
+            )
+            self._native["bases", dtype] = bases
+        return bases
+
+
+def _rows(frames: NDArray[np.float64], order: NDArray[Any], signs: NDArray[Any]) -> NDArray[Any]:
+    rows = (kerdock_set(frames.shape[1]) @ frames).reshape(-1, frames.shape[2])
+    return np.asarray(rows[order] * signs[:, None])
 
 
 def draw_kerdock(stream: Stream, d: int, m: int, radii: Radii) -> Directions:
@@ -38,14 +89,15 @@ def draw_kerdock(stream: Stream, d: int, m: int, radii: Radii) -> Directions:
         )
     check_matrix_size(m, d, "Ask for fewer directions.")
     width = min(width for width in _MODULI if width >= d)
-    vectors = kerdock_set(width)
-    rows = (vectors @ draw_frames(stream, -(-m // len(vectors)), width, d)).reshape(-1, d)[:m]
+    frames = draw_frames(stream, -(-m // len(kerdock_set(width))), width, d)
     # Every row has a stratum of its own and an equal weight, so no kernel is biased, however
     # narrow. A set holds neighbouring strata, so its rows are nearly equal in length. A partial set
     # cancels the least error, so it gets the shortest lengths, at which the error is smallest.
     lengths = radii.for_strata(stream, np.arange(m)[::-1], width)
-    order = stream.permutation(m)
-    return MatrixDirections(rows[order] * draw_signs(stream, m)[:, None], lengths[order])
+    order, signs = stream.permutation(m), draw_signs(stream, m)
+    if d > _WIDEST_PRODUCT:
+        return KerdockDirections(frames, order, signs, lengths[order])
+    return MatrixDirections(_rows(frames, order, signs), lengths[order])
 
 
 @cache

@@ -9,7 +9,12 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_matrix_size
 from orthogon._utils._random import Stream, draw_frames, orthonormalize
-from orthogon.ensembles._directions import Directions, MatrixDirections, StackedDirections
+from orthogon.ensembles._directions import (
+    Directions,
+    MatrixDirections,
+    StackedDirections,
+    row_chunks,
+)
 from orthogon.ensembles._kerdock import draw_kerdock
 from orthogon.ensembles._radii import FIXED, GAUSSIAN, Radii
 from orthogon.ensembles._tiling import (
@@ -72,6 +77,33 @@ def draw_unit_directions(method: Method, stream: Stream, d: int, m: int) -> Dire
         return MatrixDirections(_haar_rows(stream, d, runs), np.ones(m))
     rows = draw_directions(method, stream, d, m, FIXED).matrix()
     return MatrixDirections(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.ones(m))
+
+
+def draw_slices(method: object, stream: Stream, d: int, m: int, p: float) -> Directions:
+    """Directions over which the mean of anything of degree p estimates its mean on the sphere.
+
+    They are unit vectors, except that "auto" leaves no block incomplete. It takes complete blocks
+    that are wider than the data, and weighs each row by its squared length within the data's own
+    space. That is unbiased, since a row's length and direction are independent, and it keeps the
+    mean of any quadratic exact.
+    """
+    resolved = resolve_unit_method(method, d)
+    if method != "auto" or m < d or m % d == 0:
+        return draw_unit_directions(resolved, stream, d, m)
+    runs = tile_evenly(m, d)
+    make: Callable[[NDArray[np.float64]], Directions]
+    if resolved == "haar":
+        make = partial(MatrixDirections, _haar_rows(stream, d, runs))
+    else:
+        make = partial(StackedDirections, d, *_draw_blocks(HadamardChain, stream, runs))
+    widths = np.concatenate([np.full(run.n_blocks * run.rows, run.width) for run in runs])
+    powers = widths / d
+    if p != 2:
+        rows = make(np.ones(m))
+        axes = (np.eye(len(range(d)[own]), d, own.start) for own in row_chunks(d, m))
+        squares = sum((rows.project(own).values ** 2).sum(axis=0) for own in axes)
+        return make(np.asarray((powers * squares) ** (1 / p) / np.sqrt(squares)))
+    return make(np.sqrt(powers))
 
 
 def narrowest_block(method: Method) -> int:

@@ -1,9 +1,11 @@
 """The rows that an estimator may look at before it draws its directions."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from orthogon._utils._checks import check_finite_rows
 from orthogon._utils._runtime import real_dtypes
@@ -24,6 +26,11 @@ class Sample:
         self._X, self._weights, self._streamed = X, weights, streamed
         self.n_columns: int = X.shape[1]
         self.dtype = real_dtypes(X.dtype)[0]
+
+    @property
+    def density(self) -> float:
+        """The share of the cells that are stored."""
+        return float(self._X.nnz / math.prod(self._X.shape)) if issparse(self._X) else 1
 
     @property
     def n_rows(self) -> int:

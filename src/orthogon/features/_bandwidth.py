@@ -82,7 +82,8 @@ def _median(X: Any, weights: NDArray[Any]) -> float:
     norms = np.add.outer(gram.diagonal(), gram.diagonal())
     squares = norms - 2 * gram
     if not (apart := np.triu(squares > _ZERO_DISTANCE * norms, 1)).any():
-        return 1.0
+        # Rows that differ, but whose squared distances underflow, have no γ.
+        return 0.0 if (X.max(axis=0) != X.min(axis=0)).sum() and not norms.any() else 1.0
     squares = squares[apart]
     if weights.min() == weights.max():
         squares.sort()

@@ -16,8 +16,12 @@ from orthogon.ensembles._directions import Directions
 from orthogon.ensembles._feature_map import FeatureMap
 from orthogon.ensembles._methods import Method, draw_directions, narrowest_block, resolve_method
 from orthogon.ensembles._radii import FIXED
+from orthogon.ensembles._sparse import BUNDLE, SparseDirections, draw_sparse, fits
 from orthogon.estimator._sample import Sample
 from orthogon.features._sampler import SHARED_FIELDS, Sampler, feature_map_of
+
+# With fewer columns or more values than these, a dense projection is about as fast.
+_FEWEST_SPARSE_COLUMNS, _MOST_DENSITY = 2048, 1 / 16
 
 
 class OrthogonalRandomProjection(Sampler):
@@ -38,7 +42,8 @@ class OrthogonalRandomProjection(Sampler):
         Whether to offer `inverse_components_`. `inverse_transform` works either way.
     method : str or callable, default="auto"
         How the directions are drawn. `GaussianEnsemble` lists the choices.
-        "simplex" and "kerdock" are refused, since their rows are not orthogonal.
+        "simplex" and "kerdock" are refused, since their rows are not orthogonal. "sparse" gives
+        each column eight outputs; "auto" takes it when fitted on wide, sparse rows.
     random_state : int, Generator, RandomState or None, default=None
         Seeds the directions. An integer gives the same ones in every release, for a named method.
 
@@ -99,6 +104,15 @@ class OrthogonalRandomProjection(Sampler):
                 f"method={self.method!r} has rows that are not orthogonal, and would distort "
                 'distances. Use "auto".'
             )
+        wide_and_sparse = shape[0] >= _FEWEST_SPARSE_COLUMNS and sample.density <= _MOST_DENSITY
+        if self.method == "sparse" or (self.method == "auto" and wide_and_sparse and fits(*shape)):
+            if not fits(*shape):
+                raise ValueError(
+                    f'method="sparse" needs n_components from {BUNDLE} to half of the {shape[0]} '
+                    f'columns, got {shape[1]}. Use "auto".'
+                )
+            self.method_ = "sparse"
+            return _projection_map(draw_sparse(stream, *shape), shape[1])
         self.method_ = resolve_method(self.method, *shape)
         # A block that is both padded and incomplete would have rows that are neither unit nor
         # orthogonal in the data's own space. Haar blocks are never both.
@@ -131,7 +145,9 @@ class OrthogonalRandomProjection(Sampler):
         if self.method_ == "iid":
             rows = X @ self._pseudo_inverse().T
         else:
-            rows = self._map.directions.combine(X * (self._inverse_scale() * m**-0.5))
+            rows = self._map.directions.combine(
+                X * np.asarray(self._inverse_scale() * m**-0.5, working)
+            )
         return np.asarray(rows, returned)
 
     @property
@@ -159,8 +175,10 @@ class OrthogonalRandomProjection(Sampler):
             np.linalg.pinv(P) if self.method_ == "iid" else P.T * self._inverse_scale()
         )
 
-    def _inverse_scale(self) -> float:
-        """The pseudo-inverse is this times the transpose: PPᵀ = (d / m)·I, or else PᵀP = I."""
+    def _inverse_scale(self) -> float | NDArray[np.float64]:
+        """The pseudo-inverse is the transpose times this: PPᵀ is diagonal, or else PᵀP = I."""
+        if isinstance(directions := self._map.directions, SparseDirections):
+            return len(directions) / directions.squared_norms()
         return min(self._n_features_out / self.n_features_in_, 1)
 
 

@@ -6,17 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import (
-    MAX_DIM,
-    MAX_DIRECTIONS,
-    check_count,
     check_flag,
-    check_matrix_size,
     check_number,
-    check_reals,
 )
 from orthogon._utils._random import Seed, make_stream
 from orthogon.ensembles._methods import Method, draw_directions, resolve_method
 from orthogon.optimize._bounds import check_bounds
+from orthogon.optimize._generation import NOT_ASKED, check_losses, check_start, count_pairs
 
 # By default there is a pair for each parameter, which makes a complete block, within these limits.
 _MIN_PAIRS, _MAX_PAIRS = 4, 100
@@ -74,6 +70,7 @@ class EvolutionStrategy:
     See Also
     --------
     minimize : Run this strategy for a given number of evaluations.
+    CovarianceStrategy : Far better on a few hundred parameters or fewer.
 
     References
     ----------
@@ -102,20 +99,10 @@ class EvolutionStrategy:
         method: Method = "auto",
         random_state: Seed = None,
     ) -> None:
-        dtype = np.float32 if np.asarray(x0).dtype == np.float32 else np.float64
-        self.mean: NDArray[Any] = check_reals("x0", x0, ndim=1).astype(dtype)
-        d = check_count("The length of x0", len(self.mean), MAX_DIM)
-        if population_size is None:
-            population_size = default_population(d)
-        self._n_pairs, odd = divmod(
-            check_count("population_size", population_size, MAX_DIRECTIONS), 2
-        )
-        if odd:
-            raise ValueError(
-                f"population_size must be even, since points come in mirrored pairs; got "
-                f"{population_size}. Use {population_size + 1}."
-            )
-        check_matrix_size(population_size, d, "Use a smaller population_size.")
+        self.mean: NDArray[Any] = check_start(x0)
+        d = len(self.mean)
+        size = default_population(d) if population_size is None else population_size
+        self._n_pairs = count_pairs(size, d)
         self.sigma, self.learning_rate = sigma, learning_rate
         self._step_sizes()
         self.method_ = resolve_method(method, d, self._n_pairs)
@@ -169,16 +156,10 @@ class EvolutionStrategy:
             If `ask` has not been called since the last update.
         """
         if self._asked is None:
-            raise RuntimeError("No points are waiting for their losses. Call ask before tell.")
-        values = np.asarray(losses)
-        if values.shape != (self.population_size,) or values.dtype.kind not in "biuf":
-            raise ValueError(
-                f"losses must be {self.population_size} real numbers, one for each point; got "
-                f"shape {values.shape} and dtype {values.dtype}. Pass NaN for a point that failed."
-            )
+            raise RuntimeError(NOT_ASKED)
+        values = check_losses(losses, self.population_size)
         _, learning_rate = self._step_sizes()
         mean, sigma, noise = self._asked
-        values = np.where(np.isnan(values), np.inf, values.astype(np.float64))
         plus, minus = (_ranks(values) if self._rank_shaping else _clipped(values)).reshape(2, -1)
         with np.errstate(all="ignore"):
             gradient = np.einsum("i,ij->j", (plus - minus) / (2 * sigma * self._n_pairs), noise)

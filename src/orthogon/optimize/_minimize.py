@@ -1,28 +1,26 @@
-"""Run an evolution strategy for a given number of evaluations."""
+"""Minimise a function within a number of evaluations."""
 
 import builtins
+import math
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import OptimizeResult
 
-from orthogon._utils._checks import check_count, check_number
-from orthogon._utils._random import Seed
+from orthogon._utils._checks import check_count, check_flag, check_number
+from orthogon._utils._random import Seed, make_stream
 from orthogon.ensembles._methods import Method
-from orthogon.optimize._evolution import EvolutionStrategy, default_population
-
-# The default population is reduced until the budget allows this many generations.
-_MIN_GENERATIONS = 200
-
-# The share of the budget for which sigma is held at its initial value, before it shrinks.
-_HOLD_SHARE = 0.5
-
-# The budget for each tenfold decrease of sigma, in calls per parameter and in generations. If it
-# decreases faster, the mean stalls before it reaches the minimum of a quadratic.
-_CALLS_PER_DECADE, _GENERATIONS_PER_DECADE = 40, 12
+from orthogon.optimize._convergence import Ending
+from orthogon.optimize._covariance import MOST_FULL_PARAMETERS, CovarianceStrategy
+from orthogon.optimize._evolution import EvolutionStrategy
+from orthogon.optimize._generation import check_start
+from orthogon.optimize._objective import Objective
+from orthogon.optimize._searches import search_by_covariance, search_by_gradient
 
 
 def minimize(
@@ -31,7 +29,7 @@ def minimize(
     *,
     max_evaluations: int,
     map: Callable[..., Iterable[Any]] = builtins.map,
-    sigma: float = 0.1,
+    sigma: ArrayLike = 0.1,
     learning_rate: float | None = None,
     final_scale: float | None = None,
     population_size: int | None = None,
@@ -39,13 +37,23 @@ def minimize(
     callback: Callable[[OptimizeResult], object] | None = None,
     method: Method = "auto",
     random_state: Seed = None,
+    strategy: str = "auto",
+    target: float | None = None,
+    tol: float = 1e-11,
+    verbose: bool = False,
 ) -> OptimizeResult:
-    """Minimise a function from its values alone, with an `EvolutionStrategy`.
+    """Minimise a function from its values alone.
+
+    The covariance search runs a `CovarianceStrategy` until it converges, stalls or finds the loss
+    flat. While evaluations remain, it then restarts from `x0` with twice the population. Without a
+    `target`, it stops once three runs in a row have ended at the same best point. The gradient
+    search runs an `EvolutionStrategy` until the evaluations are used up.
 
     Parameters
     ----------
     fun : callable
-        Takes a vector and returns its loss, a real number. NaN counts as the worst loss.
+        Takes a vector and returns its loss, a real number. NaN counts as the worst loss. If it
+        raises, the exception gains a note of the best point so far.
     x0 : array-like of shape (n_parameters,)
         The starting point. Points are float32 if it is, and otherwise float64.
     max_evaluations : int
@@ -53,26 +61,37 @@ def minimize(
     map : callable, default=map
         Called as ``map(fun, points)`` to evaluate a generation. It returns the losses in order, or
         futures of them. Pass the `map` of a process pool or a Dask client to work in parallel.
-    sigma : float, default=0.1
-        The standard deviation of each coordinate's perturbation.
+    sigma : float or array-like of shape (n_parameters,), default=0.1
+        The first standard deviation of a parameter. Only the covariance search takes one for each.
     learning_rate : float or None, default=None
-        Roughly the most that a coordinate moves in one step. None is half of the current `sigma`.
+        In the gradient search, roughly the most that a coordinate moves in one step. None is half
+        of the current `sigma`.
     final_scale : float or None, default=None
-        Over the second half of the evaluations, `sigma` and `learning_rate` shrink geometrically
-        to this fraction of their initial values. None chooses from 0.3 down to 1e-10, smaller for
-        a larger budget. Use 1 to keep them constant, which suits a noisy loss.
+        Over the second half of the gradient search, `sigma` and `learning_rate` shrink to this
+        fraction of their initial values. None chooses from 0.3 down to 1e-10, smaller for a larger
+        budget. Use 1 to keep them constant, which suits a noisy loss.
     population_size : int or None, default=None
-        The number of points in a generation, which must be even. None is the default of
-        `EvolutionStrategy`, or fewer if that is needed to allow 200 generations.
+        The number of points in a generation, which must be even. None is the strategy's default,
+        or fewer on a small budget.
     bounds : sequence, scipy.optimize.Bounds or None, default=None
-        Limits to which points and the mean are clipped: (low, high) as numbers or vectors, or one
-        (low, high) for each parameter. None is no limit.
+        Limits that no point leaves: (low, high) as numbers or vectors, or one (low, high) for each
+        parameter. None is no limit.
     callback : callable or None, default=None
         Called after each generation with the result so far. Raise StopIteration to stop early.
     method : str or callable, default="auto"
         How the directions are drawn. `GaussianEnsemble` lists the choices.
     random_state : int, Generator, RandomState or None, default=None
         Seeds the directions. An integer gives the same ones in every release, for a named method.
+    strategy : {"auto", "covariance", "gradient"}, default="auto"
+        "auto" is the gradient search if `learning_rate`, `final_scale` or a `method` is given, or
+        above 200 parameters with a single `sigma`. Otherwise it is the covariance search.
+    target : float or None, default=None
+        Stop after the generation in which a loss is at most this.
+    tol : float, default=1e-11
+        A run of the covariance search has converged when its recent losses differ by less than
+        this; or by less than this share of their first spread, if that was below 1.
+    verbose : bool, default=False
+        Print the least loss about once a second, and at each restart.
 
     Returns
     -------
@@ -81,91 +100,65 @@ def minimize(
 
         - `x`, `fun`: the best point found, and its loss.
         - `nfev`, `nit`: the numbers of calls and of generations.
-        - `success`: whether the lowest loss is finite, not whether a minimum was reached.
-        - `status`: 0 on success, and otherwise 1.
+        - `success`: whether `target` was reached, or without one, whether a run converged at the
+          best loss. The gradient search cannot tell that, and asks only that the loss be finite.
+        - `status`: 0 on success, 1 if the least loss is not finite, and otherwise 2.
         - `message`: why the search stopped.
 
     See Also
     --------
-    EvolutionStrategy : The same search, in a loop of your own.
+    CovarianceStrategy : The covariance search, in a loop of your own.
+    EvolutionStrategy : The gradient search, in a loop of your own.
     givens_descent : Minimise over orthogonal matrices.
-
-    References
-    ----------
-    .. [1] K. Choromanski et al., "Structured evolution with compact architectures for scalable
-       policy optimization", ICML, 2018.
 
     Examples
     --------
     >>> from orthogon import minimize
-    >>> minimize(lambda x: ((x - 3) ** 2).sum(), [0, 0], max_evaluations=3000).x.round(2)
-    array([3., 3.])
+    >>> result = minimize(lambda x: ((x - 3) ** 2).sum(), [0, 0], max_evaluations=3000)
+    >>> result.x.round(2), result.message
+    (array([3., 3.]), 'The search converged.')
     """
-    budget = check_count("max_evaluations", max_evaluations, sys.maxsize, least=4) - 2
-    if population_size is None:
-        affordable = max(2 * (budget // (2 * _MIN_GENERATIONS)), min(8, budget // 2 * 2))
-        population_size = min(default_population(np.size(x0)), affordable)
-    strategy = EvolutionStrategy(
-        x0,
-        sigma=sigma,
-        learning_rate=learning_rate,
-        population_size=population_size,
-        bounds=bounds,
-        method=method,
-        random_state=random_state,
-    )
-    if not (n_generations := budget // population_size):
+    budget = check_count("max_evaluations", max_evaluations, sys.maxsize, least=4)
+    start, tol = check_start(x0), check_number("tol", tol)
+    if target is not None and not (isinstance(target, Real) and math.isfinite(target)):
+        raise ValueError(f"target must be a finite number or None, got {target!r}.")
+    objective = Objective(fun, map, budget, target, callback, check_flag("verbose", verbose), start)
+    tuned = learning_rate is not None or final_scale is not None
+    if strategy == "auto":
+        wide = len(start) > MOST_FULL_PARAMETERS and np.ndim(sigma) == 0
+        tiny = budget < 6 or population_size == 2  # for a generation of the covariance search
+        strategy = "gradient" if tuned or method != "auto" or wide or tiny else "covariance"
+    shared: dict[str, Any] = {"sigma": sigma, "bounds": bounds, "method": method}
+    if strategy == "gradient":
+        shared |= {"learning_rate": learning_rate, "random_state": random_state}
+        search_by_gradient(
+            objective, partial(EvolutionStrategy, start, **shared), population_size, final_scale
+        )
+        return _conclude(objective, True, "The evaluations were used up.")
+    if strategy != "covariance":
+        raise ValueError(f"strategy must be 'auto', 'covariance' or 'gradient', got {strategy!r}.")
+    if tuned:
         raise ValueError(
-            f"max_evaluations={max_evaluations} allows no generation of {population_size}. "
-            f"Give at least {population_size + 2}, or a smaller population_size."
+            "learning_rate and final_scale belong to the gradient search. Leave them out, or "
+            "use strategy='gradient'."
         )
-    if final_scale is None:
-        decades = min(
-            budget / len(strategy.mean) / _CALLS_PER_DECADE, n_generations / _GENERATIONS_PER_DECADE
-        )
-        final_scale = 10 ** -min(max(decades, 0.5), 10)
-    final_scale = check_number("final_scale", final_scale, positive=True)
-    result = OptimizeResult(x=strategy.mean, fun=np.inf, nfev=0, nit=0, status=0)
-
-    def evaluate(points: Sequence[NDArray[Any]] | NDArray[Any]) -> NDArray[np.float64]:
-        # Pass copies, since `fun` may change its argument.
-        losses = _as_losses(map(fun, [point.copy() for point in points]), len(points))
-        result.nfev += len(points)
-        if losses[lowest := int(losses.argmin())] < result.fun:
-            result.update(x=points[lowest].copy(), fun=float(losses[lowest]))
-        return losses
-
-    evaluate([strategy.mean])
-    result.message = "The evaluations were used up."
-    for generation in range(n_generations):
-        scale = final_scale ** max(
-            0, (generation / n_generations - _HOLD_SHARE) / (1 - _HOLD_SHARE)
-        )
-        strategy.sigma = sigma * scale
-        strategy.learning_rate = None if learning_rate is None else learning_rate * scale
-        strategy.tell(evaluate(strategy.ask()))
-        result.nit += 1
-        try:
-            if callback:
-                callback(OptimizeResult(result))
-        except StopIteration:
-            result.message = "The callback raised StopIteration."
-            break
-    evaluate([strategy.mean])
-    result.success = bool(np.isfinite(result.fun))
-    if not result.success:
-        result.update(status=1, message=f"The least loss was not finite: {result.fun}.")
-    return result
+    make = partial(CovarianceStrategy, start, random_state=make_stream(random_state), **shared)
+    ending: Ending | None = search_by_covariance(objective, make, population_size, tol)
+    if ending is None:
+        return _conclude(objective, False, "The evaluations were used up before convergence.")
+    return _conclude(objective, ending.settled, ending.value)
 
 
-def _as_losses(results: Iterable[Any], count: int) -> NDArray[np.float64]:
-    # `list` submits every point before any future is waited for.
-    values = [item.result() if hasattr(item, "result") else item for item in list(results)]
-    if len(values) != count:
-        raise ValueError(f"map must give a loss for each of {count} points, got {len(values)}.")
-    losses = np.empty(count)
-    for index, value in enumerate(values):
-        if (loss := np.asarray(value)).size != 1 or loss.dtype.kind not in "biuf":
-            raise ValueError(f"fun must return one real number, got {value!r}.")
-        losses[index] = loss.item()
-    return np.where(np.isnan(losses), np.inf, losses)
+def _conclude(objective: Objective, settled: bool, message: str) -> OptimizeResult:
+    if objective.interrupted:
+        message = "The callback raised StopIteration."
+    if not math.isfinite(objective.loss):
+        status, message = 1, f"The least loss was not finite: {objective.loss}."
+    elif objective.reached:
+        status, message = 0, "The target was reached."
+    elif objective.target is not None:
+        status, message = 2, f"The target was not reached. {message}"
+    else:
+        status = 0 if settled else 2
+    objective.show(message)
+    return objective.result(success=status == 0, status=status, message=message)
