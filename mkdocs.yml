@@ -18,6 +18,7 @@ nav:
       - hashing.md
       - optimisation.md
       - pytorch.md
+      - deployment.md
       - policies.md
       - command-line.md
   - reference.md

@@ -40,13 +40,16 @@ class Actor(Storable):
         The shape of one observation.
     normalisation : dict or None
         `mean`, `spread` and `limit`: a flattened observation x becomes (x − mean) / spread, clipped
-        to ±limit. None leaves observations as they are.
+        to ±limit. None leaves observations as they are. With `frames` and `axis`, an observation is
+        that many frames joined along its first (0) or last (-1) axis, the newest last, and the
+        statistics are those of one frame. Leading frames of zeros are padding, and stay zero.
     steps : sequence of str or dict
         The network, in order. A step is an activation ("tanh", "relu" or "identity") or a layer. A
         layer has a `bias`, and a `weight`, or `diagonals`, or `pairs`, `angles` and `scale`.
     actions : dict
         How outputs become an action: its `shape`, and a `kind`. "clipped" and "squashed" need `low`
-        and `high`, "discrete" needs `sizes`, and "binary" needs nothing more.
+        and `high`, "discrete" needs `sizes`, "shifted" needs `sizes` and `starts`, and "binary"
+        needs nothing more.
 
     Attributes
     ----------
@@ -68,6 +71,8 @@ class Actor(Storable):
     array([1, 0])
     """
 
+    _stack: tuple[int, int, int] | None = None  # which a pickle of format 1 lacks
+
     _tag = "Actor"
     _fields = ("observation_shape", "normalisation", "steps", "actions")
 
@@ -88,9 +93,15 @@ class Actor(Storable):
         self._width = width = math.prod(self.observation_shape)
         self._normalisation = None
         if normalisation is not None:
-            mean, spread = (_vector(normalisation, name, width) for name in ("mean", "spread"))
+            frames = check_count("frames", normalisation.get("frames", 1), width)
+            mean, spread = (
+                _vector(normalisation, name, width // frames) for name in ("mean", "spread")
+            )
             if not spread.all():
                 raise ValueError("An observation's spread is zero.")
+            if frames > 1:
+                self._stack = _stack_shape(self.observation_shape, frames, normalisation["axis"])
+                mean, spread = (v.reshape(self._stack[0], 1, -1) for v in (mean, spread))
             self._normalisation = (
                 mean,
                 spread,
@@ -140,7 +151,13 @@ class Actor(Storable):
         x = x.reshape(-1, self._width)
         if self._normalisation:
             mean, spread, limit = self._normalisation
-            x = _clip(-limit, limit, (x - mean) / spread)
+            if self._stack:
+                x = x.reshape(-1, *self._stack)
+                # `VecFrameStack` fills the frames before an episode with zeros, after normalising.
+                begun = np.logical_or.accumulate(x.any(axis=(1, 3), keepdims=True), axis=2)
+                begun[:, :, -1] = True
+                x = np.where(begun, x, mean)
+            x = _clip(-limit, limit, (x - mean) / spread).reshape(-1, self._width)
         x = x.astype(np.float32)
         for step in self._steps:
             x = step(x)
@@ -158,6 +175,14 @@ def _shape(name: str, lengths: Sequence[int]) -> tuple[int, ...]:
     shape = tuple(check_count("A length", n, MAX_DIM) for n in lengths)
     check_count(f"An {name}'s size", math.prod(shape), MAX_ACTOR_WEIGHTS)
     return shape
+
+
+def _stack_shape(shape: tuple[int, ...], frames: int, axis: int) -> tuple[int, int, int]:
+    """Return a shape for a stacked observation in which the middle axis counts its frames."""
+    if axis not in (0, -1) or shape[axis] % frames:
+        raise ValueError(f"The shape {shape} is no stack of {frames} frames along axis {axis}.")
+    before = math.prod(shape[:axis])
+    return before, frames, math.prod(shape) // (before * frames)
 
 
 def _vector(fields: dict[str, Any], name: str, length: int) -> NDArray[np.float64]:
@@ -184,10 +209,15 @@ def _decision(actions: dict[str, Any], width: int, count: int) -> Callable[[Arra
     """Return the function from `width` network outputs to the `count` numbers of an action."""
     kind = actions["kind"]
     sizes = [check_count("A size", n, MAX_DIM) for n in actions.get("sizes", [])]
-    if (width, count) != ((sum(sizes), len(sizes)) if kind == "discrete" else (count, width)):
+    chooses = kind in ("discrete", "shifted")
+    if (width, count) != ((sum(sizes), len(sizes)) if chooses else (count, width)):
         raise ValueError(f"{width} outputs do not make an action of shape {actions['shape']}.")
-    if kind == "discrete":
-        return partial(_choose, list(pairwise(accumulate(sizes, initial=0))))
+    if chooses:
+        choose = partial(_choose, list(pairwise(accumulate(sizes, initial=0))))
+        if kind == "discrete":
+            return choose
+        starts = [check_count("A start", n, 2**62, least=-(2**62)) for n in actions["starts"]]
+        return partial(_shift, choose, np.reshape(starts, count))
     if kind == "binary":
         return _switch
     low, high = (np.asarray(actions[name], np.float32).reshape(count) for name in ("low", "high"))
@@ -210,6 +240,10 @@ def _squash(low: Array, high: Array, x: Array) -> Any:
 
 def _choose(spans: list[tuple[int, int]], x: Array) -> Array:
     return np.array([x[:, start:end].argmax(axis=1) for start, end in spans]).T
+
+
+def _shift(choose: Callable[[Array], Array], starts: Array, x: Array) -> Any:
+    return choose(x) + starts
 
 
 def _switch(x: Array) -> Array:

@@ -3,14 +3,15 @@
 import copy
 import io
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from contract_modules import MAKERS, WIDTH, gradients, make, output
 from torch import nn
 from torch.testing import assert_close
 
-import orthogon
 import orthogon.nn as onn
 
 pytestmark = [
@@ -18,48 +19,6 @@ pytestmark = [
     # torch's compiler raises these about its own code.
     pytest.mark.filterwarnings("ignore:.*(should not be instantiated|torch.jit.script_method)"),
 ]
-
-WIDTH = 6
-MAKERS = {
-    "Rotation": lambda: onn.Rotation(orthogon.HadamardChain(WIDTH)),
-    "RandomFeatures": lambda: onn.RandomFeatures(
-        orthogon.RBFSampler(gamma="scale", n_components=7).fit(np.random.rand(9, WIDTH))
-    ),
-    "OrthogonalLinear": lambda: onn.OrthogonalLinear(WIDTH, WIDTH),
-    "OrthogonalLinear tall": lambda: onn.OrthogonalLinear(WIDTH, 13),
-    "OrthogonalLinear wide": lambda: onn.OrthogonalLinear(WIDTH, 4),
-    "OrthogonalLinear cayley": lambda: onn.OrthogonalLinear(WIDTH, WIDTH, map="cayley"),
-    "OrthogonalLinear narrow cayley": lambda: onn.OrthogonalLinear(WIDTH, 2, map="cayley"),
-    "Conv1d": lambda: onn.orthogonal(nn.Conv1d(3, 2, 2)),
-    "SVDLinear": lambda: onn.SVDLinear(WIDTH, 5, 2),
-    "GivensLinear": lambda: onn.GivensLinear(WIDTH, 4, 11),
-    "GivensLinear widening": lambda: onn.GivensLinear(WIDTH, 9, 20, bias=False),
-    "ToeplitzLinear": lambda: onn.ToeplitzLinear(WIDTH, 4),
-    "DeepResidual": lambda: onn.DeepResidual(WIDTH, 4, 2, 2),
-    **{
-        f"OrthogonalRNN {name}": lambda name=name: onn.OrthogonalRNN(WIDTH, 5, 2, map=name)
-        for name in ("exp", "cayley", "givens", "riemannian")
-    },
-    "OrthogonalRNN wide givens": lambda: onn.OrthogonalRNN(WIDTH, 86, map="givens"),
-}
-
-
-def make(name):
-    """Make the module and perturb it, since many gradients are zero at its initial values."""
-    module = MAKERS[name]()
-    for key, parameter in module.named_parameters():
-        if not key.endswith("matrix"):
-            parameter.data += 0.3 * torch.randn_like(parameter)
-    return module
-
-
-def output(module, x):
-    y = module(x)
-    return y[0] if isinstance(y, tuple) else y
-
-
-def gradients(y, module, x):
-    return torch.autograd.grad(y.sin().sum(), [x, *module.parameters()])
 
 
 @pytest.fixture(params=MAKERS)
@@ -102,8 +61,9 @@ def test_copies_and_state_dicts_give_the_same_bytes(name, x):
 def test_pickles_open_in_a_new_process(x, tmp_path, run_python):
     modules = {name: make(name) for name in MAKERS}
     torch.save([(module, x, module(x)) for module in modules.values()], tmp_path / "all.pt")
-    code = """
-import torch
+    code = f"""
+import sys, torch
+sys.path.insert(0, {str(Path(__file__).parent / "shared")!r})
 for module, x, y in torch.load("all.pt", weights_only=False):
     torch.testing.assert_close(module(x), y)
     print(type(module).__name__)
@@ -157,7 +117,8 @@ def test_a_wide_orthogonal_layer_under_autocast_and_export(compiled):
     expected = (y := model(x)), gradients(y, model, x)
     with torch.autocast("cpu", torch.bfloat16):
         y = (torch.compile(model, backend="aot_eager") if compiled else model)(x)
-        assert_close((y, gradients(y, model, x)), expected, atol=0.03, rtol=0.03)
+        assert y.dtype == torch.bfloat16
+        assert_close((y.float(), gradients(y, model, x)), expected, atol=0.03, rtol=0.03)
     assert_close(torch.export.export(model, (x,)).module()(x), expected[0])
 
 
@@ -244,7 +205,7 @@ def test_training_resumed_from_a_checkpoint_equals_training_straight_through(nam
     assert not torch.equal(output(straight[0], x), halfway)
 
 
-@pytest.mark.parametrize("name", [name for name in MAKERS if name != "Conv1d"])
+@pytest.mark.parametrize("name", [name for name in MAKERS if not name.startswith("orthogonal")])
 def test_bad_input_is_refused_and_nan_passes_through(name, x):
     module = make(name)
     with pytest.raises(ValueError, match=r"last axis of length 6, got shape \(2, 5\)"):

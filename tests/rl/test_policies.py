@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from sb3_contrib import TRPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from torch import nn
 
 import orthogon
@@ -127,9 +129,11 @@ def test_rotations_are_set_per_layer_and_pairs_are_stored(tmp_path):
     assert wide.policy.mlp_extractor.policy_net[0].weight.all()
 
 
-def test_angles_take_a_larger_step_at_whatever_rate_is_set():
+@pytest.mark.parametrize("twin", [lambda policy: policy, copy.deepcopy])
+def test_angles_take_a_larger_step_at_whatever_rate_is_set(twin):
     settings = {"optimizer_class": torch.optim.SGD, "lr_factor": 4}
     policy = PPO(KamaPolicy, "CartPole-v1", learning_rate=0.5, policy_kwargs=settings).policy
+    policy = twin(policy)
     for parameter in policy.parameters():
         parameter.data.zero_()
         parameter.grad = torch.ones_like(parameter)
@@ -166,6 +170,38 @@ def test_an_exported_actor_acts_as_the_model_does(policy, actions, settings, tmp
         )
         assert_allclose(actor(observation), expected, atol=1e-4)
     assert len(np.unique(actor(raw))) > 1
+
+
+@pytest.mark.parametrize(
+    "actions", [spaces.Discrete(2, start=5), spaces.MultiDiscrete([2, 4], start=[-1, 0])]
+)
+def test_discrete_actions_count_from_the_start_of_their_space(actions, tmp_path):
+    model = perturbed(PPO(KamaPolicy, Noise(actions), seed=0))
+    export_actor(model, tmp_path / "actor.npz")
+    raw = np.random.default_rng(0).normal(0, 9, (50, 2, 3))
+    found = orthogon.load(tmp_path / "actor.npz")(raw)
+    assert all(action in actions for action in found)
+    assert_allclose(found, model.predict(raw, deterministic=True)[0] + actions.start)
+
+
+@pytest.mark.parametrize(("shape", "order"), [((3,), None), ((2, 3), "last"), ((2, 3), "first")])
+def test_an_actor_takes_stacked_frames_from_an_episodes_first_step(shape, order, tmp_path):
+    def raw():
+        return make_vec_env(lambda: Noise(spaces.Box(-9, 9, (2,)), spaces.Box(1, 9, shape, seed=0)))
+
+    normalizer = VecNormalize(raw())
+    model = PPO(KamaPolicy, VecFrameStack(normalizer, 3, order), n_steps=64, n_epochs=1, seed=0)
+    export_actor(perturbed(model.learn(64)), tmp_path / "actor.npz")
+    actor, normalizer.training = orthogon.load(tmp_path / "actor.npz"), False
+    normalizer.venv = raw()
+    envs = VecFrameStack(raw(), 3, order), model.env
+    unscaled, scaled = (env.reset() for env in envs)
+    for _ in range(4):
+        action = model.predict(scaled, deterministic=True)[0]
+        assert_allclose(actor(unscaled), action, atol=1e-5)
+        unscaled, scaled = (env.step(action)[0] for env in envs)
+    with pytest.raises(ValueError, match="no stack of them"):
+        export_actor(model, tmp_path / "no", normalizer=VecNormalize(make_vec_env("CartPole-v1")))
 
 
 def test_an_actor_runs_with_numpy_alone(tmp_path, run_python):

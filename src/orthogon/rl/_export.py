@@ -29,7 +29,9 @@ def export_actor(
     """Write a model's deterministic actor, with its observation normalisation, to a file.
 
     `orthogon.load(path)(observation)` then gives what `model.predict(..., deterministic=True)`
-    gives for the normalised observation, and needs only NumPy.
+    gives for the normalised observation, and needs only NumPy. A discrete action counts from its
+    space's `start`, which `predict` ignores. Behind a `VecFrameStack`, the actor takes a stack of
+    raw observations.
 
     Parameters
     ----------
@@ -70,7 +72,10 @@ def export_actor(
             f"{type(policy.pi_features_extractor).__name__}. Use the model's own save."
         )
     steps = [_step(module) for module in (*policy.mlp_extractor.policy_net, policy.action_net)]
-    save(Actor(space.shape, _normalisation(model, normalizer), steps, _actions(policy)), path)
+    save(
+        Actor(space.shape, _normalisation(model, normalizer, space.shape), steps, _actions(policy)),
+        path,
+    )
 
 
 def _step(module: Any) -> str | dict[str, Any]:
@@ -88,7 +93,7 @@ def _step(module: Any) -> str | dict[str, Any]:
     return arrays
 
 
-def _normalisation(model: Any, normalizer: Any) -> dict[str, Any] | None:
+def _normalisation(model: Any, normalizer: Any, shape: tuple[int, ...]) -> dict[str, Any] | None:
     if normalizer is None:
         normalizer = model.get_vec_normalize_env()
     # Training with a VecNormalize sets `_last_original_obs`, which survives saving and loading.
@@ -104,7 +109,22 @@ def _normalisation(model: Any, normalizer: Any) -> dict[str, Any] | None:
         "mean": normalizer.obs_rms.mean.ravel(),
         "spread": spread.ravel(),
         "limit": float(normalizer.clip_obs),
-    }
+    } | _stacking(spread.shape, shape)
+
+
+def _stacking(frame: tuple[int, ...], shape: tuple[int, ...]) -> dict[str, Any]:
+    """Describe the `VecFrameStack` between a normaliser's observations and the policy's, if any."""
+    if frame == shape:
+        return {}
+    for axis in (-1, 0) if frame and len(frame) == len(shape) else ():
+        stacked, count = list(frame), shape[axis] // frame[axis]
+        stacked[axis] *= count
+        if tuple(stacked) == shape:
+            return {"frames": count, "axis": axis}
+    raise ValueError(
+        f"The normaliser is for observations of shape {frame}, and the policy reads {shape}, which "
+        "is no stack of them. Pass the VecNormalize that the model was trained with."
+    )
 
 
 def _actions(policy: Any) -> dict[str, Any]:
@@ -120,4 +140,7 @@ def _actions(policy: Any) -> dict[str, Any]:
     if isinstance(space, spaces.MultiBinary):
         return {"kind": "binary", "shape": space.shape}
     sizes = [space.n] if isinstance(space, spaces.Discrete) else space.nvec
-    return {"kind": "discrete", "shape": space.shape, "sizes": [int(size) for size in sizes]}
+    actions = {"kind": "discrete", "shape": space.shape, "sizes": [int(size) for size in sizes]}
+    if np.any(space.start):  # a kind of its own, which an older reader refuses
+        actions |= {"kind": "shifted", "starts": np.ravel(space.start).tolist()}
+    return actions

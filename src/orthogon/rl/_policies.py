@@ -50,6 +50,13 @@ class _StructuredPolicy(ActorCriticPolicy):
         faster = {p for layer in layers for name, p in layer.named_parameters() if name != "bias"}
         groups = [{"params": [p for p in self.parameters() if (p in faster) == f]} for f in (0, 1)]
         self.optimizer = self.optimizer_class(groups, lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
+        self._add_hooks()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._add_hooks()  # a copied or unpickled optimiser has lost them
+
+    def _add_hooks(self) -> None:
         # Stable-Baselines3 overwrites every group's rate before it trains, so hooks apply
         # `lr_factor` before each step and remove it afterwards.
         self.optimizer.register_step_pre_hook(self._raise_rate)

@@ -129,6 +129,15 @@ def test_state_dicts_hold_any_transform_and_are_checked(make):
     assert torch.equal(first(x), second(x))
 
 
+def test_a_subclass_of_a_sampler_is_stored_as_the_class_that_it_extends():
+    class Mine(orthogon.RBFSampler):
+        pass
+
+    first, second = (onn.RandomFeatures(Mine().fit(np.eye(3))) for _ in range(2))
+    second.load_state_dict(first.state_dict())
+    assert torch.equal(first(torch.ones(3)), second(torch.ones(3)))
+
+
 def test_operators_obey_torchs_threads(set_threads, monkeypatch):
     seen, before = [], torch.get_num_threads()
     monkeypatch.setattr(_maps, "fwht", lambda x, norm: seen.append(core.thread_limit()) or x + 0)

@@ -306,6 +306,74 @@ def test_riemannian_sgd_does_not_drift():
     assert error(W) < 1e-6
 
 
+def holding(shape, dtype=None):
+    module = nn.Module()
+    module.weight = nn.Parameter(torch.randn(shape, dtype=dtype))
+    return module
+
+
+@MAPS
+@pytest.mark.parametrize("shape", [(4, 8, 8), (2, 3, 5, 4), (3, 2, 7), (1, 9, 2)])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+def test_a_weight_with_more_axes_is_a_batch_of_matrices_as_in_torch(map, shape, dtype):
+    module = holding(shape, dtype)
+    starts = module.weight.detach().flatten(0, -3)
+    ours = onn.orthogonal(module, map=map)
+    theirs = nn.utils.parametrizations.orthogonal(holding(shape, dtype))
+    assert ours.weight.shape == theirs.weight.shape
+    assert all(error(W) < 1e-12 for W in theirs.weight.flatten(0, -3))
+    generator(ours).data.normal_().mul_(9)
+    for W, start, X in zip(ours.weight.flatten(0, -3), starts, generator(ours), strict=True):
+        alone = onn.OrthogonalLinear(*shape[:-3:-1], map=map, dtype=dtype)
+        alone.weight = start
+        generator(alone).data.copy_(X)
+        assert error(W) < 1e-12
+        assert_close(W, alone.weight)
+
+
+def test_a_state_dict_with_a_flattened_weight_gives_what_it_gave():
+    flattened = onn.orthogonal(nn.Conv1d(8, 4, 8, bias=False))
+    generator(flattened).data.normal_()
+    module = onn.orthogonal(holding((4, 8, 8)))
+    parameter = generator(module)
+    module.load_state_dict(flattened.state_dict())
+    assert torch.equal(module.weight, flattened.weight)
+    assert generator(module) is parameter
+
+
+def test_a_computed_weight_serves_as_any_tensor(tmp_path):
+    W = onn.OrthogonalLinear(3, 3).weight
+    assert repr(W).startswith("tensor(")
+    assert f"{W[0, 0]:.3f}" == f"{W[0, 0].item():.3f}"
+    torch.save(W, tmp_path / "weight")
+    for twin in (W.clone(), W + 0, torch.load(tmp_path / "weight"), copy.deepcopy(W.detach())):
+        assert type(twin) is torch.Tensor
+        assert torch.equal(twin, W)
+    parameter = nn.Parameter(W.detach().clone())
+    same = nn.Parameter(W.detach())
+    for one in (parameter, same):
+        one.sum().backward()
+        torch.optim.Adam([one], 0.1).step()
+    assert torch.equal(same, parameter)
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "method"),
+    [
+        (lambda: nn.RNN(3, 4), "weight_hh_l0", "reset_parameters"),
+        (lambda: nn.Embedding(5, 3), "weight", "reset_parameters"),
+        (lambda: nn.MultiheadAttention(4, 2), "in_proj_weight", "_reset_parameters"),
+    ],
+)
+def test_a_constrained_module_can_be_reset(make, name, method):
+    module = onn.orthogonal(make(), name)
+    kind, keys, before = type(module), list(module.state_dict()), getattr(module, name)
+    getattr(module, method)()
+    assert (type(module), list(module.state_dict())) == (kind, keys)
+    assert error(getattr(module, name)) < 1e-5
+    assert not torch.allclose(getattr(module, name), before)
+
+
 def test_bad_arguments_are_refused_and_change_nothing():
     layer = nn.Linear(3, 3)
     for name in ("bias", "kernel"):

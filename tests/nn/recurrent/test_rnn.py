@@ -97,6 +97,51 @@ def test_packed_sequences_end_at_their_own_lengths(lengths):
         assert_close((states, last[:, i]), rnn(sequence, hx[:, i]))
 
 
+def torchs_twin(ours, **options):
+    theirs = nn.RNN(3, 4, 2, dtype=torch.float64, **options)
+    for layer, weights in zip(ours.layers, theirs.all_weights, strict=True):
+        values = layer.input_weight, layer.recurrent_weight, layer.bias, torch.zeros(4)
+        for weight, value in zip(weights, values, strict=False):
+            weight.data.copy_(value)
+    return theirs
+
+
+@pytest.mark.any_isa
+@pytest.mark.parametrize("nonlinearity", ["tanh", "relu"])
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("bidirectional", [False, True])
+@pytest.mark.parametrize("dropout", [0, 0.5])
+def test_torchs_arguments_give_torchs_results(nonlinearity, bias, bidirectional, dropout):
+    options = {"nonlinearity": nonlinearity, "bias": bias, "bidirectional": bidirectional}
+    options |= {"dropout": dropout, "batch_first": True}
+    ours = OrthogonalRNN(3, 4, 2, dtype=torch.float64, **options)
+    theirs = torchs_twin(ours, **options)
+    ours.flatten_parameters()
+    for name in (*options, "input_size", "hidden_size", "num_layers", "mode", "proj_size"):
+        assert getattr(ours, name) == getattr(theirs, name)
+    x = torch.randn(3, 5, 3, dtype=torch.float64, requires_grad=True)
+    hx = torch.randn(len(ours.layers), 3, 4, dtype=torch.float64)
+
+    def run(rnn, *others):
+        torch.manual_seed(1)  # both then drop the same outputs
+        output, last = rnn.train()(x, hx)
+        alone = rnn.eval()(x[0])
+        packed, ends = rnn(pack_sequence([x[0, :2], x[1], x[2, :4]], enforce_sorted=False), hx)
+        results = output, last, *alone, packed.data, ends
+        return results, torch.autograd.grad(sum(y.sin().sum() for y in results), [x, *others])
+
+    first = ours.layers[0]
+    assert_close(
+        run(ours, first.input_weight, *[first.bias] * bias),
+        run(theirs, *theirs.all_weights[0][::2]),
+    )
+
+
+def test_modrelu_without_a_bias_is_linear_at_zero_too():
+    rnn, x = OrthogonalRNN(3, 4, bias=False), torch.zeros(1, 3, requires_grad=True)
+    assert_close(torch.autograd.grad(rnn(x)[0].sum(), x)[0][0], rnn.layers[0].input_weight.sum(0))
+
+
 @pytest.mark.any_isa
 @pytest.mark.parametrize("map", MAPS)
 @pytest.mark.parametrize(("init", "largest"), [("henaff", math.pi), ("cayley", 1)])
@@ -174,6 +219,8 @@ def test_a_second_derivative_and_bad_input_are_refused():
         rnn(x[:0])
     with pytest.raises(RuntimeError, match="baked"):
         bake(rnn).reset_parameters()
-    for change in ({"map": "qr"}, {"init": "zeros"}):
+    for change in ({"map": "qr"}, {"init": "zeros"}, {"nonlinearity": "gelu"}):
         with pytest.raises(ValueError, match="must be one of"):
             OrthogonalRNN(3, 4, **change)
+    with pytest.raises(ValueError, match=r"from 0 to 1, got 1\.5"):
+        OrthogonalRNN(3, 4, dropout=1.5)

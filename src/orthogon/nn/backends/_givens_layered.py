@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orthogon.nn.backends import _operators, _plain
-from orthogon.nn.backends._operators import Function, operator
+from orthogon.nn.backends import _modes, _operators, _plain
+from orthogon.nn.backends._operators import Function, for_export, operator
 from orthogon.nn.backends._tensors import cast
 
 
@@ -21,7 +21,10 @@ def givens_layers(
     The parameters are in the dtype to compute in, and `x` is in the dtype of the result.
     """
     fused = _operators.takes_triton(x) and _operators.takes_triton(angles)
-    result: Tensor = (_Fused.apply if fused else in_torch)(x, pairs, angles, scale, bias, sizes)
+    if not fused or _modes.needs_plain_torch():
+        return in_torch(x, pairs, angles, scale, bias, sizes)
+    forward = _exported if _modes.is_exporting() else _Fused.apply
+    result: Tensor = forward(x, pairs, angles, scale, bias, sizes)
     return result
 
 
@@ -83,7 +86,8 @@ class _Fused(Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, pairs, angles, scale = ctx.saved_tensors
-        if torch.is_grad_enabled():  # a second derivative may follow, and only plain torch has one
+        # A second derivative may follow, and only plain torch has one.
+        if torch.is_grad_enabled() or _modes.in_forward_mode():
 
             def layer(x: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
                 return in_torch(x, pairs, angles, scale, bias, ctx.sizes)
@@ -94,3 +98,6 @@ class _Fused(Function):
             for_x, sums = _backward(x, pairs, angles, scale, gradient, ctx.sizes)
             for_parameters = sums.split_with_sizes([angles.shape[0], *[scale.shape[0]] * 2])
         return for_x, None, *for_parameters, None
+
+
+_exported = for_export(_forward, _Fused)

@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from orthogon.nn.backends._operators import Function, kernels, operator
+from orthogon.nn.backends import _modes
+from orthogon.nn.backends._operators import Function, for_export, kernels, operator
 
 
 def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
@@ -17,7 +18,9 @@ def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: 
 
     All tensors are on the CPU, and the floating ones share a dtype.
     """
-    if not torch.is_grad_enabled():
+    if _modes.is_exporting():
+        forward = _exported
+    elif not torch.is_grad_enabled():
         forward = _forward
     elif torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
         forward = _Layer.apply
@@ -87,10 +90,14 @@ class _Layer(Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, pairs, angles, scale = ctx.saved_tensors
-        backward = _Backward.apply if torch.is_grad_enabled() else _backward
+        # The bare operator would drop a tangent of the gradient, where the function refuses it.
+        tracked = torch.is_grad_enabled() or _modes.in_forward_mode()
+        backward = _Backward.apply if tracked else _backward
         for_x, sums = backward(x, pairs, angles, scale, gradient)
         return for_x, None, *_split(sums, angles, scale)
 
+
+_exported = for_export(_forward, _Layer)
 
 # Outside `torch.func`, `apply` binds its arguments to a signature and then calls this. The binding
 # takes a third of the forward pass of a small layer, so eager calls skip it.

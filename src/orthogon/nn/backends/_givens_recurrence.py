@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from orthogon.nn.backends import _operators
+from orthogon.nn.backends import _modes, _operators
 from orthogon.nn.backends._operators import Function, kernels, operator
 from orthogon.nn.backends._recurrence import (
     FinalBackward,
@@ -21,6 +21,8 @@ _TILE, _MIN_UNITS = 16, 256
 
 def rotations_are_faster(first: Tensor) -> bool:
     """Whether to apply the rotations rather than their matrix, for this initial state."""
+    if _modes.is_exporting() or _modes.in_forward_mode():  # a program must serve any batch
+        return False
     batch, width = first.shape
     return _operators.is_native(first) and min(batch, _TILE) * width >= _MIN_UNITS
 

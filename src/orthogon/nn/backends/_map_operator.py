@@ -4,22 +4,43 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
-from orthogon.nn.backends._keys import Key, resolve_key
+from orthogon.nn.backends import _modes
+from orthogon.nn.backends._keys import PACKED, Key, resolve_key
 from orthogon.nn.backends._nonlinearity import Feature
-from orthogon.nn.backends._operators import Function, loop_over_batch, operator
-from orthogon.nn.backends._tensors import cast, full_precision, widened
+from orthogon.nn.backends._operators import Function, for_export, loop_over_batch, operator
+from orthogon.nn.backends._precision import full_precision
+from orthogon.nn.backends._tensors import cast, widened
+
+
+_exported: Any  # the operator with derivatives, which is defined last
 
 
 def multiply(x: Tensor, key: Key, width: int, adjoint: bool = False) -> Tensor:
     """Compute `x @ M.T`, or `x @ M` if `adjoint`. The result has `width` columns."""
-    result: Tensor = _Multiply.apply(x, *key, width, adjoint)
+    result: Tensor
+    if _modes.is_exporting():
+        result = _exported(x, *key, width, "adjoint" if adjoint else "forward")
+    elif _modes.in_forward_mode():
+        result = _MultiplyWithTangent.apply(x, *key, width, adjoint)
+    else:
+        result = _Multiply.apply(x, *key, width, adjoint)
     return result
 
 
 def features(x: Tensor, key: Key, feature: Feature) -> Tensor:
     """Compute random features. `key` identifies a `SamplerMap`, and `feature` is that map's."""
-    result: Tensor = _Features.apply(x, *key, *feature)
+    result: Tensor
+    if _modes.is_exporting():
+        result = _exported(x, *key, feature.outputs, "features")
+    elif _modes.in_forward_mode():
+        wide = widened(x)
+        result = cast(feature.values(wide, multiply(wide, key, feature.n_directions)), x.dtype)
+    elif key.recipe == PACKED:
+        result = _Traced.apply(x, *key, feature.outputs, "features")
+    else:
+        result = _Features.apply(x, *key, *feature)
     return result
 
 
@@ -62,6 +83,23 @@ class _Multiply(Function):
         return multiply(gradient, key, ctx.width, not ctx.adjoint), None, None, None, None
 
 
+class _MultiplyWithTangent(_Multiply):
+    """A class apart, because the compiler refuses a function that defines `jvp`."""
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        _Multiply.setup_context(ctx, inputs, output)
+        ctx.outputs = inputs[3]
+        ctx.save_for_forward(inputs[2])
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
+        # torch turns tangents off here, which would make `jacfwd` of `jacfwd` silently wrong.
+        with forward_ad._set_fwd_grad_enabled(True):
+            key = Key(ctx.recipe, ctx.saved_tensors[0])
+            return multiply(tangent, key, ctx.outputs, ctx.adjoint)
+
+
 class _Features(Function):
     @staticmethod
     def forward(
@@ -84,11 +122,65 @@ class _Features(Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, number, values = ctx.saved_tensors
-        key, feature, dtype = Key(ctx.recipe, number), Feature(*ctx.feature), x.dtype
-        if (x := widened(x)).dtype != dtype:  # slopes would be coarse if taken from rounded values
-            values, gradient = features(x, key, feature), widened(gradient)
-        pulled = feature.pull_back(gradient, values, lambda: multiply(x, key, feature.n_directions))
-        result = multiply(pulled, key, x.shape[-1], adjoint=True)
-        if feature.kind == "softmax":
-            result = result - x * (gradient * values).sum(-1, keepdim=True)
-        return cast(result, dtype), *[None] * 7
+        key, feature = Key(ctx.recipe, number), Feature(*ctx.feature)
+        return _pull_back(x, key, feature, values, gradient), *[None] * 7
+
+
+def _pull_back(x: Tensor, key: Key, feature: Feature, values: Tensor, gradient: Tensor) -> Tensor:
+    dtype = x.dtype
+    if (x := widened(x)).dtype != dtype:  # slopes would be coarse if taken from rounded values
+        values, gradient = features(x, key, feature), widened(gradient)
+    pulled = feature.pull_back(gradient, values, lambda: multiply(x, key, feature.n_directions))
+    result = multiply(pulled, key, x.shape[-1], adjoint=True)
+    if feature.kind == "softmax":
+        result = result - x * (gradient * values).sum(-1, keepdim=True)
+    return cast(result, dtype)
+
+
+@operator(
+    "features_backward(Tensor x, str recipe, Tensor number, Tensor values, Tensor gradient)"
+    " -> Tensor",
+    lambda x, *_: x.new_empty(x.shape),
+)
+def _features_backward(x: Tensor, recipe: str, number: Tensor, *rest: Tensor) -> Tensor:
+    key = Key(recipe, number)
+    return _pull_back(x, key, resolve_key(key, x.shape[-1]).feature, *rest).contiguous()
+
+
+class _Traced(Function):
+    """The operator in any mode. A feature's constants are read from the key as the program runs."""
+
+    @staticmethod
+    def forward(x: Tensor, recipe: str, number: Tensor, width: int, mode: str) -> Any:
+        return _apply(x, recipe, number, width, mode)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        x, ctx.recipe, number, _, ctx.mode = inputs
+        ctx.width = x.shape[-1]
+        ctx.save_for_backward(number, *([x, output] if ctx.mode == "features" else []))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        number, *saved = ctx.saved_tensors
+        if saved:
+            result = _FeaturesBackward.apply(saved[0], ctx.recipe, number, saved[1], gradient)
+        else:
+            result = multiply(gradient, Key(ctx.recipe, number), ctx.width, ctx.mode == "forward")
+        return result, None, None, None, None
+
+
+class _FeaturesBackward(Function):
+    @staticmethod
+    def forward(x: Tensor, recipe: str, number: Tensor, values: Tensor, gradient: Tensor) -> Any:
+        return _features_backward(x, recipe, number, values, gradient)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        raise RuntimeError(
+            "Random features that are exported, compiled or stacked have only first derivatives, "
+            "and this needs a second. Call the layer itself."
+        )
+
+
+_exported = for_export(_apply, _Traced)

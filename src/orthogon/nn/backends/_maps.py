@@ -3,6 +3,7 @@
 Nothing here is differentiable: `_map_operator` adds the derivatives.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -24,9 +25,14 @@ from orthogon.transforms._fwht import NORM_POWERS, fwht
 # launches that the transforms need.
 _MAX_ENTRIES = 2**24
 
+# In an ONNX graph, a transform up to this width is one product: 4 MiB, against hundreds of nodes.
+_MAX_TRACED_MATRIX_WIDTH = 1024
+
 
 class Map(ABC):
     """A fixed matrix M that is applied to rows. It caches its constants per device and dtype."""
+
+    _is_traced = False
 
     def __init__(self) -> None:
         self._constants: dict[tuple[Any, ...], Any] = {}
@@ -36,6 +42,16 @@ class Map(ABC):
         if _operators.takes_triton(x) and (y := self._fused(x, mode)) is not None:
             return y
         return cast(self._unfused(widened(x), mode), x.dtype)
+
+    def trace(self, x: Tensor, mode: str) -> Tensor:
+        """Apply the map along the last axis in torch's own operators, for an ONNX graph."""
+        twin = copy.copy(self)  # which has a cache of its own, since traced constants are fake
+        twin._is_traced = True
+        y = twin._unfused(widened(x).reshape(-1, x.shape[-1]), mode)
+        return cast(y, x.dtype).reshape(*x.shape[:-1], y.shape[1])
+
+    def _is_native(self, x: Tensor) -> bool:
+        return _operators.is_native(x) and not self._is_traced
 
     @abstractmethod
     def _fused(self, x: Tensor, mode: str) -> Tensor | None:
@@ -52,8 +68,10 @@ class Map(ABC):
         return self._constants[key]
 
     def _transform(self, transform: Transform, x: Tensor) -> Tensor:
-        if _operators.is_native(x):
+        if self._is_native(x):
             return torch.from_numpy(transform.apply(x.numpy()))
+        if self._is_traced and transform.dim <= _MAX_TRACED_MATRIX_WIDTH:
+            return x @ x.new_tensor(transform.matrix()).T
         step: _plain.Step = self._constant(
             transform, x, lambda: _plain.compile_transform(transform, x)
         )
@@ -78,7 +96,7 @@ class HadamardMap(Map):
         return _fixed.apply(program, x, n ** (0.5 - NORM_POWERS[self.norm])) if program else None
 
     def _unfused(self, x: Tensor, mode: str) -> Tensor:
-        if _operators.is_native(x):
+        if self._is_native(x):
             return torch.from_numpy(fwht(x.numpy(), norm=self.norm))
         return _plain.hadamard(x, x.shape[-1] ** -NORM_POWERS[self.norm])
 
@@ -126,7 +144,7 @@ class DirectionsMap(Map):
 
     def _unfused(self, x: Tensor, mode: str) -> Tensor:
         directions, adjoint = self.directions, mode == "adjoint"
-        if _operators.is_native(x):
+        if self._is_native(x):
             if not adjoint:
                 return torch.from_numpy(directions.project(x.numpy()).values)
             # A matrix is left to torch: NumPy's BLAS would bring threads of its own.
@@ -179,7 +197,7 @@ class SamplerMap(DirectionsMap):
     def _unfused(self, x: Tensor, mode: str) -> Tensor:
         if mode != "features":
             return super()._unfused(x, mode)
-        if not _operators.is_native(x):
+        if not self._is_native(x):
             return self.feature.values(x, super()._unfused(x, "forward"))
         rows, fused = (
             x.numpy(),

@@ -2,7 +2,8 @@
 
 An operator hides that code from `torch.compile` and gives it a rule for `vmap`. Derivatives come
 from a `Function` around the operator, because those of `register_autograd` fail under
-`torch.func.grad`. Exported programs name the operators, so their schemas never change.
+`torch.func.grad`. Exported programs name the operators, so a schema can only gain arguments that
+have defaults.
 """
 
 import inspect
@@ -13,6 +14,7 @@ import torch
 from torch import Tensor
 
 from orthogon._utils._runtime import PRECISIONS, core, triton_status
+from orthogon.nn.backends import _modes
 
 # An operator defined through a Library costs a fraction of a `custom_op` to call.
 _LIBRARY = torch.library.Library("orthogon", "DEF")
@@ -33,7 +35,7 @@ def operator(
 
     def define(function: Callable[..., Any]) -> Any:
         def with_torch_threads(*arguments: Any) -> Any:
-            if torch.is_grad_enabled():  # as in an exported program, which has no Function
+            if torch.is_grad_enabled():
                 with torch.no_grad():
                     return with_torch_threads(*arguments)
             before = core.swap_own_limit(torch.get_num_threads())
@@ -51,6 +53,32 @@ def operator(
         return defined
 
     return define
+
+
+def for_export(defined: Any, function: Any) -> Any:
+    """Return a twin of an operator, with the derivatives of a `Function` that wraps it.
+
+    `torch.export` records the operator and drops the function. The operator itself goes without
+    registered derivatives, because they would add a Python kernel to every eager call.
+    """
+
+    def call(*arguments: Any) -> Any:
+        if _modes.in_forward_mode():
+            raise RuntimeError(
+                "An exported program has no forward-mode derivatives. Use reverse mode, or the "
+                "module that was exported."
+            )
+        return defined(*arguments)
+
+    schema = str(defined._schema).removeprefix("orthogon::").replace("(", "_exported(", 1)
+    name = _LIBRARY.define(schema)
+    _LIBRARY.impl(name, call, "CompositeExplicitAutograd")
+    twin = getattr(torch.ops.orthogon, name).default
+    torch.library.register_fake(twin, call, lib=_LIBRARY)
+    torch.library.register_autograd(
+        twin, function.backward, setup_context=function.setup_context, lib=_LIBRARY
+    )
+    return twin
 
 
 def loop_over_batch(call: Any, info: Any, axes: tuple[int | None, ...], *arguments: Any) -> Any:

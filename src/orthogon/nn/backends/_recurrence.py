@@ -1,10 +1,11 @@
-"""The recurrence hₜ = modReLU(W·hₜ₋₁ + T·xₜ), with an explicit backward pass through time.
+"""The recurrence hₜ = f(W·hₜ₋₁ + T·xₜ, b), with an explicit backward pass through time.
 
 Only the product with W depends on the previous step. Each other product is computed once, for all
-steps together. Tensors are steps × batch × width.
+steps together. Tensors are steps × batch × width. The core serves modReLU, and torch any other f.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,53 @@ import torch
 from torch import Tensor
 
 from orthogon._utils._runtime import core
-from orthogon.nn.backends import _operators
-from orthogon.nn.backends._operators import Function, kernels, operator
-from orthogon.nn.backends._tensors import full_precision
+from orthogon.nn.backends import _modes, _operators
+from orthogon.nn.backends._operators import Function, for_export, kernels, operator
+from orthogon.nn.backends._precision import full_precision
 
 # Up to this many inputs, the core's product fills the states faster than BLAS does.
 _MAX_THIN_INPUTS = 64
 
 
-def recur(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
+_ACTIVATIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "modrelu": lambda z, bias: z.sign() * (z.abs() + bias).relu(),
+    "tanh": lambda z, bias: (z + bias).tanh(),
+    "relu": lambda z, bias: (z + bias).relu(),
+    "identity": torch.add,
+}
+
+# The slope of each, from its value.
+_SLOPES: dict[str, Callable[[Tensor], Any]] = {
+    "modrelu": lambda h: h != 0,
+    "tanh": lambda h: 1 - h.square(),
+    "relu": lambda h: h > 0,
+    "identity": lambda h: 1,
+}
+
+
+def recur(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor, kind: str) -> Tensor:
     """Return every state after the initial one, `first`, for real tensors of one dtype."""
-    result: Tensor = _Recurrence.apply(x, T, first, W, bias)
+    if _modes.needs_plain_torch():
+        return _in_torch(x @ T.T, first, W, bias, kind)
+    forward = _exported if _modes.is_exporting() else _Recurrence.apply
+    result: Tensor = forward(x, T, first, W, bias, kind)
     return result
+
+
+def _in_torch(inputs: Tensor, state: Tensor, W: Tensor, bias: Tensor, kind: str) -> Tensor:
+    activate = _ACTIVATIONS[kind]
+    if _modes.is_exporting():  # a scan takes any number of steps, where a loop would be unrolled
+        from torch._higher_order_ops.scan import scan_op
+
+        def step(state: Tensor, z: Tensor, transposed: Tensor, bias: Tensor) -> list[Tensor]:
+            state = activate(z + state @ transposed, bias)
+            return [state, state.clone()]
+
+        # A scan has no need of gradients here, and ONNX cannot export one that tracks them.
+        state, inputs, *constants = (t.detach().contiguous() for t in (state, inputs, W.T, bias))
+        result: Tensor = scan_op(step, [state], [inputs], tuple(constants))[1]
+        return result
+    return torch.stack([state := activate(z + state @ W.T, bias) for z in inputs])
 
 
 def _empty(like: Tensor, *shape: int) -> Tensor:
@@ -37,7 +73,7 @@ def _empty(like: Tensor, *shape: int) -> Tensor:
     return torch.from_numpy(aligned.view(like.numpy().dtype).reshape(shape))
 
 
-def new_states(x: Tensor, T: Tensor, *_: Tensor) -> Tensor:
+def new_states(x: Tensor, T: Tensor, *_: Any) -> Tensor:
     return x.new_empty(*x.shape[:2], T.shape[0])
 
 
@@ -60,7 +96,7 @@ def project_inputs(x: Tensor, T: Tensor) -> Tensor:
 
 
 def input_gradients(ctx: Any, pulled: Tensor, x: Tensor, T: Tensor) -> tuple[Tensor | None, ...]:
-    """Return the gradients for x and T, from `pulled`, the gradient for modReLU's argument."""
+    """Return the gradients for x and T, from `pulled`, the gradient for f's argument."""
     for_x, for_T = ctx.needs_input_grad[:2]
     with full_precision(x):
         return (
@@ -70,50 +106,60 @@ def input_gradients(ctx: Any, pulled: Tensor, x: Tensor, T: Tensor) -> tuple[Ten
         )
 
 
-@operator("recur(Tensor x, Tensor T, Tensor first, Tensor W, Tensor bias) -> Tensor", new_states)
-def _forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Tensor:
-    states = project_inputs(x, T)
-    if _operators.is_native(x):
-        values = states.numpy()
-        kernels(values).recur_forward(W.numpy(), first.numpy(), bias.numpy(), values)
-        return states
-    for state in states:
-        state.addmm_(first, W.T)
-        first = torch.mul(state.sign(), (state.abs() + bias).relu_(), out=state)
+@operator(
+    'recur(Tensor x, Tensor T, Tensor first, Tensor W, Tensor bias, str kind="modrelu") -> Tensor',
+    new_states,
+)
+def _forward(
+    x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor, kind: str = "modrelu"
+) -> Tensor:
+    with full_precision(x):
+        states = project_inputs(x, T)
+        if _operators.is_native(x) and kind == "modrelu":
+            values = states.numpy()
+            kernels(values).recur_forward(W.numpy(), first.numpy(), bias.numpy(), values)
+            return states
+        for state in states:
+            first = state.copy_(_ACTIVATIONS[kind](state.addmm_(first, W.T), bias))
     return states
 
 
 @operator(
-    "recur_backward(Tensor gradient, Tensor states, Tensor W) -> (Tensor, Tensor)",
-    lambda gradient, states, W: (states.new_empty(states.shape), W.new_empty(W.shape[0])),
+    'recur_backward(Tensor gradient, Tensor states, Tensor W, str kind="modrelu")'
+    " -> (Tensor, Tensor)",
+    lambda gradient, states, W, *_: (states.new_empty(states.shape), W.new_empty(W.shape[0])),
 )
-def _backward(gradient: Tensor, states: Tensor, W: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the gradients for modReLU's argument at each step, and for its bias."""
+def _backward(
+    gradient: Tensor, states: Tensor, W: Tensor, kind: str = "modrelu"
+) -> tuple[Tensor, Tensor]:
+    """Return the gradients for f's argument at each step, and for its bias."""
     pulled = copy_states(gradient)
     later, for_bias = states.new_zeros(2, *states.shape[1:])
-    if _operators.is_native(states):
+    if _operators.is_native(states) and kind == "modrelu":
         arrays = [tensor.numpy() for tensor in (W.T, later, states, pulled, for_bias)]
         kernels(arrays[0]).recur_backward(*arrays)
     else:
-        for step in reversed(range(len(states))):
-            later = pulled[step].addmm_(later, W).mul_(states[step] != 0)
-            for_bias.addcmul_(later, states[step].sign())
+        with full_precision(states):
+            for step in reversed(range(len(states))):
+                later = pulled[step].addmm_(later, W).mul_(_SLOPES[kind](states[step]))
+                for_bias.add_(later * states[step].sign() if kind == "modrelu" else later)
     return pulled, for_bias.sum(0)
 
 
 class _Recurrence(Function):
     @staticmethod
-    def forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor) -> Any:
-        return _forward(x, T, first, W, bias)
+    def forward(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor, kind: str) -> Any:
+        return _forward(x, T, first, W, bias, kind)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.kind = inputs[5]
         ctx.save_for_backward(*inputs[:4], output)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, T, first, W, states = ctx.saved_tensors
-        pulled, for_bias = _Backward.apply(gradient, states, W)
+        pulled, for_bias = _Backward.apply(gradient, states, W, ctx.kind)
         for_first, for_W = ctx.needs_input_grad[2:4]
         with full_precision(x):
             later = pulled[1:].flatten(0, 1).T
@@ -122,7 +168,11 @@ class _Recurrence(Function):
                 pulled[0] @ W if for_first else None,
                 pulled[0].T @ first + later @ states[:-1].flatten(0, 1) if for_W else None,
                 for_bias,
+                None,
             )
+
+
+_exported = for_export(_forward, _Recurrence)
 
 
 class FinalBackward(Function):
@@ -131,12 +181,12 @@ class FinalBackward(Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         raise RuntimeError(
-            "OrthogonalRNN has only first derivatives, and this needs a second. "
-            "Write the loop in plain torch, with an OrthogonalLinear for the recurrence."
+            "OrthogonalRNN has only first derivatives in reverse mode, and this needs a second. "
+            "Use torch.func.hessian, or write the loop in plain torch with an OrthogonalLinear."
         )
 
 
 class _Backward(FinalBackward):
     @staticmethod
-    def forward(gradient: Tensor, states: Tensor, W: Tensor) -> Any:
-        return _backward(gradient, states, W)
+    def forward(gradient: Tensor, states: Tensor, W: Tensor, kind: str) -> Any:
+        return _backward(gradient, states, W, kind)

@@ -1,8 +1,5 @@
 """Shape checks and dtype rules for input tensors."""
 
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -36,11 +33,3 @@ def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
 def widened(x: Tensor) -> Tensor:
     """Convert half precision to float32, and leave other floating dtypes as they are."""
     return cast(x, torch.promote_types(x.dtype, torch.float32))
-
-
-def full_precision(x: Tensor) -> AbstractContextManager[Any]:
-    """Suspend autocast, whose products are too coarse to keep a matrix orthogonal."""
-    kind = x.device.type
-    if kind != "meta" and torch.is_autocast_enabled(kind):
-        return torch.autocast(kind, enabled=False)
-    return nullcontext()

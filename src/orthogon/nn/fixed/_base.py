@@ -1,13 +1,16 @@
 """The base class of the layers that apply a fixed map."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
+from orthogon.nn.backends._buffers import is_readable
 from orthogon.nn.backends._interfaces import TracingLeaf
-from orthogon.nn.backends._keys import key_for_map
+from orthogon.nn.backends._keys import PACKED, Key, key_for_map, remember
 from orthogon.nn.backends._maps import Map
+from orthogon.nn.backends._packing import digest_of, pack, unpack
 from orthogon.storage._file import from_bytes, to_bytes
 from orthogon.storage._storable import Storable
 
@@ -15,10 +18,18 @@ from orthogon.storage._storable import Storable
 class FixedLayer(TracingLeaf):
     """Base class of the layers that apply a fixed source: a transform or a fitted sampler.
 
-    The state dict holds the source, as the bytes that `orthogon.save` would write.
+    The state dict holds the source, as the bytes that `orthogon.save` would write. The buffer
+    `_packed` holds them too, and the layer follows it when DDP copies another process's into it. A
+    buffer that replaces it may be uninitialised, as after `to_empty`, so that only sets the device.
     """
 
     _map: Any
+    _packed: Tensor
+
+    def __init__(self, source: Any) -> None:
+        super().__init__()
+        self._set_source(source)
+        self._pack(torch.get_default_device())
 
     def _storable_source(self) -> Storable:
         """Return the source, in a form that can be saved."""
@@ -31,6 +42,31 @@ class FixedLayer(TracingLeaf):
     def _set_map(self, target: Map) -> None:
         self._map, self._key = target, key_for_map(target)
 
+    def _pack(self, device: torch.device) -> None:
+        # No state dict fills this buffer, so it must never be left on "meta".
+        device = torch.device("cpu") if device.type == "meta" else device
+        self._buffers["_packed"], self._digest = pack(self._storable_source(), device)
+        self._non_persistent_buffers_set.add("_packed")
+        remember(self._digest, self._map)
+
+    def _follow_buffer(self) -> Key:
+        """Take up the source in the buffer, if that has changed, and return the key of its map."""
+        packed: Any = self._buffers["_packed"]
+        if not is_readable(packed):
+            return Key(PACKED, packed)
+        if (digest := digest_of(packed)) != self._digest:
+            self._set_source(unpack(packed))
+            self._digest = digest
+        return self._key
+
+    def reset_parameters(self) -> None:
+        """Keep the transform or sampler, which is not trained. FSDP calls this on a new model."""
+        if digest_of(self._packed) != self._digest:
+            try:
+                self._follow_buffer()
+            except ValueError:
+                self._pack(self._packed.device)
+
     def get_extra_state(self) -> Tensor:
         """Serialise the transform or sampler. `state_dict` calls this.
 
@@ -39,6 +75,7 @@ class FixedLayer(TracingLeaf):
         Tensor of shape (n_bytes,)
             The bytes that `orthogon.save` would write, as uint8.
         """
+        self._follow_buffer()
         return torch.frombuffer(bytearray(to_bytes(self._storable_source())), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
@@ -53,10 +90,30 @@ class FixedLayer(TracingLeaf):
         self._set_source(
             from_bytes(state.cpu().round().byte().numpy().tobytes(), "The state dict's entry")
         )
+        self._pack(self._packed.device)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        self._follow_buffer()
+        before = self._packed
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        if self._packed is not before:
+            self._pack(self._packed.device)
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_packed":
+            self._follow_buffer()
+            self._pack(value.device)
+        else:
+            super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_key": None}  # type: ignore[no-untyped-call]
+        self._follow_buffer()
+        buffers = self._buffers | {"_packed": self._packed.new_empty(0)}  # only for its device
+        return {**super().__getstate__(), "_key": None, "_buffers": buffers}  # type: ignore[no-untyped-call]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         self._set_map(self._map)
+        packed = self._buffers.get("_packed")  # which a pickle of format 1 lacks
+        self._pack(torch.device("cpu") if packed is None else packed.device)

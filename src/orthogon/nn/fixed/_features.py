@@ -6,10 +6,13 @@ from typing import Any
 from torch import Tensor
 
 from orthogon.features._sampler import Sampler, feature_map_of, storable_copy
+from orthogon.nn.backends import _modes
 from orthogon.nn.backends._map_operator import features
 from orthogon.nn.backends._maps import SamplerMap
+from orthogon.nn.backends._precision import as_autocast_gives
 from orthogon.nn.backends._tensors import cast, check_tensor, real_dtypes
 from orthogon.nn.fixed._base import FixedLayer
+from orthogon.storage._storable import has_tag
 
 
 class RandomFeatures(FixedLayer):
@@ -50,8 +53,7 @@ class RandomFeatures(FixedLayer):
     out_features: int
 
     def __init__(self, fitted_sampler: Sampler) -> None:
-        super().__init__()
-        self._set_source(fitted_sampler)
+        super().__init__(fitted_sampler)
 
     def forward(self, x: Tensor) -> Tensor:
         """Compute the features along the last axis.
@@ -67,7 +69,10 @@ class RandomFeatures(FixedLayer):
             The features, in the floating dtype of `x` or else in float64.
         """
         check_tensor("The input", x, self.in_features)
-        return features(cast(x, real_dtypes(x)[1]), self._key, self._feature)
+        x, key = cast(x, real_dtypes(x)[1]), self._follow_buffer()
+        if _modes.is_exporting_to_onnx():
+            return as_autocast_gives(self._map.trace(x, "features"))
+        return as_autocast_gives(features(x, key, self._feature))
 
     def extra_repr(self) -> str:
         """Describe the layer for `repr`.
@@ -77,10 +82,14 @@ class RandomFeatures(FixedLayer):
         str
             The sampler and its parameters.
         """
+        self._follow_buffer()
         return repr(self._sampler)
 
     def _storable_source(self) -> Sampler:
-        return storable_copy(self._sampler)
+        sampler = storable_copy(self._sampler)
+        # A file cannot name a user's subclass, and the class that it extends has the same map.
+        sampler.__class__ = next(kind for kind in type(sampler).__mro__ if has_tag(kind))
+        return sampler
 
     def _set_source(self, stored: Any) -> None:
         if not isinstance(stored, Sampler):
@@ -103,6 +112,6 @@ class RandomFeatures(FixedLayer):
         self._feature = self._map.feature
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
         if "_sampler" not in state:  # a pickle of format 1 has the sampler inside the map
-            self._sampler = self._map.sampler
+            state = state | {"_sampler": state["_map"].sampler}
+        super().__setstate__(state)

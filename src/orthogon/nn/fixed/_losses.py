@@ -19,8 +19,9 @@ from orthogon.features._bandwidth import MEDIAN_ROWS
 from orthogon.nn.backends._keys import key_for_draw
 from orthogon.nn.backends._map_operator import features, multiply
 from orthogon.nn.backends._nonlinearity import Feature
+from orthogon.nn.backends._precision import full_precision
 from orthogon.nn.backends._sort import sorted_values
-from orthogon.nn.backends._tensors import cast, check_tensor, full_precision, real_dtypes
+from orthogon.nn.backends._tensors import cast, check_tensor, real_dtypes
 
 
 def sliced_wasserstein_loss(

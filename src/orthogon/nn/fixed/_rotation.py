@@ -6,15 +6,15 @@ import torch
 from torch import Tensor
 
 from orthogon._utils._checks import MAX_FWHT_LENGTH
-from orthogon.nn.backends._keys import Key, key_for_map
+from orthogon.nn.backends import _modes
+from orthogon.nn.backends._keys import Key, key_for_hadamard
 from orthogon.nn.backends._map_operator import multiply
-from orthogon.nn.backends._maps import HadamardMap, TransformMap
+from orthogon.nn.backends._maps import HadamardMap, Map, TransformMap
+from orthogon.nn.backends._precision import as_autocast_gives
 from orthogon.nn.backends._tensors import cast, check_tensor, real_dtypes
 from orthogon.nn.fixed._base import FixedLayer
 from orthogon.transforms._base import Transform
 from orthogon.transforms._fwht import NORM_POWERS
-
-_HADAMARD = {norm: key_for_map(HadamardMap(norm)) for norm in NORM_POWERS}
 
 
 def fwht(
@@ -51,17 +51,18 @@ def fwht(
     tensor([4., 2., 2., 0.])
     """
     check_tensor("x", x)
-    if norm not in _HADAMARD:
-        raise ValueError(f"norm must be one of {tuple(_HADAMARD)}, got {norm!r}.")
+    if norm not in NORM_POWERS:
+        raise ValueError(f"norm must be one of {tuple(NORM_POWERS)}, got {norm!r}.")
     n = x.size(dim)
     if not 0 < n <= MAX_FWHT_LENGTH or n & (n - 1):
         raise ValueError(
             f"fwht needs a power-of-two length up to {MAX_FWHT_LENGTH:,}, got {n} along dim {dim}. "
             f"Use Rotation(HadamardChain({n})) for an exact rotation at this width."
         )
+    target = HadamardMap(norm) if _modes.is_exporting_to_onnx() else key_for_hadamard(norm)
     if dim in (-1, x.ndim - 1):
-        return _apply_square_map(x, _HADAMARD[norm])
-    return _apply_square_map(x.transpose(dim, -1), _HADAMARD[norm]).transpose(dim, -1)
+        return _apply_square_map(x, target)
+    return _apply_square_map(x.transpose(dim, -1), target).transpose(dim, -1)
 
 
 class Rotation(FixedLayer):
@@ -89,12 +90,12 @@ class Rotation(FixedLayer):
     """
 
     def __init__(self, transform: Transform) -> None:
-        super().__init__()
-        self._set_source(transform)
+        super().__init__(transform)
 
     @property
     def transform(self) -> Transform:
         """The `Transform` that the layer applies."""
+        self._follow_buffer()
         result: Transform = self._map.transform
         return result
 
@@ -112,7 +113,8 @@ class Rotation(FixedLayer):
             The transformed rows. Integers and booleans become float64, and other dtypes are kept.
         """
         check_tensor("The input", x, self._dim)
-        return _apply_square_map(x, self._key)
+        target = self._map if _modes.is_exporting_to_onnx() else self._follow_buffer()
+        return as_autocast_gives(_apply_square_map(x, target))
 
     def extra_repr(self) -> str:
         """Describe the layer for `repr`.
@@ -125,7 +127,8 @@ class Rotation(FixedLayer):
         return repr(self.transform)
 
     def _storable_source(self) -> Transform:
-        return self.transform._storable()
+        result: Transform = self._map.transform._storable()
+        return result
 
     def _set_source(self, stored: Any) -> None:
         if not isinstance(stored, Transform):
@@ -138,7 +141,10 @@ class Rotation(FixedLayer):
         self._set_map(TransformMap(stored))
 
 
-def _apply_square_map(x: Tensor, key: Key) -> Tensor:
+def _apply_square_map(x: Tensor, target: Key | Map) -> Tensor:
     if x.is_complex():
-        return torch.complex(_apply_square_map(x.real, key), _apply_square_map(x.imag, key))
-    return multiply(cast(x, real_dtypes(x)[1]), key, x.shape[-1])
+        return torch.complex(_apply_square_map(x.real, target), _apply_square_map(x.imag, target))
+    x = cast(x, real_dtypes(x)[1])
+    if isinstance(target, Key):
+        return multiply(x, target, x.shape[-1])
+    return target.trace(x, "forward")

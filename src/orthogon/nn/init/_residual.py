@@ -9,6 +9,20 @@ from orthogon._utils._checks import MAX_DIM, MAX_LAYERS, check_count, check_matr
 from orthogon.nn.backends._tensors import check_tensor
 
 
+class _Linear(nn.Linear):
+    """A layer that knows its own start, since FSDP initialises each module of a model alone."""
+
+    std: float | None = None
+
+    def reset_parameters(self) -> None:
+        if self.std is None:
+            super().reset_parameters()
+        elif self.std:
+            nn.init.normal_(self.weight, std=self.std)
+        else:
+            nn.init.zeros_(self.weight)
+
+
 class DeepResidual(nn.Module):
     """A residual network of dense layers, initialised so that it trains at any depth.
 
@@ -71,14 +85,17 @@ class DeepResidual(nn.Module):
         check_matrix_size(largest, width, "Use a smaller width.")
         check_count("depth", depth, MAX_LAYERS, least=0)
 
-        def layer(n: int, m: int) -> nn.Linear:
-            return nn.Linear(n, m, bias=False, device=device, dtype=dtype)
+        def layer(n: int, m: int, std: float = width**-0.5) -> nn.Linear:
+            made = _Linear(n, m, bias=False, device=device, dtype=dtype)
+            made.std = std
+            return made
 
         self.input = layer(in_features, width)
         self.blocks: Any = nn.ModuleList(
-            nn.Sequential(layer(width, width), nn.ReLU(), layer(width, width)) for _ in range(depth)
+            nn.Sequential(layer(width, width), nn.ReLU(), layer(width, width, 0))
+            for _ in range(depth)
         )
-        self.output = layer(width, out_features)
+        self.output = layer(width, out_features, 0)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:

@@ -52,8 +52,8 @@ class Terms(NamedTuple):
 
 def worthwhile_radius(x: Tensor, A: Tensor) -> float | None:
     """Return an estimate of ρ if the series costs less than the matrix, and otherwise None."""
-    n_rows, d = x.shape
-    if A.is_complex() or A.is_meta or not 0 < n_rows <= 2 * d or d < _MIN_WIDTH:
+    n_rows, d = x.shape[-2:]
+    if A.ndim > 2 or A.is_complex() or A.is_meta or not 0 < n_rows <= 2 * d or d < _MIN_WIDTH:
         return None
     probe = torch.arange(1, d + 1, dtype=A.dtype, device=A.device).log().mul(1e4).sin()
     for _ in range(_POWER_STEPS):

@@ -4,13 +4,15 @@ torch's own parametrizations cannot be pickled, and removing one from a deep cop
 original, since the two share a class. Here a generated class is never changed after it is made.
 """
 
-from functools import cache
+from functools import cache, partialmethod
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
+from orthogon.nn.backends._computed import read_only
+from orthogon.nn.backends._precision import as_autocast_gives
 from orthogon.nn.backends._tensors import check_tensor
 from orthogon.nn.manifold._weights import BakedWeight, MappedWeight, OrthogonalWeight, baked
 
@@ -21,9 +23,10 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
     """Constrain a module's weight to be orthogonal, in place and under any optimiser.
 
     A tall weight gets orthonormal columns, a wide one orthonormal rows, and a complex one is
-    unitary. A convolution's weight counts as a matrix with one row per output channel. The weight
-    keeps its value if that is orthogonal, and otherwise starts at the nearest orthogonal matrix.
-    Assigning to it later has the same effect.
+    unitary. A convolution's weight counts as a matrix with one row per output channel. Any other
+    weight with more than two axes is a batch of matrices in its last two. The weight keeps its
+    value if that is orthogonal, and otherwise starts at the nearest orthogonal matrix. Assigning to
+    it later has the same effect, and changing it in place is an error.
 
     The weight is computed from a new parameter whenever it is read. So call this function before
     you make the optimiser.
@@ -78,7 +81,8 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
         )
     if not names and hasattr(module, "orthogonal"):
         raise ValueError("The module has an attribute 'orthogonal', which is needed. Rename it.")
-    source = MappedWeight(weight, map)
+    flatten = isinstance(module, nn.modules.conv._ConvNd) and name == "weight"
+    source = MappedWeight(weight, map, flatten)
     source.assign(weight)
     delattr(module, name)
     sources: Any = getattr(module, "orthogonal", nn.ModuleDict())
@@ -221,11 +225,10 @@ class OrthogonalLinear(_Constrained, nn.Linear):
     def weight(self) -> Tensor:  # type: ignore[override]
         """The matrix of shape (out_features, in_features), which is computed on every read.
 
-        Its rows or its columns, whichever are fewer, are orthonormal. Changing it in place has no
-        effect. Assigning to it restarts the layer from the nearest orthogonal matrix.
+        Its rows or its columns, whichever are fewer, are orthonormal. Changing it in place is an
+        error. Assigning to it restarts the layer from the nearest orthogonal matrix.
         """
-        result: Tensor = self.orthogonal["weight"]()
-        return result
+        return read_only(self.orthogonal["weight"]())
 
     def reset_parameters(self) -> None:
         """Draw a uniformly random orthogonal weight, and a bias as `nn.Linear` does."""
@@ -248,7 +251,7 @@ class OrthogonalLinear(_Constrained, nn.Linear):
         """
         check_tensor("The input", input, self.in_features)
         y: Tensor = self.orthogonal["weight"].linear(input)
-        return y if self.bias is None else y + self.bias
+        return as_autocast_gives(y if self.bias is None else y + self.bias)
 
 
 def _original_class(module: nn.Module) -> tuple[Any, tuple[str, ...]]:
@@ -273,11 +276,33 @@ def _constrained_class(plain: type[nn.Module], names: tuple[str, ...]) -> Any:
         return _new_constrained, (plain, names), state
 
     def computed(name: str) -> property:
-        return property(lambda self: self.orthogonal[name]())
+        return property(lambda self: read_only(self.orthogonal[name]()))
 
     members: dict[str, Any] = {name: computed(name) for name in names}
     members |= {"_names": names, "_plain": plain, "__reduce_ex__": reduce}
+    for method in ("reset_parameters", "_reset_parameters"):  # attention has the second
+        if hasattr(plain, method):
+            members[method] = partialmethod(_reset, method)
     return type(f"Orthogonal{plain.__name__}", (_Constrained, plain), members)
+
+
+def _reset(module: Any, method: str, *args: Any, **kwargs: Any) -> None:
+    """Run the original class's initialiser on plain weights, and restart from the results."""
+    constrained, sources = type(module), module.orthogonal
+    # An initialiser that passes over one of these leaves it a uniformly random start.
+    weights = {
+        name: nn.Parameter(source.base.new_empty(source.shape).normal_())
+        for name, source in sources.items()
+    }
+    module.__class__ = constrained._plain
+    module._parameters.update(weights)
+    try:
+        getattr(module, method)(*args, **kwargs)
+    finally:
+        weights = {name: module._parameters.pop(name) for name in weights}
+        module.__class__ = constrained
+    for name, weight in weights.items():
+        sources[name].assign(weight)
 
 
 def _new_constrained(plain: Any, names: tuple[str, ...]) -> Any:

@@ -10,18 +10,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orthogon.nn.backends._operators import Function, operator
-from orthogon.nn.backends._tensors import full_precision
-from orthogon.nn.manifold import _chebyshev, _taylor
+from orthogon.nn.backends import _modes
+from orthogon.nn.backends._operators import Function, for_export, operator
+from orthogon.nn.backends._precision import full_precision
+from orthogon.nn.manifold import _chebyshev, _onnx, _taylor
 
 
 def exponential(A: Tensor, skew: bool = True) -> Tensor:
     """Compute exp(A), for an A that is skew-Hermitian, or at least has imaginary eigenvalues."""
+    if _modes.is_exporting_to_onnx():
+        return _onnx.exponential(A)
     if torch.compiler.is_compiling():
-        result: Tensor = _Compiled.apply(torch.eye(len(A), dtype=A.dtype, device=A.device), A, skew)
+        if _modes.in_forward_mode():
+            return torch.matrix_exp(A)
+        times = _exported if _modes.is_exporting() else _Compiled.apply
+        result: Tensor = times(_taylor.identity_like(A).expand_as(A), A, skew)
         return result
     try:
-        float(A.detach()[0, 0].real)
+        float(A.detach()[(0,) * A.ndim].real)
     except RuntimeError:  # vmap over A itself, or the meta device: no norm can be read
         return torch.matrix_exp(A)
     return _taylor.exponential(A, skew)
@@ -30,7 +36,9 @@ def exponential(A: Tensor, skew: bool = True) -> Tensor:
 def times_exponential(x: Tensor, A: Tensor) -> Tensor:
     """Compute x @ exp(A), for rows x and a skew-Hermitian A."""
     result: Tensor
-    if torch.compiler.is_compiling():
+    if _modes.in_forward_mode():
+        result = x @ exponential(A)
+    elif torch.compiler.is_compiling():
         result = _Compiled.apply(x, A, True)
     elif torch._C._are_functorch_transforms_active() or not (
         radius := _chebyshev.worthwhile_radius(x, A.detach())
@@ -57,7 +65,11 @@ class _Series(torch.autograd.Function):
         # The series branches on values and writes in place, which neither a second derivative nor
         # a batch of gradients allows. Those use the matrix instead.
         with full_precision(x):
-            if torch.is_grad_enabled() or not torch._C._has_storage(gradient):
+            if (
+                torch.is_grad_enabled()
+                or _modes.in_forward_mode()
+                or not torch._C._has_storage(gradient)
+            ):
                 _, pull = torch.func.vjp(lambda x, A: x @ exponential(A), x, A)[:2]
                 return *pull(gradient), None
             terms = _chebyshev.Terms(columns, ctx.radius)
@@ -98,4 +110,20 @@ class _Compiled(Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
-        return *_backward(*ctx.saved_tensors, ctx.skew, gradient), None
+        return *_Backward.apply(*ctx.saved_tensors, ctx.skew, gradient), None
+
+
+class _Backward(Function):
+    @staticmethod
+    def forward(x: Tensor, A: Tensor, skew: bool, gradient: Tensor) -> Any:
+        return _backward(x, A, skew, gradient)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        raise RuntimeError(
+            "An exported or compiled exponential has only first derivatives, and this needs a "
+            "second. Call the layer itself."
+        )
+
+
+_exported = for_export(_forward, _Compiled)

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from orthogon._utils._checks import check_number
 from orthogon.nn.backends._interfaces import HasOrthogonalParameters
-from orthogon.nn.backends._tensors import full_precision, widened
+from orthogon.nn.backends._precision import full_precision
+from orthogon.nn.backends._tensors import widened
 from orthogon.nn.manifold import _stiefel, _taylor
 
 

@@ -2,13 +2,17 @@
 
 A free matrix X of the shape of B retracts to f(Ω)·B. Here f is the exponential or the Cayley map,
 and Ω is skew-Hermitian: (X − Xᴴ) / 2 if B is square, and (X·Bᴴ − B·Xᴴ) / 2 if B is tall.
+B and X may also be batches of matrices, along one leading axis.
 """
 
 import torch
 from torch import Tensor
 
+from orthogon.nn.backends import _modes
 from orthogon.nn.backends._tensors import widened
+from orthogon.nn.manifold import _onnx
 from orthogon.nn.manifold._exponential import exponential, times_exponential
+from orthogon.nn.manifold._taylor import identity_like, newton_schulz_step
 
 MAPS = ("exp", "cayley")
 
@@ -25,7 +29,9 @@ def skew_part(X: Tensor) -> Tensor:
 
 def cayley(A: Tensor) -> Tensor:
     """(I − A/2)⁻¹(I + A/2), which agrees with exp(A) to second order."""
-    one = torch.eye(len(A), dtype=A.dtype, device=A.device)
+    one = identity_like(A)
+    if _modes.is_exporting_to_onnx():
+        return 2 * _onnx.inverse(one - A / 2) - one
     inverse: Tensor = torch.linalg.inv_ex(one - A / 2).inverse
     return 2 * inverse - one
 
@@ -37,17 +43,19 @@ def retract(base: Tensor, X: Tensor, map: str) -> Tensor:
         return (exponential(A) if map == "exp" else cayley(A)) @ base
     # With X / 2 = B·S + C and C orthogonal to B, Ω·B = B(S − Sᴴ) + C and Ω·C = −B·CᴴC. So Ω acts on
     # those 2k columns as a small matrix does. Scaling C keeps that matrix close to skew.
-    k, S = base.shape[1], base.mH @ X / 2
+    k, S = base.shape[-1], base.mH @ X / 2
     C = X / 2 - base @ S
-    size = 1 + C.detach().norm() / k**0.5
+    size = 1 + torch.linalg.vector_norm(C.detach(), dim=(-2, -1), keepdim=True) / k**0.5
     C = C / size
-    one = torch.eye(k, dtype=X.dtype, device=X.device)
+    one = size * identity_like(S)
     small = torch.cat(
-        [torch.cat([S - S.mH, -size * C.mH @ C], 1), torch.cat([size * one, 0 * one], 1)]
+        [torch.cat([S - S.mH, -size * C.mH @ C], -1), torch.cat([one, 0 * one], -1)], -2
     )
-    mixture = (exponential(small, skew=False) if map == "exp" else cayley(small))[:, :k]
-    W = base @ mixture[:k] + C @ mixture[k:]
+    mixture = (exponential(small, skew=False) if map == "exp" else cayley(small))[..., :k]
+    W = base @ mixture[..., :k, :] + C @ mixture[..., k:, :]
     # The rounding error of CᴴC grows as the square of the norm. A Cholesky QR removes it.
+    if _modes.is_exporting_to_onnx():  # which has no Cholesky factorisation
+        return newton_schulz_step(newton_schulz_step(W))
     factor = torch.linalg.cholesky_ex(_gram(W), upper=True).L.to(W.dtype)
     result: Tensor = torch.linalg.solve_triangular(factor, W, upper=True, left=False)
     return result
@@ -55,7 +63,7 @@ def retract(base: Tensor, X: Tensor, map: str) -> Tensor:
 
 def times_retracted(x: Tensor, base: Tensor, X: Tensor, map: str, transpose: bool) -> Tensor:
     """Compute x @ W or x @ W.T for W = `retract(…)`, forming W only if that is cheaper."""
-    if _is_narrow(base) or len(x) > 2 * len(base):
+    if _is_narrow(base) or x.shape[0] > 2 * len(base):
         W = retract(base, X, map)
         return x @ (W.T if transpose else W)
     times = times_exponential if map == "exp" else _times_cayley
@@ -66,7 +74,7 @@ def times_retracted(x: Tensor, base: Tensor, X: Tensor, map: str, transpose: boo
 
 def orthonormality_error(W: Tensor) -> float:
     """Return the largest absolute entry of WᴴW − I."""
-    return float((_gram(W.detach()) - torch.eye(W.shape[1], device=W.device)).abs().max())
+    return float((_gram(W.detach()) - torch.eye(W.shape[-1], device=W.device)).abs().max())
 
 
 def is_orthonormal(W: Tensor) -> bool:
@@ -89,7 +97,7 @@ def nearest_orthonormal(W: Tensor) -> Tensor:
 def draw_haar(like: Tensor) -> Tensor:
     """Draw orthonormal columns from the Haar measure, in the shape of the tall matrix `like`."""
     Q, R = torch.linalg.qr(torch.randn_like(widened(like)))
-    result: Tensor = Q * torch.where(R.diagonal().real < 0, -1, 1)
+    result: Tensor = Q * torch.where(R.diagonal(0, -2, -1).real < 0, -1, 1).unsqueeze(-2)
     return result.to(like.dtype)
 
 
@@ -100,15 +108,16 @@ def _gram(W: Tensor) -> Tensor:
 
 
 def _is_narrow(base: Tensor) -> bool:
-    return len(base) > 2 * base.shape[1]
+    return base.shape[-2] > 2 * base.shape[-1]
 
 
 def _generator(base: Tensor, X: Tensor, half: float = 0.5) -> Tensor:
-    square = X if len(base) == base.shape[1] else X @ base.mH
+    square = X if base.shape[-2] == base.shape[-1] else X @ base.mH
     return (square - square.mH).mul_(half)
 
 
 def _times_cayley(x: Tensor, A: Tensor) -> Tensor:
-    one = torch.eye(len(A), dtype=A.dtype, device=A.device)
-    solved: Tensor = torch.linalg.solve_ex(one - A / 2, x, left=False).result
+    if _modes.in_forward_mode():
+        return x @ cayley(A)
+    solved: Tensor = torch.linalg.solve_ex(identity_like(A) - A / 2, x, left=False).result
     return 2 * solved - x

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from orthogon._utils._checks import MAX_DIM, check_count
+from orthogon.nn.backends._computed import read_only
+from orthogon.nn.backends._precision import full_precision
 from orthogon.nn.manifold._constrain import OrthogonalLinear
 
 
@@ -69,10 +71,17 @@ class SVDLinear(nn.Module):
         self.right, self.left = factor(in_features, rank, False), factor(rank, out_features, bias)
         self.singular_values = nn.Parameter(torch.ones(rank, device=device, dtype=dtype))
 
+    def reset_parameters(self) -> None:
+        """Draw U, V and the bias again, and set the singular values to 1."""
+        self.right.reset_parameters()
+        self.left.reset_parameters()
+        nn.init.ones_(self.singular_values)
+
     @property
     def weight(self) -> Tensor:
         """The matrix U·diag(s)·Vᵀ of shape (out_features, in_features), computed on every read."""
-        return self.left.weight * self.singular_values @ self.right.weight
+        with full_precision(self.singular_values):
+            return read_only(self.left.weight * self.singular_values @ self.right.weight)
 
     @property
     def bias(self) -> Tensor | None:

@@ -1,4 +1,4 @@
-"""The exponential of a whole matrix with imaginary eigenvalues, by scaling and squaring."""
+"""The exponential of matrices with imaginary eigenvalues, by scaling and squaring."""
 
 import math
 from collections.abc import Callable
@@ -13,9 +13,13 @@ _DEGREES = {4: (12, 1.5), 8: (20, 1.5)}
 _FREE_SQUARINGS = 3
 
 
+def identity_like(A: Tensor) -> Tensor:
+    return torch.eye(A.shape[-1], dtype=A.dtype, device=A.device)
+
+
 def exponential(A: Tensor, skew: bool) -> Tensor:
     """Compute exp(A), differentiably to any order. If `skew`, it is orthogonal at any norm."""
-    one = torch.eye(len(A), dtype=A.dtype, device=A.device)
+    one = identity_like(A)
     E, n_squarings = _scaled_exponential(A, one, torch.matmul, lambda M: M)
     for left in reversed(range(n_squarings)):
         E = E @ E
@@ -28,9 +32,9 @@ def derivative(A: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
     """Compute exp(A) and its directional derivative, without autograd."""
 
     def multiply(a: Tensor, b: Tensor) -> Tensor:
-        return torch.stack([a[0] @ b[0], torch.addmm(a[0] @ b[1], a[1], b[0])])
+        return torch.stack([a[0] @ b[0], (a[0] @ b[1]).add_(a[1] @ b[0])])
 
-    one = torch.stack([torch.eye(len(A), dtype=A.dtype, device=A.device), torch.zeros_like(A)])
+    one = torch.stack([identity_like(A).expand_as(A), torch.zeros_like(A)])
     pair, n_squarings = _scaled_exponential(
         torch.stack([A, direction]), one, multiply, lambda M: M[0]
     )
@@ -41,7 +45,12 @@ def derivative(A: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
 
 def newton_schulz_step(W: Tensor) -> Tensor:
     """Square the error of nearly orthonormal columns, by one step towards their polar factor."""
-    return torch.addmm(W, W, W.mH @ W, beta=1.5, alpha=-0.5)
+    add_product = torch.addmm if W.ndim == 2 else torch.baddbmm
+    return add_product(W, W, W.mH @ W, beta=1.5, alpha=-0.5)
+
+
+def _largest_norm(A: Tensor) -> float:
+    return float(A.norm() if A.ndim == 2 else torch.linalg.matrix_norm(A).max())
 
 
 def _scaled_exponential(
@@ -56,14 +65,14 @@ def _scaled_exponential(
     norm sets s.
     """
     degree, reach = _DEGREES[A.real.element_size()]
-    if not math.isfinite(size := float(value(A.detach()).norm())):
+    if not math.isfinite(size := _largest_norm(value(A.detach()))):
         return A * math.nan, 0
     size = 2.0 ** max(math.frexp(size)[1], 0)  # so that no power overflows
     first = A / size
     second = multiply(first, first)
     third, fourth = multiply(second, first), multiply(second, second)
     # This bounds the spectral radius, and far more closely than the norm of A itself.
-    radius = size * float(value(fourth.detach()).norm()) ** 0.25
+    radius = size * _largest_norm(value(fourth.detach())) ** 0.25
     n_squarings = max(math.frexp(radius / reach)[1], 0)
     step = size / 2**n_squarings
 

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from orthogon.nn.backends._interfaces import HasOrthogonalParameters
-from orthogon.nn.backends._tensors import cast, full_precision, widened
+from orthogon.nn.backends._precision import full_precision, is_traced_coarsely, widened_for_map
+from orthogon.nn.backends._tensors import cast, widened
 from orthogon.nn.manifold import _stiefel
 
 
@@ -44,20 +45,38 @@ class OrthogonalWeight(HasOrthogonalParameters):
 class MappedWeight(OrthogonalWeight):
     """A weight that is the retraction of the parameter `generator` at the fixed matrix `base`.
 
-    Both are stored tall; `_stiefel` has the formula. A weight with more than two axes counts as a
-    matrix with a row for each index of its first axis.
+    Both are stored tall; `_stiefel` has the formula. A weight with more than two axes is a batch of
+    matrices in its last two, or if `flatten` one matrix with a row for each index of its first.
     """
 
     base: Tensor
 
-    def __init__(self, like: Tensor, map: str) -> None:
+    def __init__(self, like: Tensor, map: str, flatten: bool = False) -> None:
         super().__init__()
         self.map, self.shape = _stiefel.check_map(map), tuple(like.shape)
-        rows, columns = self.shape[0], math.prod(self.shape[1:])
-        self.tall = rows >= columns
-        zeros = like.new_zeros(max(rows, columns), min(rows, columns))
+        self.tall, stored = self._layout(flatten)
+        zeros = like.new_zeros(stored)
         self.generator = nn.Parameter(zeros, like.requires_grad)
         self.register_buffer("base", zeros.clone())
+
+    def _layout(self, flatten: bool) -> tuple[bool, tuple[int, ...]]:
+        """Return whether the weight's matrices are tall, and the shape in which they are stored."""
+        if flatten or len(self.shape) == 2:
+            batch, rows, columns = [], self.shape[0], math.prod(self.shape[1:])
+        else:
+            batch, (rows, columns) = [math.prod(self.shape[:-2])], self.shape[-2:]
+        return rows >= columns, (*batch, max(rows, columns), min(rows, columns))
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        # In format 1 every weight was flattened. Such a state brings its layout with it.
+        tall, flat = self._layout(flatten=True)
+        if self.base.ndim == 3 and getattr(state.get(prefix + "base"), "shape", None) == flat:
+            self.tall, self.base = tall, self.base.new_zeros(flat)
+            self.generator.data, self.generator.grad = self.generator.new_zeros(flat), None
+        super()._load_from_state_dict(state, prefix, *rest)
+
+    def reset_parameters(self) -> None:
+        self.assign(None)
 
     @torch.no_grad()
     def assign(self, weight: Tensor | None) -> None:
@@ -70,17 +89,21 @@ class MappedWeight(OrthogonalWeight):
                 f"{getattr(weight, 'shape', type(weight).__name__)}."
             )
         else:
-            matrix = weight.to(self.base).flatten(1)
-            self.base.copy_(_stiefel.nearest_orthonormal(matrix if self.tall else matrix.T))
+            matrix = weight.to(self.base).reshape((self.base if self.tall else self.base.mT).shape)
+            self.base.copy_(_stiefel.nearest_orthonormal(matrix if self.tall else matrix.mT))
         self.generator.zero_()
 
     def forward(self) -> Tensor:
         with full_precision(self.base):
-            W = _stiefel.retract(widened(self.base), widened(self.generator), self.map)
-        return cast(W if self.tall else W.T, self.base.dtype).reshape(self.shape)
+            base, generator = widened_for_map(self.base), widened_for_map(self.generator)
+            W = _stiefel.retract(base, generator, self.map)
+        return cast(W if self.tall else W.mT, self.base.dtype).reshape(self.shape)
 
     def linear(self, x: Tensor) -> Tensor:
         """Compute `x @ self().T`, without forming the matrix if the batch is small."""
+        if is_traced_coarsely():  # an exported program must also serve any batch
+            dtype = torch.promote_types(x.dtype, self.base.dtype)
+            return nn.functional.linear(cast(x, dtype), cast(self(), dtype))
         base, generator = widened(self.base), widened(self.generator)
         dtype = torch.promote_types(x.dtype, base.dtype)
         rows = cast(x, dtype).reshape(-1, x.shape[-1])

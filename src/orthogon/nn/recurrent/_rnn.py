@@ -6,43 +6,75 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
-from orthogon._utils._checks import MAX_DIM, MAX_LAYERS, check_count, check_matrix_size
+from orthogon._utils._checks import (
+    MAX_DIM,
+    MAX_LAYERS,
+    check_count,
+    check_flag,
+    check_matrix_size,
+    check_number,
+)
+from orthogon.nn.backends._computed import read_only
 from orthogon.nn.backends._givens_recurrence import recur_givens, rotations_are_faster
 from orthogon.nn.backends._interfaces import TracingLeaf
+from orthogon.nn.backends._precision import as_autocast_gives, full_precision
 from orthogon.nn.backends._recurrence import recur
-from orthogon.nn.backends._tensors import cast, check_tensor, full_precision, real_dtypes
+from orthogon.nn.backends._tensors import cast, check_tensor, real_dtypes
 from orthogon.nn.manifold._stiefel import check_map
 from orthogon.nn.manifold._weights import BakedWeight
 from orthogon.nn.recurrent._weights import INITS, RECURRENT_WEIGHTS, GivensWeight
 
+_NONLINEARITIES = ("modrelu", "tanh", "relu")
+
+# The options that a pickle of format 1 lacks.
+_OLD_OPTIONS = {
+    "nonlinearity": "modrelu",
+    "mode": "RNN_MODRELU",
+    "bias": True,
+    "dropout": 0.0,
+    "bidirectional": False,
+    "proj_size": 0,
+}
+
 
 class _Layer(nn.Module):
+    """One direction of one layer."""
+
     def __init__(
-        self, n_inputs: int, size: int, map: str, device: Any, dtype: torch.dtype | None
+        self, n_inputs: int, size: int, bias: bool, map: str, device: Any, dtype: torch.dtype | None
     ) -> None:
         super().__init__()
         self.input_weight = nn.Parameter(torch.empty(size, n_inputs, device=device, dtype=dtype))
-        self.bias = nn.Parameter(self.input_weight.new_empty(size))
+        self.bias = nn.Parameter(self.input_weight.new_empty(size)) if bias else None
         self.recurrent = RECURRENT_WEIGHTS[map](size, device, dtype)
+
+    def reset_parameters(self) -> None:
+        nn.init.kaiming_normal_(self.input_weight, nonlinearity="relu")
+        if self.bias is not None:
+            nn.init.uniform_(self.bias, -0.01, 0.01)
 
     @property
     def recurrent_weight(self) -> Tensor:
-        with full_precision(self.bias):
-            return cast(self.recurrent(), self.bias.dtype)
+        with full_precision(self.input_weight):
+            return read_only(cast(self.recurrent(), self.input_weight.dtype))
 
-    def forward(self, x: Tensor, first: Tensor) -> Tensor:
-        T, bias, weight = cast(self.input_weight, x.dtype), cast(self.bias, x.dtype), self.recurrent
+    def forward(self, x: Tensor, first: Tensor, kind: str) -> Tensor:
+        T, weight = cast(self.input_weight, x.dtype), self.recurrent
+        bias = T.new_zeros(T.shape[0]) if self.bias is None else cast(self.bias, x.dtype)
+        if self.bias is None and kind == "modrelu":  # which then has a slope of 1 at zero too
+            kind = "identity"
         with full_precision(x):
-            if isinstance(weight, GivensWeight) and rotations_are_faster(first):
+            rotates = kind == "modrelu" and isinstance(weight, GivensWeight)
+            if rotates and rotations_are_faster(first):
                 return recur_givens(x, T, first, weight.pairs, cast(weight.angles, x.dtype), bias)
-            return recur(x, T, first, cast(weight(), x.dtype), bias)
+            return recur(x, T, first, cast(weight(), x.dtype), bias, kind)
 
 
 class OrthogonalRNN(TracingLeaf):
     """A recurrent network hₜ = modReLU(W·hₜ₋₁ + T·xₜ), in which W stays orthogonal.
 
     Here modReLU(z) = sign(z)·max(|z| + b, 0). The network is called as `nn.RNN` is, on batched,
-    unbatched or packed input. It has first derivatives only.
+    unbatched or packed input. In reverse mode it has first derivatives only.
 
     Parameters
     ----------
@@ -65,12 +97,25 @@ class OrthogonalRNN(TracingLeaf):
         The device of the parameters. None is torch's default.
     dtype : torch.dtype or None, default=None
         The dtype of the parameters. None is torch's default.
+    nonlinearity : {"modrelu", "tanh", "relu"}, default="modrelu"
+        With "tanh" or "relu", hₜ = f(W·hₜ₋₁ + T·xₜ + b), as in `nn.RNN`.
+    bias : bool, default=True
+        Whether to train b. Without it, modReLU is the identity.
+    dropout : float, default=0.0
+        In training, the probability of dropping each output of every layer but the last.
+    bidirectional : bool, default=False
+        Whether each layer also runs backward in time, with parameters of its own. The output then
+        has the forward states followed by the backward ones, along its last axis.
 
     Attributes
     ----------
     layers : torch.nn.ModuleList
         Each layer has T as `input_weight`, b as `bias`, and W as `recurrent_weight`, which is
-        computed on every read.
+        computed on every read. If bidirectional, each forward layer is followed by its reverse.
+    mode : str
+        "RNN_MODRELU", or as in `nn.RNN` "RNN_TANH" or "RNN_RELU".
+    proj_size : int
+        0, as in `nn.RNN`.
 
     See Also
     --------
@@ -106,6 +151,10 @@ class OrthogonalRNN(TracingLeaf):
         batch_first: bool = False,
         device: Any = None,
         dtype: torch.dtype | None = None,
+        nonlinearity: str = "modrelu",
+        bias: bool = True,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
     ) -> None:
         super().__init__()
         self.input_size = check_count("input_size", input_size, MAX_DIM)
@@ -116,19 +165,37 @@ class OrthogonalRNN(TracingLeaf):
             raise ValueError(f"init must be one of {INITS}, got {init!r}.")
         self.map = check_map(map, tuple(RECURRENT_WEIGHTS))
         self.init, self.batch_first = init, batch_first
-        widths = [input_size] + [hidden_size] * (num_layers - 1)
-        self.layers: Any = nn.ModuleList(_Layer(n, hidden_size, map, device, dtype) for n in widths)
+        if nonlinearity not in _NONLINEARITIES:
+            raise ValueError(
+                f"nonlinearity must be one of {_NONLINEARITIES}, got {nonlinearity!r}."
+            )
+        self.nonlinearity, self.mode = nonlinearity, f"RNN_{nonlinearity.upper()}"
+        self.bias, self.proj_size = check_flag("bias", bias), 0
+        self.dropout = check_number("dropout", dropout)
+        if self.dropout > 1:
+            raise ValueError(f"dropout must be a probability from 0 to 1, got {dropout!r}.")
+        self.bidirectional = check_flag("bidirectional", bidirectional)
+        sides = 1 + self.bidirectional
+        widths = [input_size] * sides + [sides * hidden_size] * (sides * (num_layers - 1))
+        self.layers: Any = nn.ModuleList(
+            _Layer(n, hidden_size, bias, map, device, dtype) for n in widths
+        )
         self.reset_parameters()
 
-    @torch.no_grad()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_OLD_OPTIONS | state)  # type: ignore[no-untyped-call]
+
+    def flatten_parameters(self) -> None:
+        """Do nothing. Code for `nn.RNN` calls this to pack weights for cuDNN, which is not used."""
+
     def reset_parameters(self) -> None:
         """Draw T, b and W again in every layer. This is an error after `bake`."""
         if isinstance(self.layers[0].recurrent, BakedWeight):
             raise RuntimeError("A baked OrthogonalRNN has no map to start again. Make a new one.")
         for layer in self.layers:
-            nn.init.kaiming_normal_(layer.input_weight, nonlinearity="relu")
-            layer.bias.uniform_(-0.01, 0.01)
-            layer.recurrent.reset(self.init)
+            layer.reset_parameters()
+            layer.recurrent.init = self.init
+            layer.recurrent.reset_parameters()
 
     def forward(
         self, input: Tensor | PackedSequence, hx: Tensor | None = None
@@ -140,14 +207,15 @@ class OrthogonalRNN(TracingLeaf):
         input : Tensor or PackedSequence
             One or more steps, of shape (steps, batch, input_size) or (steps, input_size). With
             `batch_first`, a batch has shape (batch, steps, input_size).
-        hx : Tensor of shape (num_layers, batch, hidden_size) or None, default=None
+        hx : Tensor of shape (directions * num_layers, batch, hidden_size) or None, default=None
             The initial state of each layer, with no batch axis if `input` has none. None is zeros.
 
         Returns
         -------
         output : Tensor or PackedSequence
-            The last layer's state at every step, laid out as `input` is but `hidden_size` wide.
-        h_n : Tensor of shape (num_layers, batch, hidden_size)
+            The last layer's state at every step, laid out as `input` is but `hidden_size` wide for
+            each direction.
+        h_n : Tensor of shape (directions * num_layers, batch, hidden_size)
             Each layer's state at the end of each sequence, with no batch axis if `input` has none.
         """
         if isinstance(input, PackedSequence):
@@ -159,35 +227,40 @@ class OrthogonalRNN(TracingLeaf):
                 "The input must be one or more steps, with or without a batch axis; got shape "
                 f"{tuple(input.shape)}."
             )
-        states = self._run(input.transpose(0, 1) if swapped else input, hx)
-        output = states[-1].transpose(0, 1) if swapped else states[-1]
-        return output, torch.stack([layer[-1] for layer in states])
+        output, last = self._run(input.transpose(0, 1) if swapped else input, hx, None)
+        return output.transpose(0, 1) if swapped else output, last
 
     def _forward_packed(self, packed: PackedSequence, hx: Tensor | None) -> tuple[Any, Tensor]:
         x, lengths = pad_packed_sequence(packed)
         check_tensor("The input", x, self.input_size)
-        states = self._run(x, hx)
-        last = torch.stack([layer[lengths - 1, torch.arange(len(lengths))] for layer in states])
-        output, order = states[-1], packed.sorted_indices
+        (output, last), order = self._run(x, hx, lengths), packed.sorted_indices
         if order is not None:
             output, lengths = output[:, order], lengths[order.cpu()]
         return PackedSequence(pack_padded_sequence(output, lengths).data, *packed[1:]), last
 
-    def _run(self, x: Tensor, hx: Tensor | None) -> list[Tensor]:
-        """Return each layer's states, for input whose first axis is time."""
-        working, returned = real_dtypes(x, self.layers[0].bias)
-        shape = (self.num_layers, *x.shape[1:-1], self.hidden_size)
+    def _run(self, x: Tensor, hx: Tensor | None, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Return the output and the last states, for input whose first axis is time."""
+        working, returned = real_dtypes(x, self.layers[0].input_weight)
+        shape = (len(self.layers), *x.shape[1:-1], self.hidden_size)
         if hx is None:
             hx = x.new_zeros(shape)
         check_tensor("hx", hx)
         if hx.shape != shape:
             raise ValueError(f"hx must have shape {shape}, got {tuple(hx.shape)}.")
-        batched, states = x.ndim == 3, []
+        batched, sides, last = x.ndim == 3, 1 + self.bidirectional, []
         x, hx = (cast(t if batched else t.unsqueeze(1), working) for t in (x, hx))
-        for index, layer in enumerate(self.layers):
-            x = layer(x, hx[index])
-            states.append(cast(x if batched else x.squeeze(1), returned))
-        return states
+        for index in range(0, len(self.layers), sides):
+            if index and self.dropout:
+                x = nn.functional.dropout(x, self.dropout, self.training)
+            states = self.layers[index](x, hx[index], self.nonlinearity)
+            last.append(_last(states, lengths))
+            if self.bidirectional:
+                back = self.layers[index + 1](_flip(x, lengths), hx[index + 1], self.nonlinearity)
+                last.append(_last(back, lengths))
+                states = torch.cat([states, _flip(back, lengths)], -1)
+            x = states
+        output, h_n = (as_autocast_gives(cast(t, returned)) for t in (x, torch.stack(last)))
+        return (output, h_n) if batched else (output.squeeze(1), h_n.squeeze(1))
 
     def extra_repr(self) -> str:
         """Describe the network for `repr`.
@@ -197,7 +270,24 @@ class OrthogonalRNN(TracingLeaf):
         str
             The sizes and options that it was made with.
         """
+        changed = [
+            f", {name}={getattr(self, name)!r}"
+            for name in ("nonlinearity", "bias", "dropout", "bidirectional")
+            if getattr(self, name) != _OLD_OPTIONS[name]
+        ]
         return (
             f"{self.input_size}, {self.hidden_size}, num_layers={self.num_layers}, "
             f"map={self.map!r}, init={self.init!r}, batch_first={self.batch_first}"
-        )
+        ) + "".join(changed)
+
+
+def _last(states: Tensor, lengths: Tensor | None) -> Tensor:
+    return states[-1] if lengths is None else states[lengths - 1, torch.arange(len(lengths))]
+
+
+def _flip(x: Tensor, lengths: Tensor | None) -> Tensor:
+    """Reverse each sequence in time, and leave its padding at the end."""
+    if lengths is None:
+        return x.flip(0)
+    steps = torch.arange(len(x))[:, None]
+    return x[torch.where(steps < lengths, lengths - 1 - steps, steps), torch.arange(len(lengths))]

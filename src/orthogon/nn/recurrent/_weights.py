@@ -6,12 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from orthogon.nn.backends import _modes
+from orthogon.nn.backends._precision import full_precision, widened_for_map
 from orthogon.nn.backends._tensors import widened
 from orthogon.nn.manifold import _stiefel
 from orthogon.nn.manifold._exponential import exponential
 from orthogon.nn.manifold._weights import OrthogonalWeight
-from orthogon.nn.structured._givens_linear import GivensRotations
 from orthogon.nn.structured._pairs import choose_pairs
+from orthogon.nn.structured._rotations import GivensRotations
 
 INITS = ("henaff", "cayley")
 
@@ -33,56 +35,71 @@ def _draw_blocks(like: Tensor, init: str) -> Tensor:
     return above.diag(1) - above.diag(-1)
 
 
-class ExpWeight(OrthogonalWeight):
+class RecurrentWeight(OrthogonalWeight):
+    """Base class of the recurrent matrices. `init` names the law of the initial angles."""
+
+    init = "henaff"
+
+    def _draw(self) -> None:
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        self._draw()
+
+
+class ExpWeight(RecurrentWeight):
     """expRNN: exp(A), where A is the skew part of `generator`."""
 
     def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
         super().__init__()
         self.generator = nn.Parameter(torch.empty(size, size, device=device, dtype=dtype))
 
-    def reset(self, init: str) -> None:
-        self.generator.copy_(_draw_blocks(self.generator, init))
+    def _draw(self) -> None:
+        self.generator.copy_(_draw_blocks(self.generator, self.init))
 
     def forward(self) -> Tensor:
-        return exponential(_stiefel.skew_part(widened(self.generator)))
+        return exponential(_stiefel.skew_part(widened_for_map(self.generator)))
 
 
 class CayleyWeight(ExpWeight):
     """scoRNN: (I + A)⁻¹(I − A)·D, where the last half of the signs D are negative."""
 
     def forward(self) -> Tensor:
-        W = _stiefel.cayley(-2 * _stiefel.skew_part(widened(self.generator)))
+        W = _stiefel.cayley(-2 * _stiefel.skew_part(widened_for_map(self.generator)))
         kept = len(W) - len(W) // 2
         return torch.cat([W[:, :kept], -W[:, kept:]], 1)
 
 
-class GivensWeight(OrthogonalWeight, GivensRotations):
+class GivensWeight(RecurrentWeight, GivensRotations):
     """EURNN: layers of disjoint rotations, as many as in a butterfly that connects all units."""
 
     def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
         count = size // 2 * (size - 1).bit_length()
         super().__init__(size, choose_pairs(size, size, count), device, dtype)
 
-    def reset(self, init: str) -> None:
-        self.angles.copy_(draw_angles(self.angles, len(self.angles), init))
+    def _draw(self) -> None:
+        self.angles.copy_(draw_angles(self.angles, len(self.angles), self.init))
 
     def forward(self) -> Tensor:
         one = torch.eye(self._width, dtype=widened(self.angles).dtype, device=self.angles.device)
         return self._rotate(one, one.new_ones(self._width), None).T
 
 
-class RiemannianWeight(OrthogonalWeight):
+class RiemannianWeight(RecurrentWeight):
     """RGD: the parameter is the matrix itself, which only `RiemannianSGD` keeps orthogonal."""
 
     def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
         super().__init__()
         self.matrix = nn.Parameter(torch.empty(size, size, device=device, dtype=dtype))
 
-    def reset(self, init: str) -> None:
-        self.matrix.copy_(exponential(_draw_blocks(self.matrix, init)))
+    def _draw(self) -> None:
+        with full_precision(self.matrix):
+            self.matrix.copy_(exponential(_draw_blocks(self.matrix, self.init)))
 
     def forward(self) -> Tensor:
-        if not self.matrix.is_meta and not _stiefel.is_orthonormal(self.matrix):
+        has_values = not self.matrix.is_meta and not _modes.is_exporting()
+        if has_values and not _stiefel.is_orthonormal(self.matrix):
             error = _stiefel.orthonormality_error(self.matrix)
             raise RuntimeError(
                 f'With map="riemannian" the recurrent matrix has left the orthogonal group, by '

@@ -1,64 +1,18 @@
 """A linear layer whose weights are the angles of a few rotations."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from orthogon._utils._checks import MAX_DIM, MAX_ROTATIONS, check_count, check_matrix_size
-from orthogon.nn.backends import _operators, _plain
-from orthogon.nn.backends._givens_layered import givens_layers
-from orthogon.nn.backends._givens_native import givens_layer
-from orthogon.nn.backends._interfaces import HasOrthogonalParameters, TracingLeaf
-from orthogon.nn.backends._tensors import cast, check_tensor, real_dtypes
+from orthogon.nn.backends._computed import read_only
+from orthogon.nn.backends._interfaces import TracingLeaf
+from orthogon.nn.backends._precision import as_autocast_gives
+from orthogon.nn.backends._tensors import check_tensor
 from orthogon.nn.structured._pairs import choose_pairs
-from orthogon.transforms._stages import Rotations
-
-
-class GivensRotations(HasOrthogonalParameters):
-    """Base class of the modules that rotate fixed `pairs` of coordinates by trainable `angles`."""
-
-    pairs: Tensor
-    _order: Tensor
-
-    def __init__(self, width: int, pairs: Any, device: Any, dtype: torch.dtype | None) -> None:
-        super().__init__()
-        self._width = width
-        self.angles = nn.Parameter(torch.empty(len(pairs), device=device, dtype=dtype))
-        self.register_buffer("pairs", torch.tensor(self._schedule(pairs, device), device=device))
-
-    def _orthogonal_parameters(self) -> Iterable[Tensor]:
-        return [self.angles]
-
-    def _schedule(self, pairs: Any, device: Any) -> Any:
-        """Check the pairs, and sort them into the disjoint layers that non-CPU devices apply."""
-        stage = Rotations(pairs.cpu() if isinstance(pairs, Tensor) else pairs, np.zeros(len(pairs)))
-        if not stage.fits(self._width):
-            raise ValueError(
-                f"pairs must hold coordinates from 0 to {self._width - 1}, got {stage.pairs.max()}."
-            )
-        order, self._sizes = _plain.schedule(stage.pairs, self._width)
-        self.register_buffer("_order", torch.tensor(order, device=device), persistent=False)
-        return stage.pairs.astype(np.int64)
-
-    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
-        super()._load_from_state_dict(state, prefix, *rest)
-        if not self.pairs.is_meta:
-            self._schedule(self.pairs, self.pairs.device)
-
-    def _rotate(self, x: Tensor, scale: Tensor, bias: Tensor | None) -> Tensor:
-        """Pad, rotate, crop to the length of `scale`, scale and shift."""
-        angles: Tensor = self.angles
-        working, returned = real_dtypes(x, angles)
-        angles, scale = cast(angles, working), cast(scale, working)
-        bias = torch.zeros_like(scale) if bias is None else cast(bias, working)
-        if _operators.is_native(x):
-            return cast(givens_layer(cast(x, working), self.pairs, angles, scale, bias), returned)
-        pairs, angles = self.pairs[self._order], angles.index_select(0, self._order)
-        return givens_layers(cast(x, returned), pairs, angles, scale, bias, self._sizes)
+from orthogon.nn.structured._rotations import GivensRotations
 
 
 class GivensLinear(GivensRotations, TracingLeaf):
@@ -160,7 +114,7 @@ class GivensLinear(GivensRotations, TracingLeaf):
         """The equivalent matrix of shape (out_features, in_features), computed on every read."""
         check_matrix_size(self.in_features, self._width, "Calling the layer needs no matrix.")
         one = torch.eye(self.in_features, dtype=self.scale.dtype, device=self.scale.device)
-        return self._rotate(one, self.scale, None).T
+        return read_only(self._rotate(one, self.scale, None).T)
 
     def forward(self, x: Tensor) -> Tensor:
         """Rotate, scale and shift along the last axis.
@@ -176,7 +130,7 @@ class GivensLinear(GivensRotations, TracingLeaf):
             The output, in the floating dtype of `x` or else in float64.
         """
         check_tensor("The input", x, self.in_features)
-        return self._rotate(x, self.scale, self.bias)
+        return as_autocast_gives(self._rotate(x, self.scale, self.bias))
 
     def extra_repr(self) -> str:
         """Describe the layer for `repr`.

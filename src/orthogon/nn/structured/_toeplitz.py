@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
+from orthogon.nn.backends._computed import read_only
 from orthogon.nn.backends._interfaces import TracingLeaf
+from orthogon.nn.backends._precision import as_autocast_gives
 from orthogon.nn.backends._tensors import cast, check_tensor, real_dtypes
 
 # The matrix is faster up to this many entries for each point of the Fourier transform.
@@ -77,6 +79,9 @@ class ToeplitzLinear(TracingLeaf):
     @property
     def weight(self) -> Tensor:
         """The equivalent matrix of shape (out_features, in_features), computed on every read."""
+        return read_only(self._matrix())
+
+    def _matrix(self) -> Tensor:
         n, m = self.in_features, self.out_features
         check_matrix_size(m, n, "Calling the layer needs no matrix.")
         places = torch.arange(n + m - 1, device=self.diagonals.device).unfold(0, n, 1).flip(1)
@@ -100,7 +105,7 @@ class ToeplitzLinear(TracingLeaf):
         working, returned = real_dtypes(x, self.diagonals)
         x = cast(x, working)
         if n * m <= _ENTRIES_PER_POINT * points:
-            y = x @ cast(self.weight, working).T
+            y = x @ cast(self._matrix(), working).T
         elif not x.numel():  # the FFT refuses an empty batch
             y = x[..., :1] * self.diagonals[:m]
         else:
@@ -109,7 +114,7 @@ class ToeplitzLinear(TracingLeaf):
                 cast(self.diagonals, working), points
             )
             y = torch.fft.irfft(spectrum, points)[..., n - 1 : n - 1 + m]
-        return cast(y if self.bias is None else y + self.bias, returned)
+        return as_autocast_gives(cast(y if self.bias is None else y + self.bias, returned))
 
     def extra_repr(self) -> str:
         """Describe the layer for `repr`.

@@ -1,0 +1,96 @@
+"""A weight that is computed on every read, and so refuses a write that would be lost."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_OPERATORS = "add sub mul div truediv floordiv mod pow and or xor lshift rshift"
+_WRITING_METHODS = {"__setitem__", *(f"__i{name}__" for name in _OPERATORS.split())}
+_HARMLESS = {"requires_grad_", "detach_", "share_memory_"}
+
+
+def read_only(weight: Tensor) -> Tensor:
+    """Mark a computed weight. A parameter takes writes, and a traced tensor stays as it is."""
+    if torch.compiler.is_compiling() or type(weight) is not Tensor:
+        return weight
+    return weight.as_subclass(ComputedWeight) if torch._C._has_storage(weight) else weight
+
+
+class ComputedWeight(Tensor):
+    """A tensor that raises if it, its `data` or a view of it is written to.
+
+    Autograd's own checks would not do: peft and `nn.init` write where those do not look.
+    """
+
+    # Hugging Face's models then leave the weight alone as they initialise each `nn.Linear`.
+    _is_hf_initialized = True
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if any(_guarded(_written(func, args, kwargs))):
+            raise RuntimeError(
+                "This weight is computed from the layer's parameters on every read, so a change in "
+                "place would be lost. Call orthogon.nn.bake(model) first to make orthogonal "
+                "weights plain, or assign to one. For a Givens, Toeplitz or SVD layer, copy the "
+                "weight into an nn.Linear. To change a copy, use weight.clone()."
+            )
+        with torch._C.DisableTorchFunctionSubclass():
+            result = func(*args, **kwargs)
+            return _mark_views(result, args[0]) if args and _is_guarded(args[0]) else result
+
+    def _plain(self) -> Tensor:
+        with torch._C.DisableTorchFunctionSubclass():
+            values = self.detach()
+            if isinstance(self, nn.Parameter):
+                return nn.Parameter(values, self.requires_grad)
+            return values.requires_grad_(self.requires_grad)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        return copy.deepcopy(self._plain(), memo)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._plain().__reduce_ex__(protocol)
+
+    def __repr__(self, *, tensor_contents: Any = None) -> str:
+        return repr(self.as_subclass(Tensor))
+
+    def __format__(self, specification: str) -> str:
+        return format(self.as_subclass(Tensor), specification)
+
+
+def _written(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Return the arguments that a call writes to, going by torch's naming conventions."""
+    name = getattr(func, "__name__", "").partition(".")[0]
+    if name == "__set__":
+        writes = func.__self__ is Tensor.data
+    else:
+        in_place = name.endswith("_") and not name.endswith("__") and name not in _HARMLESS
+        writes = in_place or name in _WRITING_METHODS or kwargs.get("inplace", False)
+    # `nn.init` passes its target by keyword.
+    return [args[:1], kwargs.get("tensor")] if writes else kwargs.get("out")
+
+
+def _is_guarded(value: object) -> bool:
+    # `nn.Parameter(weight)` keeps the class, and is then a parameter in its own right.
+    return isinstance(value, ComputedWeight) and not isinstance(value, nn.Parameter)
+
+
+def _guarded(values: Any) -> Iterator[bool]:
+    if isinstance(values, list | tuple):
+        for value in values:
+            yield from _guarded(value)
+    else:
+        yield _is_guarded(values)
+
+
+def _mark_views(result: Any, weight: Tensor) -> Any:
+    if type(result) is tuple:
+        return tuple(_mark_views(part, weight) for part in result)
+    if type(result) is Tensor and torch._C._has_storage(result):
+        shared = result.untyped_storage() is weight.untyped_storage()
+        return read_only(result) if shared else result
+    return result

@@ -1,0 +1,63 @@
+"""A transform or a sampler as a tensor of bytes, for DDP to broadcast and a program to hold.
+
+The tensor is a digest, a length, the bytes of the file format, and padding. The digest identifies
+the contents, so a call reads only those first bytes.
+"""
+
+import ctypes
+import hashlib
+import io
+import re
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orthogon.nn.backends._buffers import exact, read
+from orthogon.storage._file import from_bytes, to_bytes
+from orthogon.storage._storable import Storable
+
+_DIGEST_BYTES, _LENGTH_BYTES = 16, 8
+
+# Processes must broadcast tensors of one size, but a seed or a γ is written with more digits in one
+# than in another. So each number of the manifest is given the room of the longest.
+_NUMBER, _ROOM = re.compile(rb"null|-?\d[\d.e+-]*"), 40
+
+
+def pack(source: Storable, device: torch.device) -> tuple[Tensor, bytes]:
+    """Return the source as a buffer, and its digest."""
+    data = to_bytes(source)
+    with np.load(io.BytesIO(data)) as archive:
+        numbers = _NUMBER.findall(archive["manifest"].tobytes())
+    padding = bytes(sum(max(_ROOM - len(number), 0) for number in numbers))
+    digest, length = _digest(data), len(data).to_bytes(_LENGTH_BYTES, "little")
+    whole = bytearray().join([digest, length, data, padding])
+    return exact(torch.frombuffer(whole, dtype=torch.uint8).to(device, copy=True)), digest
+
+
+def digest_of(packed: Tensor) -> bytes:
+    if packed.is_cpu and packed.is_contiguous() and packed.numel() >= _DIGEST_BYTES:
+        return ctypes.string_at(packed.data_ptr(), _DIGEST_BYTES)
+    # Reading from another device waits for it, so read again only after a write.
+    version = 0 if packed.is_inference() else packed._version
+    seen: tuple[int, bytes] = getattr(packed, "_seen", (-1, b""))
+    if seen[0] != version:
+        with torch._C._DisableFuncTorch():
+            seen = version, read(packed[:_DIGEST_BYTES]).tobytes()
+        packed._seen = seen  # type: ignore[attr-defined]
+    return seen[1]
+
+
+def unpack(packed: Tensor) -> Storable:
+    whole, start = read(packed).tobytes(), _DIGEST_BYTES + _LENGTH_BYTES
+    data = whole[start : start + int.from_bytes(whole[_DIGEST_BYTES:start], "little")]
+    if _digest(data) != whole[:_DIGEST_BYTES]:
+        raise ValueError(
+            "The buffer that holds a layer's transform or sampler was overwritten. "
+            "Call the layer's reset_parameters to restore it."
+        )
+    return from_bytes(data, "The layer's buffer")
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:_DIGEST_BYTES]
