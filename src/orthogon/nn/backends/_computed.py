@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 _OPERATORS = "add sub mul div truediv floordiv mod pow and or xor lshift rshift"
 _WRITING_METHODS = {"__setitem__", *(f"__i{name}__" for name in _OPERATORS.split())}
+_GET_BASE = vars(torch._C.TensorBase)["_base"].__get__
 _HARMLESS = {"requires_grad_", "detach_", "share_memory_"}
 
 
@@ -31,6 +32,9 @@ class ComputedWeight(Tensor):
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if torch.compiler.is_compiling():
+            with torch._C.DisableTorchFunctionSubclass():
+                return func(*args, **kwargs)
         if any(_guarded(_written(func, args, kwargs))):
             raise RuntimeError(
                 "This weight is computed from the layer's parameters on every read, so a change in "
@@ -40,7 +44,10 @@ class ComputedWeight(Tensor):
             )
         with torch._C.DisableTorchFunctionSubclass():
             result = func(*args, **kwargs)
-            return _mark_views(result, args[0]) if args and _is_guarded(args[0]) else result
+            # A marked `_base` would have a base of its own, and the compiler follows that chain.
+            if not args or not _is_guarded(args[0]) or func == _GET_BASE:
+                return result
+            return _mark_views(result, args[0])
 
     def _plain(self) -> Tensor:
         with torch._C.DisableTorchFunctionSubclass():
