@@ -349,7 +349,8 @@ def test_a_computed_weight_serves_as_any_tensor(tmp_path):
     for twin in (W.clone(), W + 0, torch.load(tmp_path / "weight"), copy.deepcopy(W.detach())):
         assert type(twin) is torch.Tensor
         assert torch.equal(twin, W)
-    assert_close(torch.compile(lambda W: W @ W.T, backend="aot_eager")(W.detach()), torch.eye(3))
+    for backend, weight in [("eager", W.detach()), ("aot_eager", W.detach().clone())]:
+        assert_close(torch.compile(lambda W: W @ W.T, backend=backend)(weight), torch.eye(3))
     parameter = nn.Parameter(W.detach().clone())
     same = nn.Parameter(W.detach())
     for one in (parameter, same):

@@ -14,9 +14,6 @@ from orthogon.nn.backends._precision import full_precision
 from orthogon.nn.backends._tensors import cast, widened
 
 
-_exported: Any  # the operator with derivatives, which is defined last
-
-
 def multiply(x: Tensor, key: Key, width: int, adjoint: bool = False) -> Tensor:
     """Compute `x @ M.T`, or `x @ M` if `adjoint`. The result has `width` columns."""
     result: Tensor
@@ -183,4 +180,4 @@ class _FeaturesBackward(Function):
         )
 
 
-_exported = for_export(_apply, _Traced)
+_exported: Any = for_export(_apply, _Traced)
