@@ -42,7 +42,7 @@ def check_exponent(p: object) -> float:
 
 
 def check_flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):  # torch 2.8's compiler cannot trace a union
         raise TypeError(f"{name} must be True or False, got {value!r}.")
     return bool(value)
 

@@ -249,6 +249,9 @@ def test_offsets_past_two_to_the_31(transform):
 def test_pairs_out_of_range_reach_no_memory():
     layer, x = onn.GivensLinear(4, 4, 2, pairs=[[0, 1], [2, 3]], device=DEVICE), normal(3, 4)
     layer.pairs.copy_(torch.tensor([[0, 2**30], [-(2**30), 3]]))
+    with pytest.raises(ValueError, match="two different coordinates"):
+        layer(x)
+    layer._follow_pairs = lambda: None  # as in compiled code, which cannot check them
     y, for_x, for_angles, *_ = with_gradients(layer, x, x)
     assert_close((y, for_x, for_angles), (x, x, torch.zeros_like(for_angles)))
 

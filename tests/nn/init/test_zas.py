@@ -86,6 +86,11 @@ class Block(nn.Module):
         return y.relu()
 
 
+@torch.fx.wrap  # torch 2.8 cannot trace `arange` of a size
+def positions(count):
+    return torch.arange(count)
+
+
 class Attending(nn.Module):
     def __init__(self):
         super().__init__()
@@ -93,7 +98,7 @@ class Attending(nn.Module):
         self.attention, self.norm = nn.MultiheadAttention(4, 2), nn.LayerNorm(4)
 
     def forward(self, x):
-        x = self.embed(x) + self.places(torch.arange(x.size(0)))
+        x = self.embed(x) + self.places(positions(x.size(0)))
         return self.norm(x + self.attention(x, x, x)[0])
 
 

@@ -194,7 +194,7 @@ def test_any_optimiser_solves_procrustes(map, shape, kind):
     def closure():
         optimizer.zero_grad()
         (loss := (layer.weight - target).square().sum()).backward()
-        return loss
+        return loss.detach()
 
     for _ in range(3 if kind is torch.optim.LBFGS else 120):
         optimizer.step(closure)

@@ -16,13 +16,11 @@ from orthogon.nn.backends._tensors import cast, widened
 
 def multiply(x: Tensor, key: Key, width: int, adjoint: bool = False) -> Tensor:
     """Compute `x @ M.T`, or `x @ M` if `adjoint`. The result has `width` columns."""
-    result: Tensor
     if _modes.is_exporting():
-        result = _exported(x, *key, width, "adjoint" if adjoint else "forward")
-    elif _modes.in_forward_mode():
-        result = _MultiplyWithTangent.apply(x, *key, width, adjoint)
-    else:
-        result = _Multiply.apply(x, *key, width, adjoint)
+        traced: Tensor = _exported(x, *key, width, "adjoint" if adjoint else "forward")
+        return traced
+    function = _MultiplyWithTangent if _modes.in_forward_mode() else _Multiply
+    result: Tensor = function.apply(x, *key, width, adjoint)
     return result
 
 
