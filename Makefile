@@ -73,6 +73,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/distances.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/hashing.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/evolution.py
+	$(BIN)/python benchmarks/bbob.py
 	$(BIN)/python benchmarks/layers.py
 	$(BIN)/python benchmarks/actors.py
 

@@ -1,10 +1,8 @@
-"""The evolution strategy against independent samples, and against CMA-ES."""
+"""The gradient search against independent samples, and against the covariance search."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import cma
 import numpy as np
 from intervals import gain, median
 from numpy.typing import NDArray
@@ -12,7 +10,6 @@ from scipy.optimize import rosen
 from timing import describe_machine, header, row
 
 from orthogon import EvolutionStrategy, minimize
-from orthogon.studies._timing import interleave, result_and_time
 
 N_SEEDS = 10
 SIGMA = 0.5
@@ -45,47 +42,30 @@ def gradients() -> None:
         row(n_pairs, gain(gradient_errors("iid", n_pairs), gradient_errors("auto", n_pairs)))
 
 
-def ours(method: str, loss: Loss, x0: NDArray[Any], budget: int, seed: int) -> Any:
+def least_loss(loss: Loss, x0: NDArray[Any], budget: int, seed: int, **settings: Any) -> Any:
     return minimize(
-        loss, x0, max_evaluations=budget, sigma=SIGMA, method=method, random_state=seed
+        loss, x0, max_evaluations=budget, sigma=SIGMA, random_state=seed, **settings
     ).fun
 
 
-def peer(loss: Loss, x0: NDArray[Any], budget: int, seed: int) -> Any:
-    # If CMA-ES stops with some of the budget left, it restarts with twice the population.
-    best = cma.optimization_tools.BestSolution()
-    options = {"maxfevals": budget, "seed": seed + 1, "verbose": -9, "verb_log": 0}
-    cma.fmin2(loss, x0, SIGMA, options, restarts=9, callback=lambda es: best.update(es.best))
-    return best.f
-
-
-def timed_run(
-    solve: Callable[..., Any], loss: Loss, d: int, budget: int, seed: int
-) -> tuple[float, float]:
-    """Return the least loss that a solver finds from a random start, and its seconds."""
-    x0 = np.random.default_rng(seed).uniform(-2, 2, d)
-    return result_and_time(partial(solve, loss, x0, budget, seed))
-
-
 def runs() -> None:
-    solvers: dict[str, Callable[..., Any]] = {
-        "`minimize`": partial(ours, "auto"),
-        '`"iid"`': partial(ours, "iid"),
-        "`cma`": peer,
+    solvers: dict[str, dict[str, Any]] = {
+        "covariance": {"strategy": "covariance"},
+        "gradient": {"strategy": "gradient"},
+        'gradient, `"iid"`': {"method": "iid"},
     }
-    header("Least loss", "function", "parameters", "calls", *solvers, "speed over `cma`")
-    for d, budget in ((10, 5000), (100, 20_000)):
+    header("Least loss", "function", "parameters", "calls", *solvers)
+    for d, budget in ((10, 5000), (100, 20_000), (1000, 20_000)):
+        starts = [np.random.default_rng(seed).uniform(-2, 2, d) for seed in range(N_SEEDS)]
         for name, loss in LOSSES.items():
-            turns = {
-                label: partial(timed_run, solve, loss, d, budget)
-                for label, solve in solvers.items()
-            }
-            results, seconds = np.moveaxis(np.array([*interleave(turns, N_SEEDS).values()]), 2, 0)
-            speed = np.median(seconds[2]) / np.median(seconds[0])
-            row(name, d, f"{budget:,}", *map(median, results), f"{speed:.2g}×")
+            results = (
+                [least_loss(loss, x0, budget, seed, **own) for seed, x0 in enumerate(starts)]
+                for own in solvers.values()
+            )
+            row(name, f"{d:,}", f"{budget:,}", *map(median, results))
 
 
 if __name__ == "__main__":
-    describe_machine(["cma"])
+    describe_machine([])
     gradients()
     runs()

@@ -85,8 +85,9 @@ def main(n_generations: int) -> None:
     def scaled(x: Rows) -> Tuning:
         return Tuning(*(np.array(TUNING) * np.exp(x)).round(2).tolist())
 
-    sigma = [0.05 if name == "neutral" else 0.25 for name in Tuning._fields]
-    strategy = CovarianceStrategy(np.zeros(len(TUNING)), sigma=sigma, population_size=16, random_state=0)
+    strategy = CovarianceStrategy(
+        np.zeros(len(TUNING)), sigma=0.25, population_size=16, random_state=0
+    )
     for generation in range(n_generations):
         strategy.tell(losses := [costs(scaled(x), generation).mean() for x in strategy.ask()])
         print(f"{np.exp(np.median(losses)):.0f} calls; next, {scaled(strategy.mean)}", flush=True)

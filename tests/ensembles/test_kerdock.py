@@ -67,7 +67,9 @@ def test_it_is_far_better_than_haar_when_wide_and_no_worse_when_narrow():
         (16, 100, "haar"),
         (16, 288, "kerdock"),
         (32, 2048, "kerdock"),
-        (50, 8192, "hadamard"),
+        (50, 1000, "hadamard"),
+        (50, 1024, "kerdock"),
+        (65, 8192, "hadamard"),
     ],
 )
 def test_where_auto_takes_it(d, n, chosen):

@@ -149,7 +149,7 @@ def test_the_budget_is_kept_and_the_start_is_never_lost(budget):
         return calls[-1]
 
     result = minimize(loss, np.zeros(30), max_evaluations=budget)
-    assert budget - 10 < result.nfev == len(calls) <= budget
+    assert budget - 14 < result.nfev == len(calls) <= budget  # less than a generation is left
     assert result.fun == 0
     assert not result.x.any()
 

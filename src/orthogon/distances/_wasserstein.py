@@ -173,10 +173,7 @@ def projected_wasserstein(
     """
     x, y = check_samples(X, Y)
     p = check_exponent(p)
-    d, m = x.shape[1], check_count("n_projections", n_projections, MAX_DIRECTIONS)
-    directions = draw_unit_directions(
-        resolve_unit_method(method, d), make_stream(random_state), d, m
-    )
+    directions = _draw(x.shape[1], n_projections, method, random_state)
     check_finite(x, y)
     dtype = working_dtype(x, y)
     # Scaling by a power of two is exact, and keeps squares within range.
@@ -184,6 +181,11 @@ def projected_wasserstein(
     exponent = math.frexp(largest)[1]
     x, y = (_sorted_by_bytes(np.ldexp(rows.astype(dtype), -exponent)) for rows in (x, y))
     return float(np.ldexp(_mean_distance(directions, x, y, _matched_cost(x, y, p), p), exponent))
+
+
+def _draw(d: int, n_projections: int, method: Method, random_state: Seed) -> Directions:
+    m = check_count("n_projections", n_projections, MAX_DIRECTIONS)
+    return draw_unit_directions(resolve_unit_method(method, d), make_stream(random_state), d, m)
 
 
 def _check_projections(d: int, projections: ArrayLike) -> Directions:

@@ -48,6 +48,10 @@ class RidgeSolver:
         """The solution of least `loss`, or else of least GCV. A tie goes to the largest α."""
         if len(alphas := sorted(alphas, reverse=True)) == 1:
             return self.solve(alphas[0])
+        if self._moments.zy.any() and self._moments.yy.sum() < np.finfo(float).tiny * 2**53:
+            raise ValueError(
+                "The squares of the targets underflow, so no α can be chosen. Rescale y."
+            )
         values, vectors = self._spectrum
         if loss is not None:
             return min(map(self.solve, alphas), key=loss)

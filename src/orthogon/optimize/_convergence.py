@@ -38,8 +38,8 @@ class Watch:
         tol = self._tol if self._target is None else min(self._tol, (loss - self._target) / 1000)
         return max(tol, 16 * _EPSILON * abs(loss))
 
-    def ending(self, losses: NDArray[np.float64]) -> Ending | None:
-        """Call this after each `tell`."""
+    def ending(self, losses: NDArray[np.float64], last: bool) -> Ending | None:
+        """Call this after each `tell`. The `last` generation is judged by its own losses."""
         ranked = np.sort(losses).tolist()
         lowest, middle, highest = ranked[0], ranked[len(ranked) // 2], ranked[-1]
         if not self._scaled and lowest < middle < np.inf:
@@ -53,7 +53,7 @@ class Watch:
             return Ending.FLAT if lowest < np.inf else Ending.STALLED
         if self._scaled and highest - lowest <= (tol := self.tolerance(lowest)):
             recent = self._lowest[-self._window :]
-            if max(recent) - min(recent) <= tol:
+            if last or max(recent) - min(recent) <= tol:
                 return Ending.CONVERGED
         if count % 8:
             return None

@@ -228,7 +228,7 @@ def _check_sigma(sigma: ArrayLike, x0: NDArray[Any], fixed: NDArray[np.bool_]) -
     scales = np.where(fixed, 1, given)
     if not (usable := (scales > 1e-150) & (scales < 1e150)).all():
         raise ValueError(
-            f"sigma must be above 0, from 1e-150 to 1e150; got {scales[usable.argmin()]}. "
-            "To fix a parameter, give it equal bounds."
+            f"sigma must be a finite number above 0, from 1e-150 to 1e150; got "
+            f"{scales[usable.argmin()]}. To fix a parameter, give it equal bounds."
         )
     return scales

@@ -19,18 +19,19 @@ _LEAST_EIGENVALUE = 4e-16
 
 
 class Tuning(NamedTuple):
-    """Factors on the published rates, for mirrored orthogonal samples. See benchmarks/tuning.py."""
+    """Factors on the published rates, for mirrored orthogonal samples.
 
-    mean: float = 1.0
-    repulsion: float = 0.6  # how far the worse half pushes the mean
-    memory: float = 1.0  # of the step size's path
-    damping: float = 0.8
-    neutral: float = 1.0  # the length of that path at which the step size stays
-    rank_one: float = 1.0
-    rank_many: float = 1.0
-    negative: float = 1.0
-    path: float = 1.0
-    diagonal: float = 1.0
+    They follow the search in benchmarks/tuning.py about halfway. Going further gained nothing on fresh
+    seeds, and lost much on noisy losses and on parameters that are not correlated.
+    """
+
+    repulsion: float = 0.65  # how far the worse half pushes the mean; the published rule has 0
+    memory: float = 1.2  # of the step size's path
+    damping: float = 0.7
+    rank_one: float = 0.85
+    rank_many: float = 1.6
+    negative: float = 0.8
+    path: float = 1.3
 
 
 TUNING = Tuning()
@@ -39,16 +40,14 @@ TUNING = Tuning()
 class _Learner:
     """The weights, rates and path that adapt so many free entries of a covariance."""
 
-    def __init__(
-        self, d: int, entries: float, weights: Reals, factor: float, tuning: Tuning
-    ) -> None:
+    def __init__(self, d: int, entries: float, weights: Reals, tuning: Tuning) -> None:
         size, better, worse = len(weights), weights.clip(min=0), weights.clip(max=0)
         mass, worse_mass = 1 / (better @ better), 1 / (worse @ worse)
         one = 1 / (2 * (entries / d + 1) * (d + 1) ** 0.75 + mass / 2)
         many = one * (mass + 1 / mass - 2 + size / (2 * size + 10))
         self.rate = min(tuning.path * math.sqrt(mass * one) / 2, 1)
-        self.one = min(factor * tuning.rank_one * one, 0.5)
-        self.many = min(factor * tuning.rank_many * many, 1 - self.one)
+        self.one = min(tuning.rank_one * one, 0.5)
+        self.many = min(tuning.rank_many * many, 1 - self.one)
         push = tuning.negative * min(1 + one / many, 1 + 2 * worse_mass / (mass + 2))
         self.better, self.worse = self.many * better, self.many * push * worse
         self.path, self._filled = np.zeros(d), 0.0
@@ -78,15 +77,15 @@ class Distribution:
         moving = (better + tuning.repulsion * weights.clip(max=0)) / (1 + tuning.repulsion)
         # A point and its mirror partly cancel, so steps are normalised by their size by chance.
         chance = (size * (moving @ moving) - moving.sum() ** 2) / (size - 1)
-        self._to_normal, self._mean_rate = 1 / math.sqrt(chance), tuning.mean
+        self._to_normal = 1 / math.sqrt(chance)
         mass = 1 / (better @ better)
         self._rate = min(tuning.memory * (mass + 2) / (d + mass + 5), 1)
         excess = max(0, math.sqrt((mass - 1) / (d + 1)) - 1)
         self._speed = self._rate / (tuning.damping * (1 + self._rate + 2 * excess))
-        self._neutral = tuning.neutral * math.sqrt(d) * (1 - 1 / (4 * d) + 1 / (21 * d * d))
+        self._neutral = math.sqrt(d) * (1 - 1 / (4 * d) + 1 / (21 * d * d))
         self._path, self._filled = np.zeros(d), 0.0
-        self._diagonal = _Learner(d, d, weights, tuning.diagonal, tuning)
-        self._full = _Learner(d, d * (d + 1) / 2, weights, 1, tuning)
+        self._diagonal = _Learner(d, d, weights, tuning)
+        self._full = _Learner(d, d * (d + 1) / 2, weights, tuning)
         learners = self._diagonal, self._full
         self.weights = np.array([moving, *(w for own in learners for w in (own.better, own.worse))])
         self._root = self._inverse = None if diagonal or d == 1 else np.eye(d)
@@ -103,7 +102,7 @@ class Distribution:
         plus, minus = weights[:, :n_pairs], weights[:, n_pairs:]
         shift, both = (plus[0] - minus[0]) @ normals, plus[1:] + minus[1:]
         step = self.steps(shift)
-        self.mean = self.mean + self._mean_rate * step
+        self.mean = self.mean + step
 
         share = self._rate * (2 - self._rate)
         self._path = (1 - self._rate) * self._path + (math.sqrt(share) * self._to_normal) * shift

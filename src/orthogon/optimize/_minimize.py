@@ -126,7 +126,7 @@ def minimize(
     tuned = learning_rate is not None or final_scale is not None
     if strategy == "auto":
         wide = len(start) > MOST_FULL_PARAMETERS and np.ndim(sigma) == 0
-        tiny = budget < 6 or population_size == 2  # for a generation of the covariance search
+        tiny = budget < 6 or population_size in range(4)  # for the covariance search
         strategy = "gradient" if tuned or method != "auto" or wide or tiny else "covariance"
     shared: dict[str, Any] = {"sigma": sigma, "bounds": bounds, "method": method}
     if strategy == "gradient":

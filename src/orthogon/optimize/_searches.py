@@ -125,7 +125,7 @@ def _run(objective: Objective, strategy: CovarianceStrategy, tol: float) -> _Run
         strategy.tell(losses := objective(strategy.ask()))
         if not objective.goes_on() or objective.loss == -math.inf:
             break
-        if ending := watch.ending(losses):
+        if ending := watch.ending(losses, last=len(losses) > objective.left):
             # A run may settle somewhere worse than a point that it passed.
             loss = float(losses.min()) if ending.settled else strategy.best_loss
             return _Run(ending, strategy.mean, loss, watch.tolerance(loss))

@@ -53,7 +53,11 @@ class EncodingLearner:
                 f"Column {self._slots[slot].name!r} is too large to square. Rescale it."
             )
         spread = np.sqrt(found.variance)
-        varies = (found.high > found.low) & (spread > 0)
+        varies = found.high > found.low
+        for slot in np.flatnonzero(varies & scale & (found.variance < np.finfo(float).tiny))[:1]:
+            raise ValueError(
+                f"Column {self._slots[slot].name!r} is too small to square. Rescale it."
+            )
         starts = np.cumsum([0, *(column.length for column in self._numeric)])[:-1]
         ranked = (ranked_categories(counts, self._most_common) for counts in self._counts)
         categories = zip(self._levelled, map(sorted, ranked), strict=True)

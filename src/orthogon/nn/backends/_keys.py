@@ -14,7 +14,12 @@ from torch import Tensor
 
 from orthogon._utils._random import Seed, make_stream
 from orthogon.ensembles._fourier import draw_fourier_map
-from orthogon.ensembles._methods import Method, draw_unit_directions, resolve_unit_method
+from orthogon.ensembles._methods import (
+    Method,
+    draw_slices,
+    draw_unit_directions,
+    resolve_unit_method,
+)
 from orthogon.features._sampler import feature_map_of
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._maps import DirectionsMap, HadamardMap, Map, SamplerMap, TransformMap
@@ -58,8 +63,8 @@ def key_for_hadamard(norm: str) -> Key:
 def key_for_draw(kind: str, d: int, count: int, method: Method, random_state: Seed) -> Key:
     """Return the key of a random map on rows of `d` columns.
 
-    `kind` is "unit" for `count` unit directions, or "fourier" for `count` Fourier features at a
-    frequency of 1.
+    `kind` is "slices:p" for the `count` directions of a sliced distance of order p, or "fourier"
+    for `count` Fourier features at a frequency of 1.
     """
     named = isinstance(method, str) and (random_state is None or isinstance(random_state, int))
     if not named and _modes.is_exporting():
@@ -104,7 +109,10 @@ def _draw_from_recipe(recipe: str, d: int, seed: int) -> Map:
 
 
 def _draw(kind: str, d: int, count: int, method: Method, seed: Seed) -> Map:
-    if kind == "unit":
+    if kind.startswith("slices:"):
+        p = float(kind.removeprefix("slices:"))
+        return DirectionsMap(draw_slices(method, make_stream(seed), d, count, p))
+    if kind == "unit":  # which exported programs may name
         resolved = resolve_unit_method(method, d)
         return DirectionsMap(draw_unit_directions(resolved, make_stream(seed), d, count))
     return SamplerMap(draw_fourier_map(method, make_stream(seed), d, count, 1.0))

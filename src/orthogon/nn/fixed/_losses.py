@@ -80,7 +80,9 @@ def sliced_wasserstein_loss(
     p, d = check_exponent(p), pooled.shape[1]
     if projections is None:
         count = check_count("n_projections", n_projections, MAX_DIRECTIONS)
-        lines = multiply(pooled, key_for_draw("unit", d, count, method, random_state), count).T
+        lines = multiply(
+            pooled, key_for_draw(f"slices:{p}", d, count, method, random_state), count
+        ).T
     else:
         check_tensor("projections", projections)
         if projections.ndim != 2 or len(projections) != d or not projections.numel():
@@ -161,9 +163,15 @@ def mmd_loss(
     tensor(-0.6321)
     """
     pooled, n, m, returned = _pool(x, y, min_rows=1 + check_flag("unbiased", unbiased))
-    pooled = pooled - pooled.detach().mean(0)
+    if isinstance(gamma, str):
+        # A rule ignores the data's scale, whose square could overflow or underflow. Dividing by a
+        # power of two is exact.
+        largest = pooled.detach().abs().max().clamp(min=torch.finfo(pooled.dtype).tiny)
+        pooled = pooled / (largest.log2() - 0.5).floor().exp2()
+    entries = pooled.detach()
+    pooled = pooled - entries.mean(0)
     with full_precision(x):
-        scaled = pooled * (2 * _bandwidth(gamma, pooled.detach(), x, y)) ** 0.5
+        scaled = pooled * (2 * _bandwidth(gamma, pooled.detach(), entries)) ** 0.5
         if n_components is None:
             kernel_minus_one = torch.expm1(_squared_distances(scaled) / -2)
             first, second = kernel_minus_one[:n, :n].mean(), kernel_minus_one[n:, n:].mean()
@@ -203,13 +211,12 @@ def _pool(x: Tensor, y: Tensor, min_rows: int) -> tuple[Tensor, int, int, torch.
     return pooled, n, m, torch.promote_types(returned, real_dtypes(y)[1])
 
 
-def _bandwidth(gamma: float | str, centred: Tensor, x: Tensor, y: Tensor) -> Any:
+def _bandwidth(gamma: float | str, centred: Tensor, entries: Tensor) -> Any:
     """Return γ, applying a rule of `RBFSampler` on the tensors' own device."""
     if not isinstance(gamma, str):
         return check_number("gamma", gamma)
     if gamma == "scale":
-        entries = torch.cat([x.detach().flatten(), y.detach().flatten()]).to(centred.dtype)
-        inverse = centred.shape[1] * (entries - entries[0]).var(correction=0)
+        inverse = centred.shape[1] * (entries - entries[0, 0]).var(correction=0)
     elif gamma == "median":
         rows = centred[:: 1 + (len(centred) - 1) // MEDIAN_ROWS]
         i, j = torch.triu_indices(len(rows), len(rows), 1, device=rows.device)
