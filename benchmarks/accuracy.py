@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import sklearn.kernel_approximation
 from datasets import load_all
 from intervals import gain
@@ -79,14 +80,14 @@ def main(folder: Path) -> None:
     row("4 × the median γ", *gains("auto", times_median=4))
     row("16 × the median γ", *gains("auto", times_median=16))
     row("256 outputs", *gains("auto", n=256))
-    kerdock_against_haar(data)
+    kerdock_against_blocks(data)
     other_samplers(data["GloVe"])
     projections(data["Fashion"])
 
 
-def kerdock_against_haar(data: dict[str, NDArray[Any]]) -> None:
+def kerdock_against_blocks(data: dict[str, NDArray[Any]]) -> None:
     header(
-        "Error of `haar` over `kerdock`",
+        "Error of plain blocks over `kerdock`",
         "columns",
         "outputs",
         "`auto` takes",
@@ -103,16 +104,21 @@ def kerdock_against_haar(data: dict[str, NDArray[Any]]) -> None:
         (17, 512),
         (17, 2048),
         (32, 2048),
+        (33, 1024),
+        (50, 512),
+        (50, 1024),
+        (50, 4224),
     ):
         X = data["letter" if d <= 16 else "GloVe"][:, -d:]
         auto = RBFSampler(gamma="median", n_components=n).fit(X)
-        haar, kerdock = (partial(RBFSampler, method=method) for method in ("haar", "kerdock"))
+        names = "haar" if d <= 32 else "hadamard", "kerdock"
+        plain, kerdock = (partial(RBFSampler, method=method) for method in names)
         settings = [(X, auto.gamma_ * multiple, n) for multiple in (1, 16)]
         row(
             d,
             n,
             f"`{auto.method_}`",
-            *(gain(errors(haar, *s), errors(kerdock, *s)) for s in settings),
+            *(gain(errors(plain, *s), errors(kerdock, *s)) for s in settings),
         )
 
 
@@ -135,12 +141,15 @@ def other_samplers(vectors: NDArray[Any]) -> None:
 def projections(images: NDArray[Any]) -> None:
     header("scikit-learn's error in squared distances over ours", "data", "Gaussian", "sparse")
     wide = np.random.default_rng(0).standard_normal((60, 16384))  # independent of the peers' draws
+    words = scipy.sparse.random_array((60, 100_000), density=1e-3, format="csr", random_state=0)
     for name, X, n in (
         ("Fashion, 784 → 256", sample_of(images), 256),
         ("normal, 16384 → 1024", wide, 1024),
+        ("sparse, 100 a row, 100000 → 256", words, 256),
     ):
-        exact, results = pdist(X, "sqeuclidean"), []
-        for kind in (OrthogonalRandomProjection, GaussianRandomProjection, SparseRandomProjection):
+        exact, results = pdist(X.toarray() if X is words else X, "sqeuclidean"), []
+        sparse = partial(SparseRandomProjection, dense_output=True)
+        for kind in OrthogonalRandomProjection, GaussianRandomProjection, sparse:
             draws = (kind(n, random_state=seed).fit_transform(X) for seed in SEEDS)
             results.append(
                 np.array([np.mean((pdist(Y, "sqeuclidean") / exact - 1) ** 2) for Y in draws])

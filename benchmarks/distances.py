@@ -1,7 +1,7 @@
 """Sliced Wasserstein against POT, and the MMD test against hyppo: `distances.py [DATA_FOLDER]`."""
 
 import warnings
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -53,19 +53,43 @@ def wasserstein_speed() -> None:
     row("projected, 2,000 × 128 a side", duration(t["ours"]), times(t["peer"] / t["ours"]))
 
 
+@cache
+def two_groups(name: str) -> tuple[Any, Any, float]:
+    """The rows below and above the first component's median, and their sliced distance."""
+    rows = load_available()[name]
+    rows = rows[np.random.RandomState(0).choice(len(rows), 1000, replace=False)]
+    first = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[0][:, 0]
+    X, Y = np.split(rows[first.argsort()], 2)
+    return X, Y, sliced_wasserstein(X, Y, n_projections=200_000, random_state=10**6)
+
+
+def squared_errors(name: str, m: int, method: str = "auto") -> Any:
+    X, Y, truth = two_groups(name)
+    found = [
+        sliced_wasserstein(X, Y, n_projections=m, method=method, random_state=s) for s in SEEDS
+    ]
+    return (np.array(found) - truth) ** 2
+
+
+def wasserstein_counts() -> None:
+    shares = 1.1, 1.5, 1.9, 2.5, 3.5
+    columns = [*(f"{share} d" for share in shares), '1.5 d, `"hadamard"`']
+    header("Error at the multiple of d below, over that at a count", "data", *columns)
+    for name, rows in load_available().items():
+        d = rows.shape[1]
+        below = {count: squared_errors(name, count * d) for count in (1, 2, 3)}
+        cells = [gain(below[int(share)], squared_errors(name, int(share * d))) for share in shares]
+        row(f"{name} ({d})", *cells, gain(below[1], squared_errors(name, 3 * d // 2, "hadamard")))
+
+
 def wasserstein_error() -> None:
     header("POT's mean squared error over ours", "data", "64 directions", "256 directions")
     for name, rows in load_available().items():
-        # Two groups that really differ: the rows below and above the first component's median.
-        rows = rows[np.random.RandomState(0).choice(len(rows), 1000, replace=False)]
-        first = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[0][:, 0]
-        X, Y = np.split(rows[first.argsort()], 2)
-        truth = sliced_wasserstein(X, Y, n_projections=200_000, method="haar", random_state=10**6)
+        X, Y, truth = two_groups(name)
         cells = []
         for m in (64, DIRECTIONS):
             peer = [ot.sliced_wasserstein_distance(X, Y, n_projections=m, seed=s) for s in SEEDS]
-            ours = [sliced_wasserstein(X, Y, n_projections=m, random_state=s) for s in SEEDS]
-            cells.append(gain((np.array(peer) - truth) ** 2, (np.array(ours) - truth) ** 2))
+            cells.append(gain((np.array(peer) - truth) ** 2, squared_errors(name, m)))
         row(f"{name} ({rows.shape[1]})", *cells)
 
 
@@ -121,6 +145,7 @@ if __name__ == "__main__":
     describe_machine(["pot", "hyppo"])
     wasserstein_speed()
     wasserstein_error()
+    wasserstein_counts()
     mmd_power()
     mmd_memory()
     mmd_speed()

@@ -81,9 +81,38 @@ def projection(kind: str, X: Any, outputs: int) -> None:
         "Gaussian": GaussianRandomProjection,
         "sparse": partial(SparseRandomProjection, dense_output=True),
     }
+    if X.shape[1] * outputs > 2**27:  # too large a matrix
+        del makers["Gaussian"]
     t = race({name: partial(make(outputs).fit(X).transform, X) for name, make in makers.items()})
     shape, ours = f"{X.shape[0]} × {X.shape[1]} → {outputs}", t["ours"]
-    row(kind, shape, duration(ours), times(t["Gaussian"] / ours), times(t["sparse"] / ours))
+    row(
+        kind,
+        shape,
+        duration(ours),
+        *(times(t[name] / ours) if name in t else "" for name in ("Gaussian", "sparse")),
+    )
+
+
+def sparse_rows(columns: int) -> Any:
+    return scipy.sparse.random_array(
+        (2000, columns),
+        density=100 / columns,
+        format="csr",
+        dtype=np.float32,
+        random_state=np.random.default_rng(0),
+    )
+
+
+def kerdock(X: Any, outputs: int) -> None:
+    """Haar blocks are applied as a product with their matrix."""
+    samplers = {
+        name: RBFSampler(gamma=0.01, n_components=outputs, method=name).fit(X)
+        for name in ("kerdock", "hadamard", "haar")
+    }
+    ours, *others = race(
+        {name: partial(one.transform, X) for name, one in samplers.items()}, 15
+    ).values()
+    row(f"{len(X)} × {X.shape[1]} → {outputs}", duration(ours), *(times(ours / t) for t in others))
 
 
 def main() -> None:
@@ -100,9 +129,7 @@ def main() -> None:
         for rows, columns, outputs in cases:
             unfavourable(kind, normal(rows, columns), outputs, 0.5 / columns)
     unfavourable("Fortran order", np.asfortranarray(normal(20000, 784)), 100, 0.5 / 784)
-    text = scipy.sparse.random_array(
-        (2000, 100_000), density=1e-3, format="csr", dtype=np.float32, random_state=0
-    )
+    text = sparse_rows(100_000)
     for outputs in (100, 1024, 4096):
         unfavourable("sparse, 100 a row", text, outputs, 0.01)
 
@@ -120,6 +147,11 @@ def main() -> None:
     projection("dense", normal(2048, 16384), 1024)
     for outputs in (256, 1024):
         projection("sparse, 100 a row", text, outputs)
+        projection("sparse, 100 a row", sparse_rows(2**20), outputs)
+
+    header("Kerdock sets", shape, "time", "over `hadamard`'s", "over a product's")
+    for outputs in (1024, 4224):
+        kerdock(normal(2048, 50), outputs)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import ot
 import pandas as pd
 import pytest
 import scipy.sparse
+import scipy.special
 import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
@@ -206,3 +207,46 @@ def test_bad_input_is_refused(distance, change, message):
 def test_overflow_is_an_error():
     with pytest.raises(ValueError, match="overflow float32"):
         sliced_wasserstein(np.float32([3e38]), np.float32([-3e38]))
+
+
+@pytest.mark.parametrize(("d", "m"), [(2, 3), (5, 9), (5, 13), (64, 65), (70, 200)])
+def test_a_shift_is_exact_at_any_count_from_the_columns_up(d, m):
+    X, shift = clouds(20, 1, d)
+    found = sliced_wasserstein(X, X + shift, n_projections=m, random_state=0)
+    assert found == pytest.approx(np.linalg.norm(shift) / d**0.5, rel=1e-12)
+
+
+@pytest.mark.parametrize("p", [1, 3])
+@pytest.mark.parametrize(("d", "m"), [(2, 3), (4, 7), (64, 100)])
+def test_wider_blocks_are_unbiased_at_any_order(d, m, p):
+    # The p-th absolute moment of one coordinate of a uniform unit vector.
+    expected = scipy.special.beta((p + 1) / 2, (d - 1) / 2) / scipy.special.beta(0.5, (d - 1) / 2)
+    distance = partial(sliced_wasserstein, np.zeros((1, d)), np.eye(d)[:1], n_projections=m, p=p)
+    found = [distance(random_state=seed) ** p for seed in range(300)]
+    assert abs(np.mean(found) - expected) < 4 * scipy.stats.sem(found)
+
+
+def test_more_directions_are_never_worse_than_the_multiple_below():
+    X, Y = clouds(40, 40, 6)
+    distance = partial(sliced_wasserstein, X * np.arange(1, 7), Y)
+    variance = {
+        m: np.var([distance(n_projections=m, random_state=s) for s in range(300)])
+        for m in (6, 8, 11, 12, 15)
+    }
+    assert max(variance[8], variance[11]) < variance[6]
+    assert variance[15] < variance[12]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("n", [1, 127, 128, 3000])
+@pytest.mark.parametrize(("scale", "outlier"), [(1, 0), (1e-30, 0), (1, 1e12), (1e25, 0)])
+def test_the_weighted_sort_agrees_with_scipy(dtype, n, scale, outlier):
+    rng = np.random.default_rng(n)
+    x, y = ((scale * rng.standard_normal(size).round(2)).astype(dtype) for size in (n, 500))
+    a, b = rng.random(n), rng.random(500)
+    if n > 1:  # a far first point rounds the others' keys together
+        x[0], a[0] = outlier, 0
+    found = sliced_wasserstein(x, y, a, b, p=1, projections=[[1]])
+    assert found == pytest.approx(
+        scipy.stats.wasserstein_distance(x[a > 0], y, a[a > 0], b), rel=1e-9
+    )

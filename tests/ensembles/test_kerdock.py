@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -79,3 +80,22 @@ def test_where_auto_takes_it(d, n, chosen):
 def test_more_than_64_columns_are_refused():
     with pytest.raises(ValueError, match=r'at most 64 columns, got 65\. Use "hadamard"'):
         RBFSampler(method="kerdock").fit(np.ones((1, 65)))
+
+
+@pytest.mark.parametrize("d", [33, 50, 64])
+@pytest.mark.parametrize("m", [1, 63, 64, 65, 1000, 2112, 2113, 5000])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_signs_and_hadamard_transforms_give_the_matrix(d, m, dtype):
+    ensemble = GaussianEnsemble(d, m, method="kerdock", random_state=0)
+    X = np.random.default_rng(0).normal(size=(7, d)).astype(dtype)
+    for form in X, np.asfortranarray(X), scipy.sparse.csr_array(X):
+        assert_allclose(
+            ensemble.project(form), X @ ensemble.matrix().T, atol=300 * np.finfo(dtype).eps
+        )
+
+
+def test_a_seed_keeps_its_directions_above_32_columns():
+    rows = GaussianEnsemble(40, 2500, method="kerdock", random_state=0).matrix()
+    assert_allclose(
+        rows[[0, 1234, -1], [0, 7, -1]], [0.0540668207, -1.3820971861, 0.1557923772], atol=1e-9
+    )

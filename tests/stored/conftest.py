@@ -4,6 +4,7 @@ import pytest
 import orthogon
 
 ROWS = np.sin(np.arange(18.0) ** 2).reshape(3, 6) / 4
+WIDE_ROWS = np.sin(np.arange(108.0) ** 2).reshape(3, 36) / 4
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +25,7 @@ def use():
         if isinstance(obj, orthogon.VectorIndex):
             return np.hstack(obj.search(ROWS, 4))
         names = ("project", "decision_function", "predict", "transform", "__call__")
-        return next(getattr(obj, name) for name in names if hasattr(obj, name))(ROWS)
+        rows = WIDE_ROWS if getattr(obj, "n_features_in_", 0) == 36 else ROWS
+        return next(getattr(obj, name) for name in names if hasattr(obj, name))(rows)
 
     return call

@@ -64,6 +64,13 @@ def test_pickled_quantisers_and_indexes_give_what_their_files_do(name, use):
     assert_same_use(use, unpickle("search.pkl")[name], expected)
 
 
+def test_a_pickled_covariance_strategy_resumes():
+    strategy, mean = unpickle("covariance_strategy.pkl").values()
+    for _ in range(5):
+        strategy.tell((strategy.ask() ** 2).sum(axis=1))
+    assert_allclose(strategy.mean, mean, rtol=1e-9)
+
+
 def test_unfitted_estimators_can_be_fitted(use):
     stored = unpickle("fitted.pkl")
     for name, obj in stored["unfitted"].items():

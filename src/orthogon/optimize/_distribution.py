@@ -21,8 +21,8 @@ _LEAST_EIGENVALUE = 4e-16
 class Tuning(NamedTuple):
     """Factors on the published rates, for mirrored orthogonal samples.
 
-    They follow the search in benchmarks/tuning.py about halfway. Going further gained nothing on fresh
-    seeds, and lost much on noisy losses and on parameters that are not correlated.
+    They follow the search in benchmarks/tuning.py about halfway. Going further gained nothing on
+    fresh seeds, and lost much on noisy losses and on parameters that are not correlated.
     """
 
     repulsion: float = 0.65  # how far the worse half pushes the mean; the published rule has 0

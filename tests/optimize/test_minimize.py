@@ -1,0 +1,152 @@
+"""The choice of search, the restarts, and what a result says. See also test_evolution.py."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import rosen
+
+from orthogon import minimize
+
+pytestmark = pytest.mark.any_isa
+
+UNITS = np.array([1e-4, 1e-2, 1, 1e2, 1e4])
+
+
+def sphere(x):
+    return float(np.sum(x * x))
+
+
+def rastrigin(x):
+    return np.sum(x * x + 10 - 10 * np.cos(2 * np.pi * x))
+
+
+def run(loss, x0, budget=5000, **settings):
+    return minimize(loss, x0, max_evaluations=budget, random_state=0, **settings)
+
+
+@pytest.mark.parametrize(
+    ("loss", "x0"),
+    [
+        (lambda x: sphere(x * np.geomspace(1, 1e3, 10)), np.ones(10)),
+        (rosen, np.zeros(10)),
+        (lambda x: sphere(x / UNITS - 1), np.zeros(5)),
+    ],
+)
+def test_ordinary_problems_are_solved_by_default(loss, x0):
+    result = run(loss, x0, target=1e-9)
+    assert (result.success, result.status, result.message) == (True, 0, "The target was reached.")
+    assert result.fun == loss(result.x) <= 1e-9
+    assert result.nfev < 5000
+
+
+@pytest.mark.parametrize(
+    ("settings", "d", "strategy"),
+    [
+        ({}, 200, "covariance"),
+        ({}, 201, "gradient"),
+        ({"sigma": np.full(201, 0.1)}, 201, "covariance"),
+        ({"learning_rate": 0.1}, 3, "gradient"),
+        ({"final_scale": 1}, 3, "gradient"),
+        ({"method": "haar"}, 3, "gradient"),
+        ({"population_size": 2}, 3, "gradient"),
+    ],
+)
+def test_what_auto_takes(settings, d, strategy):
+    auto, named = (run(sphere, np.ones(d), 100, strategy=s, **settings) for s in ("auto", strategy))
+    assert_array_equal(auto.x, named.x)
+
+
+def test_restarts_double_the_population_and_pass_local_minima():
+    sizes = set()
+
+    def counting(fun, points):
+        sizes.add(len(points))
+        return map(fun, points)
+
+    assert run(rastrigin, np.full(4, 3), 50_000, sigma=2, target=1e-8, map=counting).success
+    assert sorted(sizes)[:4] == [1, 8, 16, 32]
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-30, 0), (1e30, 0), (1, 1e6)])
+def test_it_stops_once_restarts_agree_at_any_scale(scale, offset):
+    result = run(lambda x: offset + scale * sphere(x - 1), np.zeros(4), 10**6)
+    assert (result.success, result.nfev < 20_000) == (True, True)
+    assert_allclose(result.x, 1, atol=1e-4)
+
+
+def test_tol_sets_how_far_a_run_goes():
+    loose, tight = (run(sphere, np.ones(4), 10**5, tol=tol) for tol in (1e-3, 1e-20))
+    assert loose.nfev < 0.7 * tight.nfev
+    assert tight.fun < 1e-20 < loose.fun < 1e-3
+    assert run(sphere, np.ones(4), target=1e-40).success
+
+
+@pytest.mark.parametrize(
+    ("loss", "settings", "status", "message"),
+    [
+        (rosen, {"budget": 200}, 2, "used up before convergence"),
+        (sphere, {"target": -1}, 2, "The target was not reached. The search converged."),
+        (sphere, {"target": -1, "strategy": "gradient"}, 2, "The target was not reached"),
+        (sphere, {"target": 1, "strategy": "gradient"}, 0, "The target was reached"),
+        (lambda x: 7, {"budget": 10**9}, 0, "flat"),
+        (lambda x: np.floor(sphere(x)), {"budget": 10**5, "target": -1}, 2, "not reached"),
+        (np.sum, {"budget": 10**9}, 2, "diverged"),
+        (lambda x: x[0], {"budget": 10**5}, 2, "diverged"),
+        (lambda x: np.nan, {}, 1, "not finite: inf"),
+        (lambda x: -np.inf if x[0] < 0 else x[0], {"budget": 10**9}, 1, "not finite: -inf"),
+        (sphere, {"bounds": (1, 1)}, 0, "converged"),
+    ],
+)
+def test_the_result_tells_the_truth(loss, settings, status, message):
+    result = run(loss, np.full(5, 1.0) - (loss is rosen), **settings)
+    assert (result.status, result.success) == (status, status == 0)
+    assert message in result.message
+
+
+def test_noise_is_not_taken_for_convergence():
+    stream = np.random.default_rng(0)
+    result = run(lambda x: sphere(x) + 0.01 * stream.standard_normal(), np.ones(4))
+    assert not result.success
+    assert sphere(result.x) < 0.03
+
+
+def test_a_start_on_an_island_of_finite_losses():
+    result = run(lambda x: sphere(x - 1e-5) if abs(x).max() < 1e-4 else np.inf, np.zeros(4))
+    assert_allclose(result.x, 1e-5, rtol=1e-3)
+
+
+def test_a_fixed_parameter_never_moves_and_float32_converges():
+    result = run(lambda x: sphere(x - 2), np.ones(3, "f4"), bounds=[(0, 5), (1, 1), (None, 1.5)])
+    assert (result.x.dtype, result.success) == (np.float32, True)
+    assert_allclose(result.x, [2, 1, 1.5], atol=1e-3)
+
+
+def test_an_exception_carries_the_best_point():
+    def loss(x):
+        return sphere(x) if sphere(x) > 1 else 1 // 0
+
+    with pytest.raises(ZeroDivisionError) as raised:
+        run(loss, np.ones(3))
+    assert "the least loss was 1." in raised.value.__notes__[0]
+
+
+def test_progress_is_shown_only_on_request(capsys):
+    run(sphere, np.ones(2))
+    assert not capsys.readouterr().out
+    run(sphere, np.ones(2), verbose=True)
+    assert "Restarting with a population of 12." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"strategy": "cma"}, "got 'cma'"),
+        ({"strategy": "covariance", "final_scale": 1}, "belong to the gradient search"),
+        ({"target": np.nan}, "target must be a finite number"),
+        ({"tol": -1}, "tol must be"),
+        ({"budget": 20, "population_size": 20}, "allows no generation of 20"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_call(settings, message):
+    with pytest.raises(ValueError, match=message):
+        run(lambda x: 1 // 0, np.ones(3), **settings)
