@@ -20,6 +20,7 @@ from timing import Call, describe_machine, duration, header, race, row, times
 
 from orthogon import VectorIndex, VectorQuantizer
 from orthogon.storage._file import to_bytes
+from orthogon.studies._timing import result_and_time
 
 RATES = 1, 2, 4
 SEEDS = range(5)
@@ -62,7 +63,7 @@ def recall(sets: list[Task], folder: Path) -> None:
     print(f"\nGeometric mean on the first two sets: {gmean(ratios[: 2 * len(RATES)]):.3f}")
     header("Fixed overhead, in kB", "data", "bytes", "ours", "PQ", "OPQ", "EDEN")
     for name, code_size, *overheads in fixed:
-        row(name, code_size, *(f"{own / 1000:,.0f}" if own else "" for own in overheads))
+        row(name, code_size, *(f"{int(own) / 1000:,.0f}" if own else "" for own in overheads))
 
 
 def samples(sets: list[Task], folder: Path) -> None:
@@ -106,6 +107,11 @@ def building(sets: list[Task], folder: Path) -> None:
             }
             seconds = race(calls, rounds=3)
             row(task.name, size, duration(seconds["ours"]), times(seconds["PQ"] / seconds["ours"]))
+    plain = faiss.index_factory(sets[0].rows.shape[1], "PQ48np")
+    default = sum(
+        result_and_time(partial(step, sets[0].rows))[1] for step in (plain.train, plain.add)
+    )
+    print(f"\nAt faiss's default threshold, the first row's PQ takes {default:.1f} s.")
 
 
 def million(glosses: Task) -> Task:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_matrix_size
+from orthogon._utils._threads import thread_map
 from orthogon.distances._pooled import PERMUTED_ELEMENTS, Permutations, Pooled
-from orthogon.distances._threads import thread_map
 from orthogon.ensembles._feature_map import FeatureMap
 
 Array: TypeAlias = NDArray[Any]

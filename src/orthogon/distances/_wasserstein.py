@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count, check_exponent, check_reals
 from orthogon._utils._random import Seed, make_stream
 from orthogon._utils._runtime import PRECISIONS
+from orthogon._utils._threads import thread_map
 from orthogon.distances._samples import check_finite, check_samples, check_weights, working_dtype
-from orthogon.distances._threads import thread_map
 from orthogon.distances._transport import (
     power_mean,
     stable_order,

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_count, check_finite_rows, check_number, check_reals
 from orthogon._utils._runtime import core
+from orthogon._utils._threads import thread_map
 from orthogon.search._basis import Basis, Floats
 from orthogon.search._blocks import to_blocks
 from orthogon.search._scalars import (
@@ -21,6 +22,8 @@ from orthogon.storage._storable import Storable
 
 # From this rate on, a value past the last level costs more than all the rest of a row's error.
 _UNCLIPPED_BITS = 5
+
+_CHUNKS_AT_ONCE = 256
 
 _TINY = np.finfo(np.float32).tiny
 
@@ -86,8 +89,18 @@ class Codec(Storable):
     def __call__(self, X: Any) -> NDArray[np.uint8]:
         """The codes of a 2-D array or CSR matrix of the right width."""
         codes = np.empty((X.shape[0], self.n_outputs), np.uint8)
-        for chunk in chunks(*X.shape):
-            self._encode(as_floats(X[chunk]), codes[chunk])
+        parts = list(chunks(*X.shape))
+
+        def encode(part: slice) -> None:
+            # Half of the work is NumPy's, so each thread takes whole chunks.
+            outer = core.swap_own_limit(int(len(parts) > 1))
+            try:
+                self._encode(as_floats(X[part]), codes[part])
+            finally:
+                core.swap_own_limit(outer)
+
+        for start in range(0, len(parts), _CHUNKS_AT_ONCE):
+            thread_map(encode, parts[start : start + _CHUNKS_AT_ONCE])
         return codes
 
     def _encode(self, X: NDArray[np.floating], codes: NDArray[np.uint8]) -> None:

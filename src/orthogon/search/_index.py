@@ -24,8 +24,8 @@ _WORST = float(np.finfo(np.float32).max)
 # The values of queries, and their candidates, that are held at a time.
 _BATCH_VALUES = 2**21
 
-# The blocks of a Dask array that are encoded at a time, on its own scheduler.
-_DASK_BLOCKS = 64
+# The chunks of rows, or the blocks of a Dask array, whose codes are held at a time.
+_CHUNKS_AT_ONCE = 16
 
 
 class _Contents(NamedTuple):
@@ -263,9 +263,9 @@ def _encode(quantizer: VectorQuantizer, X: Any) -> Iterator[NDArray[np.uint8]]:
     X = quantizer._check_rows(X)
     if is_dask(X):
         codes = apply_to_rows(quantizer._codec, X)
-        starts = range(0, codes.numblocks[0], _DASK_BLOCKS)
-        return (codes.blocks[start : start + _DASK_BLOCKS].compute() for start in starts)
-    return (quantizer._codec(X[chunk]) for chunk in chunks(X.shape[0], 1 + X.shape[1] // 8))
+        starts = range(0, codes.numblocks[0], _CHUNKS_AT_ONCE)
+        return (codes.blocks[start : start + _CHUNKS_AT_ONCE].compute() for start in starts)
+    return (quantizer._codec(X[chunk]) for chunk in chunks(X.shape[0], X.shape[1], _CHUNKS_AT_ONCE))
 
 
 def _check_queries(quantizer: VectorQuantizer, Q: Any) -> Any:

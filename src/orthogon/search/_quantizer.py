@@ -15,6 +15,7 @@ from orthogon.estimator._dask import apply_to_rows, as_row_blocks, is_dask, map_
 from orthogon.search._codec import Codec
 from orthogon.search._fitting import MAX_WIDTH, fit_codec, sample_size
 from orthogon.search._scalars import CORRECTION_BITS
+from orthogon.search._vectors import as_floats, chunks, lengths
 
 
 class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
@@ -91,8 +92,11 @@ class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         """
         self._mark_unfitted()
         check_settings(self)
-        X = self._check_first_rows(X)
+        X = self._check_first_rows(X, finite=False)
         width = check_count("The number of columns", X.shape[1], MAX_WIDTH)
+        # scikit-learn's check would take a mask as large as an array of float16.
+        for part in () if is_dask(X) else chunks(*X.shape):
+            lengths(as_floats(X[part]))
         sample = take_rows(X, None, sample_size(width))[1]
         stream = make_stream(self.random_state)
         self._restore_fitted({"codec": fit_codec(sample, float(self.bits), self.metric, stream)})

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_finite_rows
 
-_CHUNK_VALUES = 2**19
+_CHUNK_VALUES = 2**18
 
 # The squares of lengths between these are safe in float32.
 _SHORTEST, _LONGEST = 1e-12, 1e12
 
 
-def chunks(n_rows: int, width: int) -> Iterator[slice]:
-    """Slices that stay in the cache, and fill whole blocks."""
-    step = 64 * max(_CHUNK_VALUES // (64 * width), 1)
+def chunks(n_rows: int, width: int, count: int = 1) -> Iterator[slice]:
+    """Slices of `count` chunks, each of which stays in the cache and fills whole blocks."""
+    step = count * 64 * max(_CHUNK_VALUES // (64 * width), 1)
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orthogon.distances._threads import thread_map
+from orthogon._utils._threads import thread_map
 from orthogon.nn.backends import _operators
 
 # About this many values make one task for a thread.
