@@ -185,8 +185,9 @@ def test_rows_beyond_the_sample_improve_the_model(monkeypatch):
     assert all_ < 0.8 * few
 
 
-def test_a_time_limit_cuts_the_work_short(monkeypatch):
+def test_a_time_limit_cuts_the_work_short(monkeypatch, set_threads):
     """On a clock that ticks at each reading, so that the machine's speed does not matter."""
+    set_threads(2)
     ticks = iter(range(10**9))
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
     model = TableRegressor(time_limit=600, random_state=0).fit(X, Y)
