@@ -33,3 +33,7 @@ def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
 def widened(x: Tensor) -> Tensor:
     """Convert half precision to float32, and leave other floating dtypes as they are."""
     return cast(x, torch.promote_types(x.dtype, torch.float32))
+
+
+def plus(x: Tensor, bias: Tensor | None) -> Tensor:
+    return x if bias is None else x + bias

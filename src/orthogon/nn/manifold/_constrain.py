@@ -14,7 +14,7 @@ from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
 from orthogon.nn.backends._computed import read_only
 from orthogon.nn.backends._precision import as_autocast_gives
 from orthogon.nn.backends._tensors import check_tensor
-from orthogon.nn.manifold._weights import BakedWeight, MappedWeight, OrthogonalWeight, baked
+from orthogon.nn.manifold._weights import BakedWeight, OrthogonalWeight, baked, make_weight
 
 _Module = TypeVar("_Module", bound=nn.Module)
 
@@ -37,9 +37,10 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
         The module to change.
     name : str, default="weight"
         The name of one of its own parameters, which is initialised and has two or more axes.
-    map : {"exp", "cayley"}, default="exp"
-        The map from skew-symmetric to orthogonal matrices. The Cayley map is faster than the
-        exponential, but needs ever larger parameters as it nears a half turn from the start.
+    map : {"exp", "cayley", "householder"}, default="exp"
+        The map from parameters to orthogonal matrices. "householder" is a product of reflections,
+        and the fastest. The Cayley map is faster than the exponential, but needs ever larger
+        parameters as it nears a half turn from the start.
 
     Returns
     -------
@@ -56,6 +57,7 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
     ----------
     .. [1] M. Lezcano-Casado and D. Martínez-Rubio, "Cheap orthogonal constraints in neural
        networks: a simple parametrization of the orthogonal and unitary group", ICML, 2019.
+    .. [2] A. Mathiasen et al., "What if neural networks had SVDs?", NeurIPS, 2020.
 
     Examples
     --------
@@ -82,7 +84,7 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
     if not names and hasattr(module, "orthogonal"):
         raise ValueError("The module has an attribute 'orthogonal', which is needed. Rename it.")
     flatten = isinstance(module, nn.modules.conv._ConvNd) and name == "weight"
-    source = MappedWeight(weight, map, flatten)
+    source = make_weight(weight, map, flatten)
     source.assign(weight)
     delattr(module, name)
     sources: Any = getattr(module, "orthogonal", nn.ModuleDict())
@@ -168,8 +170,8 @@ class OrthogonalLinear(_Constrained, nn.Linear):
         The width of the output.
     bias : bool, default=True
         Whether to add a trainable bias.
-    map : {"exp", "cayley"}, default="exp"
-        The map from skew-symmetric to orthogonal matrices, as in `orthogonal`.
+    map : {"exp", "cayley", "householder"}, default="exp"
+        The map from parameters to orthogonal matrices, as in `orthogonal`.
     device : torch.device, str or None, default=None
         The device of the parameters. None is torch's default.
     dtype : torch.dtype or None, default=None
@@ -190,6 +192,7 @@ class OrthogonalLinear(_Constrained, nn.Linear):
     ----------
     .. [1] M. Lezcano-Casado and D. Martínez-Rubio, "Cheap orthogonal constraints in neural
        networks: a simple parametrization of the orthogonal and unitary group", ICML, 2019.
+    .. [2] A. Mathiasen et al., "What if neural networks had SVDs?", NeurIPS, 2020.
 
     Examples
     --------
@@ -215,7 +218,7 @@ class OrthogonalLinear(_Constrained, nn.Linear):
         self.out_features = check_count("out_features", out_features, MAX_DIM)
         check_matrix_size(out_features, in_features, "Use GivensLinear, which needs no matrix.")
         like = torch.empty(out_features, in_features, device=device, dtype=dtype)
-        self.orthogonal = nn.ModuleDict({"weight": MappedWeight(like.requires_grad_(), map)})
+        self.orthogonal = nn.ModuleDict({"weight": make_weight(like.requires_grad_(), map)})
         self.register_parameter(
             "bias", nn.Parameter(like.new_empty(out_features)) if bias else None
         )
@@ -250,8 +253,7 @@ class OrthogonalLinear(_Constrained, nn.Linear):
             The output.
         """
         check_tensor("The input", input, self.in_features)
-        y: Tensor = self.orthogonal["weight"].linear(input)
-        return as_autocast_gives(y if self.bias is None else y + self.bias)
+        return as_autocast_gives(self.orthogonal["weight"].linear(input, self.bias))
 
 
 def _original_class(module: nn.Module) -> tuple[Any, tuple[str, ...]]:

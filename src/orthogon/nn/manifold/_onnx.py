@@ -30,3 +30,16 @@ def inverse(M: Tensor) -> Tensor:
     for _ in range(_NEWTON_STEPS):
         X = X @ (two - M @ X)
     return X
+
+
+def triangular_inverse(M: Tensor) -> Tensor:
+    """Invert an upper triangular M exactly, by joining its diagonal blocks in pairs."""
+    size = M.shape[-1]
+    index = torch.arange(size, device=M.device)
+    one = torch.eye(size, dtype=M.dtype, device=M.device)
+    X = one / (M * one).sum(-1, keepdim=True)
+    for level in range((size - 1).bit_length()):
+        block = index // 2**level
+        joins = (block[:, None] + 1 == block) & (block % 2 == 1)
+        X = X - X @ (M * joins) @ X
+    return X

@@ -14,10 +14,8 @@ from orthogon.nn.manifold import _onnx
 from orthogon.nn.manifold._exponential import exponential, times_exponential
 from orthogon.nn.manifold._taylor import identity_like, newton_schulz_step
 
-MAPS = ("exp", "cayley")
 
-
-def check_map(name: object, allowed: tuple[str, ...] = MAPS) -> str:
+def check_map(name: object, allowed: tuple[str, ...]) -> str:
     if not isinstance(name, str) or name not in allowed:
         raise ValueError(f"map must be one of {allowed}, got {name!r}.")
     return name

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from orthogon.nn.backends._interfaces import HasOrthogonalParameters
 from orthogon.nn.backends._precision import full_precision, is_traced_coarsely, widened_for_map
-from orthogon.nn.backends._tensors import cast, widened
-from orthogon.nn.manifold import _stiefel
+from orthogon.nn.backends._tensors import cast, plus, widened
+from orthogon.nn.manifold import _householder, _reflections, _stiefel
 
 
 class OrthogonalWeight(HasOrthogonalParameters):
@@ -42,30 +42,93 @@ class OrthogonalWeight(HasOrthogonalParameters):
         return self
 
 
-class MappedWeight(OrthogonalWeight):
-    """A weight that is the retraction of the parameter `generator` at the fixed matrix `base`.
+class MatrixWeight(OrthogonalWeight):
+    """Base class of the maps of `orthogonal`, which compute matrices with orthonormal columns.
 
-    Both are stored tall; `_stiefel` has the formula. A weight with more than two axes is a batch of
-    matrices in its last two, or if `flatten` one matrix with a row for each index of its first.
+    The weight is that matrix if `tall`, and otherwise its transpose. A weight with more than two
+    axes is a batch of matrices in its last two, or if `flatten` one matrix with a row for each
+    index of its first. The buffer `base` holds the start, and sets the dtype and the device.
     """
 
     base: Tensor
+    tall: bool
 
-    def __init__(self, like: Tensor, map: str, flatten: bool = False) -> None:
+    def __init__(self, like: Tensor, map: str) -> None:
         super().__init__()
-        self.map, self.shape = _stiefel.check_map(map), tuple(like.shape)
-        self.tall, stored = self._layout(flatten)
-        zeros = like.new_zeros(stored)
-        self.generator = nn.Parameter(zeros, like.requires_grad)
-        self.register_buffer("base", zeros.clone())
+        self.map, self.shape = map, tuple(like.shape)
 
     def _layout(self, flatten: bool) -> tuple[bool, tuple[int, ...]]:
-        """Return whether the weight's matrices are tall, and the shape in which they are stored."""
+        """Return whether the weight's matrices are tall, and their shape once they are made so."""
         if flatten or len(self.shape) == 2:
             batch, rows, columns = [], self.shape[0], math.prod(self.shape[1:])
         else:
             batch, (rows, columns) = [math.prod(self.shape[:-2])], self.shape[-2:]
         return rows >= columns, (*batch, max(rows, columns), min(rows, columns))
+
+    def _like_columns(self) -> Tensor:
+        """Return a tensor with the shape, the dtype and the device of the orthonormal columns."""
+        raise NotImplementedError
+
+    def _restart(self, columns: Tensor) -> None:
+        raise NotImplementedError
+
+    def _columns(self) -> Tensor:
+        raise NotImplementedError
+
+    def _times(self, rows: Tensor, bias: Tensor | None) -> Tensor:
+        """Compute `rows @ self().T + bias`, in the dtype of `rows`."""
+        raise NotImplementedError
+
+    def reset_parameters(self) -> None:
+        self.assign(None)
+
+    @torch.no_grad()
+    def assign(self, weight: Tensor | None) -> None:
+        """Restart from the orthogonal matrix nearest to `weight`, or from a random one if None."""
+        like = self._like_columns()
+        if weight is None:
+            self._restart(_stiefel.draw_haar(like))
+        elif not isinstance(weight, Tensor) or weight.shape != self.shape:
+            raise ValueError(
+                f"The weight must be a tensor of shape {self.shape}, got "
+                f"{getattr(weight, 'shape', type(weight).__name__)}."
+            )
+        else:
+            matrix = weight.to(like).reshape((like if self.tall else like.mT).shape)
+            self._restart(_stiefel.nearest_orthonormal(matrix if self.tall else matrix.mT))
+
+    def forward(self) -> Tensor:
+        with full_precision(self.base):
+            W = self._columns()
+        return cast(W if self.tall else W.mT, self.base.dtype).reshape(self.shape)
+
+    def linear(self, x: Tensor, bias: Tensor | None) -> Tensor:
+        """Compute `x @ self().T + bias`, without forming the matrix if the batch is small."""
+        dtype = torch.promote_types(x.dtype, self.base.dtype)
+        if is_traced_coarsely():  # an exported program must also serve any batch
+            return plus(nn.functional.linear(cast(x, dtype), cast(self(), dtype)), bias)
+        rows = widened(cast(x, dtype)).reshape(-1, x.shape[-1])
+        fused = bias is not None and bias.dtype == rows.dtype == dtype and bias.ndim == 1
+        with full_precision(x):
+            y = self._times(rows, bias if fused else None)
+        return plus(cast(y, dtype).reshape(*x.shape[:-1], self.shape[0]), None if fused else bias)
+
+    def extra_repr(self) -> str:
+        return f"shape={self.shape}, map={self.map!r}"
+
+
+class MappedWeight(MatrixWeight):
+    """A weight that is the retraction of the parameter `generator` at the fixed matrix `base`.
+
+    Both are stored tall; `_stiefel` has the formula.
+    """
+
+    def __init__(self, like: Tensor, map: str, flatten: bool = False) -> None:
+        super().__init__(like, map)
+        self.tall, stored = self._layout(flatten)
+        zeros = like.new_zeros(stored)
+        self.generator = nn.Parameter(zeros, like.requires_grad)
+        self.register_buffer("base", zeros.clone())
 
     def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
         # In format 1 every weight was flattened. Such a state brings its layout with it.
@@ -75,51 +138,66 @@ class MappedWeight(OrthogonalWeight):
             self.generator.data, self.generator.grad = self.generator.new_zeros(flat), None
         super()._load_from_state_dict(state, prefix, *rest)
 
-    def reset_parameters(self) -> None:
-        self.assign(None)
+    def _like_columns(self) -> Tensor:
+        return self.base
 
-    @torch.no_grad()
-    def assign(self, weight: Tensor | None) -> None:
-        """Restart from the orthogonal matrix nearest to `weight`, or from a random one if None."""
-        if weight is None:
-            self.base.copy_(_stiefel.draw_haar(self.base))
-        elif not isinstance(weight, Tensor) or weight.shape != self.shape:
-            raise ValueError(
-                f"The weight must be a tensor of shape {self.shape}, got "
-                f"{getattr(weight, 'shape', type(weight).__name__)}."
-            )
-        else:
-            matrix = weight.to(self.base).reshape((self.base if self.tall else self.base.mT).shape)
-            self.base.copy_(_stiefel.nearest_orthonormal(matrix if self.tall else matrix.mT))
+    def _restart(self, columns: Tensor) -> None:
+        self.base.copy_(columns)
         self.generator.zero_()
 
-    def forward(self) -> Tensor:
-        with full_precision(self.base):
-            base, generator = widened_for_map(self.base), widened_for_map(self.generator)
-            W = _stiefel.retract(base, generator, self.map)
-        return cast(W if self.tall else W.mT, self.base.dtype).reshape(self.shape)
+    def _columns(self) -> Tensor:
+        base, generator = widened_for_map(self.base), widened_for_map(self.generator)
+        return _stiefel.retract(base, generator, self.map)
 
-    def linear(self, x: Tensor) -> Tensor:
-        """Compute `x @ self().T`, without forming the matrix if the batch is small."""
-        if is_traced_coarsely():  # an exported program must also serve any batch
-            dtype = torch.promote_types(x.dtype, self.base.dtype)
-            return nn.functional.linear(cast(x, dtype), cast(self(), dtype))
-        base, generator = widened(self.base), widened(self.generator)
-        dtype = torch.promote_types(x.dtype, base.dtype)
-        rows = cast(x, dtype).reshape(-1, x.shape[-1])
-        with full_precision(x):
-            y = _stiefel.times_retracted(
-                rows, cast(base, dtype), cast(generator, dtype), self.map, self.tall
-            )
-        return cast(y, torch.promote_types(x.dtype, self.base.dtype)).reshape(
-            *x.shape[:-1], self.shape[0]
-        )
-
-    def extra_repr(self) -> str:
-        return f"shape={self.shape}, map={self.map!r}"
+    def _times(self, rows: Tensor, bias: Tensor | None) -> Tensor:
+        base, generator = cast(self.base, rows.dtype), cast(self.generator, rows.dtype)
+        return plus(_stiefel.times_retracted(rows, base, generator, self.map, self.tall), bias)
 
     def _orthonormal_tensor(self) -> Tensor:
         return self.base
+
+
+class ReflectedWeight(MatrixWeight):
+    """A product of reflections, whose vectors are the rows of `base + offset`, times fixed `signs`.
+
+    Weight decay shrinks `offset`, and so leads back to the start and not to vectors of zeros.
+    """
+
+    signs: Tensor
+
+    def __init__(self, like: Tensor, map: str, flatten: bool = False) -> None:
+        super().__init__(like, map)
+        tall, (*batch, n, k) = self._layout(flatten)
+        self.tall = tall and n > k  # a square layer's gradient is cheaper in the wide form
+        self.offset = nn.Parameter(like.new_zeros(*batch, k, n), like.requires_grad)
+        self.register_buffer("base", like.new_zeros(*batch, k, n))
+        self.register_buffer("signs", like.new_ones(*batch, k))
+
+    def _like_columns(self) -> Tensor:
+        return self.base.mT
+
+    def _restart(self, columns: Tensor) -> None:
+        vectors, signs = _reflections.factor(columns)
+        self.base.copy_(vectors)
+        self.signs.copy_(signs)
+        self.offset.zero_()
+
+    def _columns(self) -> Tensor:
+        vectors = widened_for_map(self.base) + widened_for_map(self.offset)
+        return _householder.columns(vectors, cast(self.signs, vectors.dtype))
+
+    def _times(self, rows: Tensor, bias: Tensor | None) -> Tensor:
+        vectors = cast(self.base, rows.dtype) + cast(self.offset, rows.dtype)
+        return _householder.times(rows, vectors, cast(self.signs, rows.dtype), bias, self.tall)
+
+
+_WEIGHTS = {"exp": MappedWeight, "cayley": MappedWeight, "householder": ReflectedWeight}
+
+
+def make_weight(like: Tensor, map: str, flatten: bool = False) -> MatrixWeight:
+    """Make the named map's weight in the shape of `like`. Assign to it before use."""
+    weight: MatrixWeight = _WEIGHTS[_stiefel.check_map(map, tuple(_WEIGHTS))](like, map, flatten)
+    return weight
 
 
 class BakedWeight(nn.Module):
@@ -132,8 +210,8 @@ class BakedWeight(nn.Module):
     def forward(self) -> Tensor:
         return self.matrix
 
-    def linear(self, x: Tensor) -> Tensor:
-        return nn.functional.linear(x, self.matrix)
+    def linear(self, x: Tensor, bias: Tensor | None) -> Tensor:
+        return plus(nn.functional.linear(x, self.matrix), bias)
 
 
 @torch.no_grad()

@@ -84,10 +84,11 @@ class OrthogonalRNN(TracingLeaf):
         The width of the state.
     num_layers : int, default=1
         The number of stacked layers. Each takes the states of the one before as its input.
-    map : {"exp", "cayley", "givens", "riemannian"}, default="exp"
+    map : {"exp", "cayley", "givens", "riemannian", "householder"}, default="exp"
         How W is kept orthogonal: by the matrix exponential (expRNN), by the scaled Cayley transform
-        (scoRNN), as a product of rotations (EURNN), or by the optimiser (RGD). The references are
-        in that order. With "riemannian", W must be trained by `RiemannianSGD`.
+        (scoRNN), as a product of rotations (EURNN), by the optimiser (RGD), or as a product of
+        reflections. The references are in that order. With "riemannian", W must be trained by
+        `RiemannianSGD`.
     init : {"henaff", "cayley"}, default="henaff"
         The initial angles of W's 2 × 2 blocks, or of its rotations. "henaff" draws them uniformly
         from (−π, π), and "cayley" draws them near zero.
@@ -132,6 +133,8 @@ class OrthogonalRNN(TracingLeaf):
     .. [3] L. Jing et al., "Tunable efficient unitary neural networks (EUNN) and their application
        to RNNs", ICML, 2017.
     .. [4] S. Wisdom et al., "Full-capacity unitary recurrent neural networks", NIPS, 2016.
+    .. [5] Z. Mhammedi et al., "Efficient orthogonal parametrisation of recurrent neural networks
+       using Householder reflections", ICML, 2017.
 
     Examples
     --------

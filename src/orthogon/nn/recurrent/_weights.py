@@ -1,4 +1,4 @@
-"""The four ways in which an `OrthogonalRNN` keeps its recurrent matrix orthogonal."""
+"""The ways in which an `OrthogonalRNN` keeps its recurrent matrix orthogonal."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ from orthogon.nn.backends._precision import full_precision, widened_for_map
 from orthogon.nn.backends._tensors import widened
 from orthogon.nn.manifold import _stiefel
 from orthogon.nn.manifold._exponential import exponential
-from orthogon.nn.manifold._weights import OrthogonalWeight
+from orthogon.nn.manifold._weights import OrthogonalWeight, ReflectedWeight
 from orthogon.nn.structured._pairs import choose_pairs
 from orthogon.nn.structured._rotations import GivensRotations
 
@@ -71,6 +71,21 @@ class CayleyWeight(ExpWeight):
         return torch.cat([W[:, :kept], -W[:, kept:]], 1)
 
 
+class HouseholderWeight(RecurrentWeight, ReflectedWeight):
+    """A product of as many reflections as there are units, which starts where `ExpWeight` does."""
+
+    def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
+        super().__init__(torch.empty(size, size, device=device, dtype=dtype), "householder")
+        self.offset.requires_grad_()
+
+    def _draw(self) -> None:
+        with full_precision(self.base):
+            self._restart(exponential(_draw_blocks(self.base, self.init)).T)
+
+    def forward(self) -> Tensor:
+        return self._columns().T
+
+
 class GivensWeight(RecurrentWeight, GivensRotations):
     """EURNN: layers of disjoint rotations, as many as in a butterfly that connects all units."""
 
@@ -115,6 +130,7 @@ class RiemannianWeight(RecurrentWeight):
 RECURRENT_WEIGHTS: dict[str, Any] = {
     "exp": ExpWeight,
     "cayley": CayleyWeight,
+    "householder": HouseholderWeight,
     "givens": GivensWeight,
     "riemannian": RiemannianWeight,
 }
