@@ -23,6 +23,7 @@ nanobind_add_module(_orthogon_core NOMINSIZE
   native/core/fourier.cpp
   native/core/layers.cpp
   native/core/pool.cpp
+  native/core/reflections.cpp
   native/core/run.cpp)
 target_include_directories(_orthogon_core PRIVATE native)
 target_link_libraries(_orthogon_core PRIVATE Threads::Threads)

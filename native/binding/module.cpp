@@ -8,6 +8,7 @@
 #include "binding/fourier.h"
 #include "binding/layers.h"
 #include "binding/outputs.h"
+#include "binding/reflections.h"
 #include "binding/release.h"
 #include "core/pool.h"
 #include "core/run.h"
@@ -116,6 +117,7 @@ NB_MODULE(_orthogon_core, module) {
       .def_ro("phase", &Feature::phase);
 
   bind_fourier(module);
+  bind_reflections(module);
   bind_precision<float>(module.def_submodule("single"));
   bind_precision<double>(module.def_submodule("double"));
 }

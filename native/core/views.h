@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "core/fourier_views.h"
+#include "core/reflection_views.h"
 
 namespace orthogon {
 
@@ -189,6 +190,7 @@ struct Target {
   Kernels<float> single_precision;
   Kernels<double> double_precision;
   FourierKernels fourier;
+  ReflectionKernels reflections;
 };
 
 }  // namespace orthogon

@@ -4,6 +4,7 @@
 #include "core/kernels/givens_layer.h"
 #include "core/kernels/project.h"
 #include "core/kernels/recurrence.h"
+#include "core/kernels/reflections.h"
 
 namespace orthogon::ORTHOGON_TARGET {
 
@@ -14,6 +15,7 @@ constexpr Kernels<T> kKernels{transform<T>,    join_pieces<T>, project_blocks<T>
 extern const Target kTarget{kVectorBytes,
                             kKernels<float>,
                             kKernels<double>,
-                            {fourier_apply, fourier_gradient, fourier_gram, embed, scatter}};
+                            {fourier_apply, fourier_gradient, fourier_gram, embed, scatter},
+                            {couple_block, sweep_rows, block_triangle, gradient_columns}};
 
 }  // namespace orthogon::ORTHOGON_TARGET

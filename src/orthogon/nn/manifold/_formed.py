@@ -12,13 +12,14 @@ from torch import Tensor
 
 from orthogon.nn.manifold._reflections import couplings
 
-_BLOCK = 64
+# Larger blocks are faster, but going forward they cost orthogonality if vectors are near parallel.
+_FORWARD_BLOCK, _BACKWARD_BLOCK = 32, 128
 
 
 def forward(U: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
     """Return W and C."""
     C = U.new_empty(U.shape)
-    for first, last in _blocks(len(U)):
+    for first, last in _blocks(len(U), _FORWARD_BLOCK):
         V = U[first:last]
         gram = V @ U[:last].T
         rest = torch.addmm(V, gram[:, :first], C[:first], alpha=-1)
@@ -40,11 +41,11 @@ def backward_from_turn(turn: Tensor, U: Tensor, C: Tensor) -> Tensor:
 
 
 def _finish(F: Tensor, U: Tensor, C: Tensor) -> Tensor:
-    for first, last in _blocks(len(U)):
+    for first, last in _blocks(len(U), _BACKWARD_BLOCK):
         rows = F[first:last]
         rows.addmm_((rows @ C[:last].T).tril_(first - 1), U[:last], alpha=-1)
     return F
 
 
-def _blocks(k: int) -> Iterator[tuple[int, int]]:
-    return ((first, min(first + _BLOCK, k)) for first in range(0, k, _BLOCK))
+def _blocks(k: int, size: int) -> Iterator[tuple[int, int]]:
+    return ((first, min(first + size, k)) for first in range(0, k, size))

@@ -1,7 +1,8 @@
 """Products with W = Q[:, :k]·diag(signs), by the cheapest route that torch's mode allows.
 
 `_reflections` defines Q, and serves complex or batched vectors, tracing, and any derivative beyond
-the first. Otherwise `_sweep` takes a small batch through the blocks, and `_formed` makes W.
+the first. Otherwise `_sweep` or `_sweep_native` takes a small batch through the blocks, and
+`_formed` makes W.
 """
 
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._precision import full_precision
 from orthogon.nn.backends._tensors import plus
-from orthogon.nn.manifold import _formed, _reflections, _sweep
+from orthogon.nn.manifold import _formed, _reflections, _sweep, _sweep_native
 
 
 def columns(U: Tensor, signs: Tensor) -> Tensor:
@@ -81,8 +82,12 @@ class _Sweep(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, U: Tensor, transpose: bool) -> Tensor:
-        y, trace = _sweep.forward(x, U, transpose, ctx.needs_input_grad[1])
-        ctx.transpose = transpose
+        trace: tuple[Tensor | None, ...]
+        ctx.transpose, ctx.native = transpose, _sweep_native.serves(x) and _sweep_native.serves(U)
+        if ctx.native:
+            y, trace = _sweep_native.forward(x, U, transpose)
+        else:
+            y, trace = _sweep.forward(x, U, transpose, ctx.needs_input_grad[1])
         ctx.save_for_backward(x, U, *trace)
         return y
 
@@ -93,6 +98,9 @@ class _Sweep(torch.autograd.Function):
             if _needs_autograd(gradient):
                 plain = partial(_plain_sweep, transpose=ctx.transpose)
                 return *_pull_back(plain, gradient, x, U), None
+            if ctx.native:
+                needs_U = ctx.needs_input_grad[1]
+                return *_sweep_native.backward(gradient, x, U, trace, ctx.transpose, needs_U), None
             for_x, for_U = _sweep.backward(gradient, _sweep.Trace(*trace), ctx.transpose)
             return for_x, None if for_U is None else for_U[: len(U)], None
 
