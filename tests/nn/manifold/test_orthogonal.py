@@ -19,6 +19,7 @@ pytestmark = [
 ]
 
 MAPS = pytest.mark.parametrize("map", ["exp", "cayley"])
+ALL_MAPS = pytest.mark.parametrize("map", ["exp", "cayley", "householder"])
 SHAPES = pytest.mark.parametrize(
     "shape", [(1, 1), (7, 7), (7, 4), (4, 7), (20, 3), (3, 20), (9, 1)]
 )
@@ -31,7 +32,8 @@ def error(W):
 
 
 def generator(layer):
-    return layer.orthogonal["weight"].generator
+    (parameter,) = layer.orthogonal["weight"].parameters()
+    return parameter
 
 
 def skew(d, norm, dtype=torch.float64):
@@ -59,7 +61,7 @@ def test_the_weight_is_the_map_of_a_skew_matrix(map, shape, dtype):
         assert_close(layer(x), x @ W.T + layer.bias)
 
 
-@MAPS
+@ALL_MAPS
 @pytest.mark.parametrize("shape", [(4, 4), (2, 5)])
 @pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
 @pytest.mark.parametrize("size", [0, 9])
@@ -71,7 +73,7 @@ def test_derivatives_at_zero_and_far_from_it(map, shape, dtype, size, as_functio
     assert torch.autograd.gradgradcheck(call, inputs, fast_mode=True)
 
 
-@MAPS
+@ALL_MAPS
 @pytest.mark.parametrize("shape", [(129, 129), (60, 100), (20, 200)])
 @pytest.mark.parametrize("norm", [1e-20, 1, 10, 25, 1000])
 @pytest.mark.parametrize("rank", [2, 500])
@@ -128,13 +130,14 @@ def test_an_ensemble_of_layers_under_vmap():
     assert_close(found, torch.stack([layer(x) for layer in layers]))
 
 
-@MAPS
+@ALL_MAPS
 @pytest.mark.parametrize("sign", [1, -1])
 def test_an_orthogonal_start_is_kept_and_any_other_projected(map, sign):
     layer = nn.Linear(5, 5)
     start = nn.init.orthogonal_(layer.weight).data
     start[0] *= sign * start.det().sign()
-    assert_close(onn.orthogonal(layer, map=map).weight, start, atol=1e-7, rtol=0)
+    rounding = 5e-7 if map == "householder" else 1e-7  # which stores the factors, not the matrix
+    assert_close(onn.orthogonal(layer, map=map).weight, start, atol=rounding, rtol=0)
     for module in (
         nn.Linear(3, 8),
         nn.Conv2d(2, 3, 2),
@@ -157,7 +160,7 @@ def test_memory_is_of_the_order_of_the_weight(map):
     assert error(layer.weight) < 1e-5
 
 
-@MAPS
+@ALL_MAPS
 @pytest.mark.parametrize("d", [5, 128])
 def test_no_stale_matrix_is_ever_served(map, d):
     layer, x = onn.OrthogonalLinear(d, d, bias=False, map=map), torch.randn(4, d)
@@ -183,7 +186,7 @@ def test_no_stale_matrix_is_ever_served(map, d):
     check_changed(y)
 
 
-@MAPS
+@ALL_MAPS
 @pytest.mark.parametrize("shape", [(6, 6), (3, 10)])
 @pytest.mark.parametrize("kind", [torch.optim.SGD, torch.optim.AdamW, torch.optim.LBFGS])
 def test_any_optimiser_solves_procrustes(map, shape, kind):
@@ -312,7 +315,7 @@ def holding(shape, dtype=None):
     return module
 
 
-@MAPS
+@ALL_MAPS
 @pytest.mark.parametrize("shape", [(4, 8, 8), (2, 3, 5, 4), (3, 2, 7), (1, 9, 2)])
 @pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
 def test_a_weight_with_more_axes_is_a_batch_of_matrices_as_in_torch(map, shape, dtype):
@@ -349,14 +352,33 @@ def test_a_computed_weight_serves_as_any_tensor(tmp_path):
     for twin in (W.clone(), W + 0, torch.load(tmp_path / "weight"), copy.deepcopy(W.detach())):
         assert type(twin) is torch.Tensor
         assert torch.equal(twin, W)
-    for backend, weight in [("eager", W.detach()), ("aot_eager", W.detach().clone())]:
-        assert_close(torch.compile(lambda W: W @ W.T, backend=backend)(weight), torch.eye(3))
     parameter = nn.Parameter(W.detach().clone())
     same = nn.Parameter(W.detach())
     for one in (parameter, same):
         one.sum().backward()
         torch.optim.Adam([one], 0.1).step()
     assert torch.equal(same, parameter)
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager", "inductor"])
+# torch raises these about its own code, the first for any argument that has a history.
+@pytest.mark.filterwarnings("ignore:.*(attribute of a Tensor that is not a leaf|torch.jit.script)")
+def test_a_computed_weight_is_an_argument_of_a_compiled_function(backend):
+    def loss(W, x):
+        return (nn.functional.linear(x, W) @ W[:2].T).sin().sum()
+
+    torch.compiler.reset()
+    layer, x = onn.OrthogonalLinear(3, 3), torch.randn(2, 3)
+    compiled = torch.compile(loss, backend=backend, fullgraph=True)
+    for _ in range(2):
+        generator(layer).data.normal_()
+        values = [f(layer.weight, x) for f in (compiled, loss)]
+        assert_close(*((y, torch.autograd.grad(y, generator(layer))) for y in values))
+    assert_close(compiled(W := layer.weight.detach(), x), values[1])
+    with pytest.raises(RuntimeError, match="bake"):
+        W.data += 1
+    with pytest.raises(RuntimeError, match="bake"):
+        torch.compile(lambda W: W.mul_(2), backend=backend)(W)
 
 
 @pytest.mark.parametrize(
@@ -382,7 +404,7 @@ def test_bad_arguments_are_refused_and_change_nothing():
         with pytest.raises(ValueError, match=rf"'{name}' must name .* has \['weight'\]"):
             onn.orthogonal(layer, name)
     with pytest.raises(ValueError, match="map must be one of"):
-        onn.orthogonal(layer, map="householder")
+        onn.orthogonal(layer, map="matrix_exp")
     layer.weight.data[0, 0] = torch.nan
     with pytest.raises(ValueError, match="holds nan"):
         onn.orthogonal(layer)

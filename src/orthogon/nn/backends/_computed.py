@@ -1,6 +1,7 @@
 """A weight that is computed on every read, and so refuses a write that would be lost."""
 
 import copy
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,9 +33,6 @@ class ComputedWeight(Tensor):
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if torch.compiler.is_compiling():
-            with torch._C.DisableTorchFunctionSubclass():
-                return func(*args, **kwargs)
         if any(_guarded(_written(func, args, kwargs))):
             raise RuntimeError(
                 "This weight is computed from the layer's parameters on every read, so a change in "
@@ -44,6 +42,9 @@ class ComputedWeight(Tensor):
             )
         with torch._C.DisableTorchFunctionSubclass():
             result = func(*args, **kwargs)
+            if torch.compiler.is_compiling():
+                _admit_to_compiled_code()
+                return result
             # A marked `_base` would have a base of its own, and the compiler follows that chain.
             if not args or not _is_guarded(args[0]) or func == _GET_BASE:
                 return result
@@ -69,16 +70,36 @@ class ComputedWeight(Tensor):
         return format(self.as_subclass(Tensor), specification)
 
 
-def _written(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Return the arguments that a call writes to, going by torch's naming conventions."""
+def _admit_to_compiled_code() -> None:
+    """Let a computed weight be an argument of a compiled function.
+
+    On that function's first call, torch 2.13 checks its operators in a mode that refuses any
+    subclass which is not on a list. This one has no dispatch of its own, so it is safe to list.
+    """
+    wrappers = sys.modules.get("torch._functorch._aot_autograd.runtime_wrappers")
+    if ComputedWeight not in (listed := getattr(wrappers, "HANDLED_TYPES", (ComputedWeight,))):
+        vars(wrappers)["HANDLED_TYPES"] = (*listed, ComputedWeight)
+
+
+def _is_in_place(func: Any) -> bool:
+    """Whether a function writes to its first argument, going by torch's naming conventions."""
     name = getattr(func, "__name__", "").partition(".")[0]
     if name == "__set__":
-        writes = func.__self__ is Tensor.data
-    else:
-        in_place = name.endswith("_") and not name.endswith("__") and name not in _HARMLESS
-        writes = in_place or name in _WRITING_METHODS or kwargs.get("inplace", False)
-    # `nn.init` passes its target by keyword.
-    return [args[:1], kwargs.get("tensor")] if writes else kwargs.get("out")
+        return func.__self__ is Tensor.data
+    underscored = name.endswith("_") and not name.endswith("__") and name not in _HARMLESS
+    return underscored or name in _WRITING_METHODS
+
+
+# The compiler then calls these instead of tracing them, as in `_precision`.
+_admit_to_compiled_code._dynamo_marked_constant = True  # type: ignore[attr-defined]
+_is_in_place._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def _written(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Return the arguments that a call writes to."""
+    if _is_in_place(func) or kwargs.get("inplace", False):
+        return [args[:1], kwargs.get("tensor")]  # `nn.init` passes its target by keyword
+    return kwargs.get("out")
 
 
 def _is_guarded(value: object) -> bool:
