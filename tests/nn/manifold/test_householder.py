@@ -177,7 +177,8 @@ def test_a_tall_weight_takes_a_reflection_for_each_column():
 def test_it_stays_orthogonal_at_any_size_and_with_a_vector_of_zeros(size):
     layer = make(150, 150, torch.float32, bias=False)
     offset(layer).data.mul_(size)[7] = -layer.orthogonal["weight"].base[7]
-    assert error(W := layer(torch.eye(150))) < 1e-5
+    W = layer(torch.eye(150))
+    assert error(W) < 1e-5
     W.sin().sum().backward()
     assert offset(layer).grad.isfinite().all()
 

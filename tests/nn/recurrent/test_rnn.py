@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from orthogon.nn import OrthogonalRNN, RiemannianSGD, bake, param_groups
 from orthogon.nn.recurrent import _rnn
 
-MAPS = ["exp", "cayley", "givens", "riemannian"]
+MAPS = ["exp", "cayley", "householder", "givens", "riemannian"]
 
 
 def oracle(rnn, x, hx):
@@ -148,7 +148,7 @@ def test_modrelu_without_a_bias_is_linear_at_zero_too():
 def test_each_start_is_orthogonal_with_its_angles(map, init, largest):
     W = OrthogonalRNN(1, 191, map=map, init=init).layers[0].recurrent_weight.detach()
     assert_close(W.T @ W, torch.eye(191))
-    if map in ("exp", "riemannian"):
+    if map in ("exp", "householder", "riemannian"):
         assert 0.9 * largest < torch.linalg.eigvals(W).angle().abs().max() < largest + 1e-5
     if map == "givens":
         assert W.count_nonzero() == 191**2

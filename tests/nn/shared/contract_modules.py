@@ -54,6 +54,10 @@ MAKERS = {
     "OrthogonalRNN riemannian": rnn(5, 2, map="riemannian"),
     "OrthogonalRNN wide givens": rnn(86, map="givens"),
     "OrthogonalRNN tanh both ways": rnn(4, nonlinearity="tanh", bidirectional=True, bias=False),
+    "OrthogonalLinear householder": lambda: onn.OrthogonalLinear(WIDTH, WIDTH, map="householder"),
+    "SVDLinear householder": lambda: onn.SVDLinear(WIDTH, 7, 5, map="householder"),
+    "orthogonal batch householder": lambda: onn.orthogonal(Heads(), map="householder"),
+    "OrthogonalRNN householder": rnn(5, map="householder"),
 }
 
 

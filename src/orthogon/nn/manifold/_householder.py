@@ -26,11 +26,12 @@ def columns(U: Tensor, signs: Tensor) -> Tensor:
 
 def times(x: Tensor, U: Tensor, signs: Tensor, bias: Tensor | None, transpose: bool) -> Tensor:
     """Compute x @ W + bias or x @ W.T + bias, forming W only if that is cheaper."""
-    (k, n), y = U.shape, x
+    k, n = U.shape
+    y: Tensor = x
     if _forming_is_cheaper(x.shape[0], k, n):
         if k == n and not transpose and _is_eager(U):
-            y = _SquareLinear.apply(x, U, signs, bias)
-            return y
+            result: Tensor = _SquareLinear.apply(x, U, signs, bias)
+            return result
         W = columns(U, signs)
         return nn.functional.linear(x, W if transpose else W.T, bias)
     if transpose:

@@ -1,4 +1,4 @@
-"""The exponential and the inverse as a fixed number of products, since ONNX has neither.
+"""The exponential and inverses as a fixed number of products, since ONNX has neither.
 
 They depend on parameters alone, so a runtime computes them once, as it loads the model.
 """
