@@ -73,6 +73,8 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/hashing.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/evolution.py
 	$(BIN)/python benchmarks/layers.py
+	$(BIN)/python benchmarks/reflections.py
+	$(if $(DATA),$(BIN)/python benchmarks/deep_network.py "$(DATA)")
 	$(BIN)/python benchmarks/actors.py
 
 bench-accuracy: .venv/.orthogon

@@ -1,16 +1,12 @@
-"""The PyTorch layers against torch's own, geotorch and POGO: a forward and backward pass each."""
+"""The Givens and recurrent layers and the operators against their peers, forward and backward."""
 
 import copy
-import math
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any
 
-import geotorch
 import torch
 from timing import Call, describe_machine, duration, header, race, row, times
 from torch import Tensor, nn
-from torch.nn.utils import parametrizations
 
 import orthogon
 import orthogon.nn as onn
@@ -37,74 +33,6 @@ def step(module: nn.Module, x: Tensor, after: Callable[[], Any] = lambda: None) 
     return call
 
 
-def with_large_generator(layer: Any) -> Any:
-    """Set the layer's matrix parameter to a dense skew-symmetric matrix of spectral norm π."""
-    (parameter,) = (p for p in layer.parameters() if p.ndim == 2)
-    A = torch.randn(parameter.shape).tril(-1)
-    A = A - A.T
-    parameter.data = A * math.pi / torch.linalg.matrix_norm(A, 2)
-    return layer
-
-
-def peers(d: int, x: Tensor) -> dict[str, Call]:
-    calls = {}
-    for name in ("matrix_exp", "cayley", "householder"):
-        layer = parametrizations.orthogonal(nn.Linear(d, d), orthogonal_map=name)
-        calls[f"torch `{name}`"] = step(
-            layer if name == "householder" else with_large_generator(layer), x
-        )
-    geotorch.orthogonal(layer := nn.Linear(d, d))
-    calls["geotorch"] = step(with_large_generator(layer), x)
-    if find_spec("pogo"):
-        import pogo.base
-
-        nn.init.orthogonal_((layer := nn.Linear(d, d)).weight)
-        optimizer = pogo.POGO([layer.weight], pogo.base.SGD(), 1e-6, flatten_fn=lambda W: W[None])
-        calls["`nn.Linear` and POGO's step"] = step(layer, x, optimizer.step)
-    return calls
-
-
-def orthogonal_layers() -> None:
-    shapes = [(d, batch) for batch in (BATCH, 4096) for d in (512, 1024)]
-    results = []
-    for d, batch in shapes:
-        x, ours = torch.randn(batch, d), with_large_generator(onn.OrthogonalLinear(d, d))
-        calls = {
-            "ours": step(ours, x),
-            'ours, `map="cayley"`': step(
-                with_large_generator(onn.OrthogonalLinear(d, d, map="cayley")), x
-            ),
-            **peers(d, x),
-            "`nn.Linear`": step(nn.Linear(d, d), x),
-            "ours, baked": step(onn.bake(copy.deepcopy(ours)), x),
-        }
-        results.append(race(calls, rounds=5))
-    header("Time over `OrthogonalLinear`'s", "layer", *(f"d = {d}, batch {n}" for d, n in shapes))
-    row("`OrthogonalLinear`", *(duration(t["ours"]) for t in results))
-    for name in list(results[0])[1:]:
-        row(name, *(times(t[name] / t["ours"]) for t in results))
-
-
-def drift() -> None:
-    header(
-        "After 10,000 steps of Adam at 0.001, d = 512", "map", "‖A‖₂", "‖WᵀW − I‖, largest entry"
-    )
-    for name in ("exp", "cayley"):
-        layer, target = (
-            onn.OrthogonalLinear(512, 512, False, map=name),
-            torch.randn(512, 512) / 512**0.5,
-        )
-        optimizer = torch.optim.Adam(layer.parameters(), 1e-3, fused=True)
-        for _ in range(10_000):
-            optimizer.zero_grad()
-            x = torch.randn(16, 512)
-            (layer(x) - x @ target).square().mean().backward()
-            optimizer.step()
-        (X,), W = layer.parameters(), layer.weight.detach().double()
-        norm = torch.linalg.matrix_norm((X - X.T).detach() / 2, 2)
-        row(f'`"{name}"`', f"{norm:.3g}", f"{(W.T @ W - torch.eye(512)).abs().max():.1e}")
-
-
 def bare_products(x: Tensor, size: int) -> Call:
     """Make a call that does only a recurrent layer's matrix products, on preallocated states."""
     W, T = torch.eye(size), torch.randn(x.shape[2], size)
@@ -125,7 +53,7 @@ def bare_products(x: Tensor, size: int) -> Call:
 
 def recurrent() -> None:
     x = torch.randn(1020, BATCH, 10)
-    maps = ("exp", "cayley", "givens", "riemannian")
+    maps = ("exp", "cayley", "householder", "givens", "riemannian")
     calls = {name: step(onn.OrthogonalRNN(10, 190, map=name), x) for name in maps}
     # With its default initialisation, nn.RNN's gradients would decay to slow subnormal numbers.
     nn.init.orthogonal_((peer := nn.RNN(10, 190, nonlinearity="relu")).weight_hh_l0)  # type: ignore[arg-type]
@@ -242,7 +170,7 @@ def operators() -> None:
 
 
 if __name__ == "__main__":
-    describe_machine(["torch", "geotorch", "pot", *["pogo-torch"] * bool(find_spec("pogo"))])
-    for part in (operators, givens, recurrent, orthogonal_layers, drift):
+    describe_machine(["torch", "pot"])
+    for part in (operators, givens, recurrent):
         torch.manual_seed(0)
         part()
