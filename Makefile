@@ -75,6 +75,8 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/evolution.py
 	$(BIN)/python benchmarks/bbob.py
 	$(BIN)/python benchmarks/layers.py
+	$(BIN)/python benchmarks/reflections.py
+	$(if $(DATA),$(BIN)/python benchmarks/deep_network.py "$(DATA)")
 	$(BIN)/python benchmarks/actors.py
 
 bench-accuracy: .venv/.orthogon

@@ -8,6 +8,7 @@
 #include "binding/fourier.h"
 #include "binding/layers.h"
 #include "binding/outputs.h"
+#include "binding/reflections.h"
 #include "binding/release.h"
 #include "binding/search.h"
 #include "binding/transport.h"
@@ -137,6 +138,7 @@ NB_MODULE(_orthogon_core, module) {
 
   bind_fourier(module);
   bind_search(module);
+  bind_reflections(module);
   bind_precision<float>(module.def_submodule("single"));
   bind_precision<double>(module.def_submodule("double"));
 }

@@ -1,4 +1,4 @@
-"""The exponential and the inverse as a fixed number of products, since ONNX has neither.
+"""The exponential and inverses as a fixed number of products, since ONNX has neither.
 
 They depend on parameters alone, so a runtime computes them once, as it loads the model.
 """
@@ -29,4 +29,17 @@ def inverse(M: Tensor) -> Tensor:
     X = M.transpose(-1, -2) / M.square().sum((-1, -2), keepdim=True)
     for _ in range(_NEWTON_STEPS):
         X = X @ (two - M @ X)
+    return X
+
+
+def triangular_inverse(M: Tensor) -> Tensor:
+    """Invert an upper triangular M exactly, by joining its diagonal blocks in pairs."""
+    size = M.shape[-1]
+    index = torch.arange(size, device=M.device)
+    one = torch.eye(size, dtype=M.dtype, device=M.device)
+    X = one / (M * one).sum(-1, keepdim=True)
+    for level in range((size - 1).bit_length()):
+        block = index // 2**level
+        joins = (block[:, None] + 1 == block) & (block % 2 == 1)
+        X = X - X @ (M * joins) @ X
     return X
