@@ -21,6 +21,10 @@ constexpr size_t kRowsPerFarSweep = 22 * kProductRows;
 // The next group is prefetched only if it can share the second-level cache with this one.
 constexpr size_t kMostLookaheadBytes = 128 << 10;
 
+// Tall tiles need enough rows to share among threads, and must fit in the second-level cache.
+constexpr size_t kFewestTallTiles = 8;
+constexpr size_t kMostTallTileBytes = 512 << 10;
+
 // The size of a task: small enough to balance the threads, and far above the cost of claiming it.
 constexpr double kCyclesPerTask = 30'000;
 
@@ -60,6 +64,18 @@ Layout choose_layout(const Plan<T>& widest, Cost cost, size_t rows, bool strided
     if (stage.kind == StageKind::kDense) group = sweep_rows(stage.matrix);
   }
   return {false, std::min(group, rows), stride, cost.rows};
+}
+
+template <class T>
+bool suits_tall_tiles(const Plan<T>& plan, size_t rows) {
+  const auto count = [&](StageKind kind) {
+    return size_t(std::count_if(plan.stages, plan.stages + plan.n_stages,
+                                [&](const Stage<T>& stage) { return stage.kind == kind; }));
+  };
+  const size_t rotating = count(StageKind::kGivens);
+  return rotating > 0 && rotating + count(StageKind::kScale) == plan.n_stages &&
+         rows >= kFewestTallTiles * kTallTileRows<T> &&
+         plan.dim * kTallTileRows<T> * sizeof(T) <= kMostTallTileBytes;
 }
 
 // The step that spreads the prefetches for a group over all of its Hadamard passes.
@@ -152,6 +168,7 @@ void transform(const Plan<T>& plan, View<const T> from, View<T> to, size_t rows)
     return;
   }
   Layout layout = choose_layout(plan, plan_cost(plan), rows, strided);
+  if (layout.tiled && suits_tall_tiles(plan, rows)) layout.group = kTallTileRows<T>;
   if (!strided) layout.lookahead = lookahead_step(plan, layout);
   layout.row_cycles += kMemoryCost * double(ceil_div(plan.dim, lanes<T>()));
   for_rows<T>(rows, layout, 2, [&](const Scratch<T>& scratch, size_t begin, size_t end) {

@@ -22,6 +22,10 @@ constexpr size_t kLineBytes = 64;
 template <class T>
 constexpr size_t kTileRows = kLineBytes / sizeof(T);
 
+// Scattered rotations are faster on a taller tile, which spreads the cost of reading their indices.
+template <class T>
+constexpr size_t kTallTileRows = 2 * kTileRows<T>;
+
 // Rows that the dense product holds in registers at once, two vectors each.
 constexpr size_t kProductRows = 6;
 

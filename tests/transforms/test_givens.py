@@ -32,6 +32,17 @@ def test_rotations_act_as_in_order_however_the_core_links_them(dim, data):
     assert_allclose(t.apply(x[0]), expected[0], atol=1e-13)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_rows", [255, 256, 257, 273, 300])
+@pytest.mark.parametrize("order", "CF")
+def test_many_rows_in_tall_tiles_match_the_matrix(dtype, n_rows, order):
+    t = Kac(37, random_state=0) @ Kac(37, random_state=1).T
+    x = np.random.default_rng(0).standard_normal((n_rows, 37)).astype(dtype, order)
+    expected, tolerance = x @ t.matrix().T, 100 * np.finfo(dtype).eps
+    assert_allclose(t.apply(x), expected, atol=tolerance)
+    assert_allclose(t.apply(x, out=x), expected, atol=tolerance)
+
+
 def test_no_rotations_is_the_identity():
     assert_array_equal(Givens(3, [], []).matrix(), np.eye(3))
 

@@ -1,7 +1,7 @@
 // Stages that act on one or two coordinates at a time. Depth is as in hadamard.h.
 #pragma once
 
-#include "core/kernels/vector.h"
+#include "core/kernels/lookahead.h"
 
 namespace orthogon::ORTHOGON_TARGET {
 
@@ -68,13 +68,18 @@ ORTHOGON_INLINE void givens(T* x, const Rotation<T>* rotations, size_t count) {
   if constexpr (AtOnce > 1) givens<T, Depth, Length, 1>(x, rotations, count);
 }
 
+// A tile's worth of the next group is prefetched meanwhile, in step with the rotations.
 template <class T, size_t Depth>
-void scheduled_givens(T* x, const Rotation<T>* rotations, size_t count, const std::uint32_t* runs) {
-  for (const Rotation<T>* end = rotations + count; rotations != end; runs += 2) {
+void scheduled_givens(T* x, const Stage<T>& stage, Lookahead& ahead) {
+  const size_t lines = Depth > 1 && ahead.step ? stage.size * Depth / kTileRows<T> : 0;
+  const std::uint32_t* runs = stage.runs;
+  for (size_t done = 0, owed = 0; done != stage.step; runs += 2) {
     const size_t single = runs[0], linked = runs[1];
-    givens<T, Depth, 1>(x, rotations, single);
-    givens<T, Depth, 2>(x, rotations + single, linked);
-    rotations += single + linked;
+    givens<T, Depth, 1>(x, stage.rotations + done, single);
+    givens<T, Depth, 2>(x, stage.rotations + done + single, linked);
+    done += single + linked;
+    for (owed += lines * (single + linked); owed >= stage.step; owed -= stage.step)
+      ahead.advance<1>();
   }
 }
 

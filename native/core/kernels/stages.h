@@ -29,7 +29,7 @@ void run_in_place(const Stage<T>& stage, Rows<T> x, size_t rows, Lookahead& ahea
     } else if (stage.kind == StageKind::kLayer) {
       layer<T, Depth>(x[r], stage.size, stage.step, stage.values);
     } else {
-      scheduled_givens<T, Depth>(x[r], stage.rotations, stage.step, stage.runs);
+      scheduled_givens<T, Depth>(x[r], stage, ahead);
     }
   }
 }
@@ -82,10 +82,26 @@ View<const T> run_plan(const Plan<T>& plan, View<const T> from, const Scratch<T>
   return {result.data, result.stride, 1};
 }
 
+// A plan of scales and scattered rotations alone, in place on a tall tile.
+template <class T>
+View<const T> run_tall(const Plan<T>& plan, T* tile, Lookahead& ahead) {
+  constexpr size_t kDepth = kTallTileRows<T>;
+  for (const Stage<T>* stage = plan.stages; stage != plan.stages + plan.n_stages; ++stage) {
+    if (stage->kind == StageKind::kGivens) {
+      scheduled_givens<T, kDepth>(tile, *stage, ahead);
+    } else {
+      scale<T, kDepth>(tile + stage->offset * kDepth, stage->size, stage->values);
+    }
+  }
+  return {tile, 1, kDepth};
+}
+
 template <class T>
 void transform(const Plan<T>& plan, View<const T> from, View<T> to, const Scratch<T>& scratch,
                size_t begin, size_t end) {
-  const View<T> work = scratch_view(scratch.areas[0], scratch.stride, scratch.tiled);
+  const bool tall = scratch.tiled && scratch.group == kTallTileRows<T>;
+  const View<T> work = tall ? View<T>{scratch.areas[0], 1, kTallTileRows<T>}
+                            : scratch_view(scratch.areas[0], scratch.stride, scratch.tiled);
   for (size_t row = begin; row < end; row += scratch.group) {
     const size_t rows = least(scratch.group, end - row);
     View<const T> source = from_row(from, row);
@@ -99,7 +115,14 @@ void transform(const Plan<T>& plan, View<const T> from, View<T> to, const Scratc
     }
     const Rows<T> direct{target.column_stride == 1 ? target.data : nullptr, target.row_stride};
     Lookahead ahead{row_address(from, row + rows), row_address(to, row + rows), scratch.lookahead};
-    copy(run_plan(plan, source, scratch, direct, rows, ahead), target, rows, plan.dim);
+    if (!tall) {
+      copy(run_plan(plan, source, scratch, direct, rows, ahead), target, rows, plan.dim);
+      continue;
+    }
+    const View<const T> result = run_tall(plan, work.data, ahead);
+    // By halves, since so many rows of output would evict one another.
+    for (size_t r = 0; r < rows; r += kTileRows<T>)
+      copy(from_row(result, r), from_row(target, r), least(kTileRows<T>, rows - r), plan.dim);
   }
 }
 

@@ -18,17 +18,43 @@ ORTHOGON_INLINE constexpr Register subset_of(Register bits) {
   return subset;
 }
 
-ORTHOGON_INLINE size_t cell_of(const CodeGroup& group, float value) {
-  const float place = (value + kGridReach) * (float(group.cells) / (2 * kGridReach));
-  const float last = float(group.cells - 1), above = place > 0 ? place : 0;
-  return size_t(int(above < last ? above : last));
+// For each value, the first of its cell's four entries in the group's tables.
+ORTHOGON_INLINE void find_cells(const CodeGroup& group, const float* values, size_t count,
+                                std::int32_t* cells) {
+  const float density = float(group.cells) / (2 * kGridReach), last = float(group.cells - 1);
+  const auto clamped = [=](auto value) {
+    const auto place = (value + kGridReach) * density;
+    const auto above = place > 0 ? place : 0;
+    return above < last ? above : last;
+  };
+  size_t j = 0;
+  for (; j + kRows <= count; j += kRows) {
+    store(cells + j, 4 * __builtin_convertvector(clamped(load(values + j)), Vector<std::int32_t>));
+  }
+  for (; j < count; ++j) cells[j] = 4 * std::int32_t(clamped(values[j]));
+}
+
+// From four values for each row in turn, to a vector over the rows for each of the four.
+template <size_t... Lane>
+ORTHOGON_INLINE void separate(const float* mixed, Floats* apart, std::index_sequence<Lane...>) {
+  const auto even = [](Floats a, Floats b) { return shuffle<float, (2 * Lane)...>(a, b); };
+  const auto odd = [](Floats a, Floats b) { return shuffle<float, (2 * Lane + 1)...>(a, b); };
+  const Floats a = load(mixed), b = load(mixed + kRows);
+  const Floats c = load(mixed + 2 * kRows), d = load(mixed + 3 * kRows);
+  apart[0] = even(even(a, b), even(c, d));
+  apart[1] = even(odd(a, b), odd(c, d));
+  apart[2] = odd(even(a, b), even(c, d));
+  apart[3] = odd(odd(a, b), odd(c, d));
 }
 
 // A state is the last six bits. A bit of `decisions` is the seventh bit on its best path.
 template <size_t... State>
-ORTHOGON_INLINE void advance(const Floats* before, const Floats* errors, Floats* after,
+ORTHOGON_INLINE void advance(const Floats* before, const float* gaps, float weight, Floats* after,
                              std::uint32_t* decisions, std::index_sequence<State...>) {
-  const Floats error[4] = {errors[0], errors[1], errors[2], errors[3]};
+  Floats error[4];
+  separate(gaps, error, Lanes<float>{});
+  ORTHOGON_UNROLL
+  for (Floats& own : error) own = own * own * weight;
   Words halves[2] = {};
   const auto choose = [&](auto constant) {
     constexpr unsigned kState = constant;
@@ -46,22 +72,21 @@ ORTHOGON_INLINE void advance(const Floats* before, const Floats* errors, Floats*
 // Fills `decisions`, and returns the state in which the best path ends.
 inline Words find_paths(const CodeView& code, const float* rows, size_t count,
                         std::uint32_t* decisions) {
-  Floats costs[2][kStates], errors[kUnitCoordinates][4] = {};
+  Floats costs[2][kStates];
+  alignas(Floats) float gaps[kUnitCoordinates][4 * kRows] = {};  // to each subset's nearest level
+  std::int32_t cells[kUnitCoordinates];
   Floats *before = costs[0], *after = costs[1];
   for (size_t state = 0; state < kStates; ++state) before[state] = Floats{} + (state ? 1e30f : 0.f);
   for (const CodeUnit* unit = code.units; unit < code.units + code.n_units; ++unit) {
     const CodeGroup group = *unit->group;
     for (size_t r = 0; r < count; ++r) {
       const float* values = rows + r * code.coordinates + unit->first;
-      for (size_t j = 0; j < unit->count; ++j) {
-        const auto gaps = load<float, 4>(group.nearest + 4 * cell_of(group, values[j])) - values[j];
-        const auto squares = gaps * gaps * group.weight;
-        ORTHOGON_UNROLL
-        for (size_t subset = 0; subset < 4; ++subset) errors[j][subset][r] = squares[subset];
-      }
+      find_cells(group, values, unit->count, cells);
+      for (size_t j = 0, n = unit->count; j < n; ++j)
+        store<float, 4>(gaps[j] + 4 * r, load<float, 4>(group.nearest + cells[j]) - values[j]);
     }
     for (size_t j = 0; j < unit->count; ++j) {
-      advance(before, errors[j], after, decisions + 2 * kRows * (unit->first + j),
+      advance(before, gaps[j], group.weight, after, decisions + 2 * kRows * (unit->first + j),
               std::make_index_sequence<kStates>());
       Floats* const used = before;
       before = after, after = used;
@@ -98,8 +123,10 @@ inline void encode(const CodeView& code, float* rows, size_t count, std::uint8_t
     }
     for (size_t r = 0; r < count; ++r) {
       float* values = rows + r * code.coordinates + unit.first;
-      for (size_t j = 0; j < unit.count; ++j) {
-        const size_t entry = 4 * cell_of(group, values[j]) + indices[j][r];
+      std::int32_t cells[kUnitCoordinates];
+      find_cells(group, values, unit.count, cells);
+      for (size_t j = 0, n = unit.count; j < n; ++j) {
+        const size_t entry = size_t(cells[j]) + indices[j][r];
         indices[j][r] = group.choices[entry];
         values[j] = group.nearest[entry];
       }
