@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon.ensembles._directions import MatrixDirections
 from orthogon.search._index import VectorIndex
 from orthogon.search._rows import Ids
 from orthogon.search._vectors import as_floats, centred, directions, lengths, squares
@@ -20,9 +21,11 @@ class RecallProbe:
         self._queries, self._own = as_floats(queries), ids[:, None]
         if self._codec.metric == "ip":
             sizes = lengths(self._queries)
-            self._probes = (self._queries / np.where(sizes, sizes, 1)[:, None]).astype(np.float32)
+            probes = self._queries / np.where(sizes, sizes, 1)[:, None]
         else:
-            self._probes = self._moved(self._queries)
+            probes = self._moved(self._queries)
+        # The core's product, since the idle threads of BLAS would spin during the encoding.
+        self._probes = MatrixDirections(probes, np.ones(len(probes)))
         self._keys = np.full((len(ids), NEIGHBOURS), -np.inf, np.float32)
         self._truth = np.full(self._keys.shape, -1)
 
@@ -33,13 +36,12 @@ class RecallProbe:
     def observe(self, X: NDArray[Any], ids: Ids) -> None:
         """Take in the index's next rows. Of rows that tie, the first is the nearer, as in it."""
         moved = self._moved(as_floats(X))
-        keys = self._probes @ moved.T
+        keys = self._probes.project(moved).values
         if self._codec.metric != "ip":
-            keys -= squares(moved) / 2
-        keys[self._own == ids] = -np.inf
-        for query in np.flatnonzero(keys.max(axis=1) > self._keys[:, -1]):
-            better = keys[query] > self._keys[query, -1]
-            merged = np.concatenate([self._keys[query], keys[query, better]])
+            keys -= squares(moved)[:, None] / 2
+        for query in np.flatnonzero(keys.max(axis=0) > self._keys[:, -1]):
+            better = (keys[:, query] > self._keys[query, -1]) & (ids != self._own[query])
+            merged = np.concatenate([self._keys[query], keys[better, query]])
             order = np.argsort(-merged, kind="stable")[:NEIGHBOURS]
             self._keys[query] = merged[order]
             self._truth[query] = np.concatenate([self._truth[query], ids[better]])[order]
