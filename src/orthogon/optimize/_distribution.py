@@ -17,6 +17,9 @@ Reals = NDArray[np.float64]
 # An eigenvalue below this share of the largest is rounding error.
 _LEAST_EIGENVALUE = 4e-16
 
+# The share of the correlations that may be learnt before they are put to use.
+_MOST_PENDING = 0.02
+
 
 class Tuning(NamedTuple):
     """Factors on the published rates, for mirrored orthogonal samples.
@@ -90,7 +93,8 @@ class Distribution:
         self.weights = np.array([moving, *(w for own in learners for w in (own.better, own.worse))])
         self._root = self._inverse = None if diagonal or d == 1 else np.eye(d)
         self._pending = np.zeros((0, 0) if self._root is None else (d, d))
-        self._period = max(1, int(1 / (10 * d * (self._full.one + self._full.many))))
+        # Generations between decompositions, which cost d³ and leave the shape that far behind.
+        self._period = max(1, int(_MOST_PENDING / (self._full.one + self._full.many)))
         self._n_updates = 0
 
     def steps(self, normals: Reals) -> Reals:
