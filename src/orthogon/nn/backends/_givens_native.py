@@ -3,6 +3,7 @@
 The gradients of the parameters are packed in one vector: the angles', the scale's, then the bias's.
 """
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from orthogon.nn.backends import _modes
-from orthogon.nn.backends._operators import Function, for_export, kernels, operator
+from orthogon.nn.backends._operators import Function, apply_function, for_export, kernels, operator
 
 
 def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
@@ -20,12 +21,8 @@ def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: 
     """
     if _modes.is_exporting():
         forward = _exported
-    elif not torch.is_grad_enabled():
-        forward = _forward
-    elif torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
-        forward = _Layer.apply
     else:
-        forward = _apply_eagerly
+        forward = partial(apply_function, _Layer) if torch.is_grad_enabled() else _forward
     result: Tensor = forward(x, pairs, angles, scale, bias)
     return result
 
@@ -98,10 +95,6 @@ class _Layer(Function):
 
 
 _exported = for_export(_forward, _Layer)
-
-# Outside `torch.func`, `apply` binds its arguments to a signature and then calls this. The binding
-# takes a third of the forward pass of a small layer, so eager calls skip it.
-_apply_eagerly = super(torch.autograd.Function, _Layer).apply
 
 
 class _Backward(Function):

@@ -9,7 +9,13 @@ from torch.autograd import forward_ad
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._keys import PACKED, Key, resolve_key
 from orthogon.nn.backends._nonlinearity import Feature
-from orthogon.nn.backends._operators import Function, for_export, loop_over_batch, operator
+from orthogon.nn.backends._operators import (
+    Function,
+    apply_function,
+    for_export,
+    loop_over_batch,
+    operator,
+)
 from orthogon.nn.backends._precision import full_precision
 from orthogon.nn.backends._tensors import cast, widened
 
@@ -20,7 +26,7 @@ def multiply(x: Tensor, key: Key, width: int, adjoint: bool = False) -> Tensor:
         traced: Tensor = _exported(x, *key, width, "adjoint" if adjoint else "forward")
         return traced
     function = _MultiplyWithTangent if _modes.in_forward_mode() else _Multiply
-    result: Tensor = function.apply(x, *key, width, adjoint)
+    result: Tensor = apply_function(function, x, *key, width, adjoint)
     return result
 
 
@@ -35,7 +41,7 @@ def features(x: Tensor, key: Key, feature: Feature) -> Tensor:
     elif key.recipe == PACKED:
         result = _Traced.apply(x, *key, feature.outputs, "features")
     else:
-        result = _Features.apply(x, *key, *feature)
+        result = apply_function(_Features, x, *key, *feature)
     return result
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._functorch.utils import unwrap_dead_wrappers
 
 from orthogon._utils._runtime import PRECISIONS, core, triton_status
 from orthogon.nn.backends import _modes
@@ -110,6 +111,13 @@ class Function(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         """Save nothing, which suits a subclass that has no derivative."""
+
+
+def apply_function(function: type[Function], *arguments: Any) -> Any:
+    """`function.apply`, less its binding of defaults, which costs as much as a small layer."""
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        return function.apply(*arguments)
+    return super(torch.autograd.Function, function).apply(*unwrap_dead_wrappers(arguments))
 
 
 def is_native(x: Tensor) -> bool:
