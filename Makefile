@@ -27,7 +27,7 @@ CHECKS := check-sanitizers check-arm check-oldest check-installs
 .PHONY: $(CHECKS) check-huge check-fuzz
 
 demo: .venv/.orthogon
-	$(BIN)/orthogon compare --output demo.png
+	$(BIN)/python examples/demo.py demo.png
 
 test: lint docs
 	$(PYTEST)
@@ -70,6 +70,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/shapes.py
 	$(BIN)/python benchmarks/ridge.py
 	$(BIN)/python benchmarks/tables.py $(if $(DATA),"$(DATA)")
+	$(if $(DATA),$(BIN)/python benchmarks/commands.py "$(DATA)")
 	$(BIN)/python benchmarks/distances.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/hashing.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/evolution.py
@@ -80,15 +81,15 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/actors.py
 
 bench-accuracy: .venv/.orthogon
-	$(if $(DATA),,$(error Name the folder that docs/accuracy.md describes: make $@ DATA=folder))
+	$(if $(DATA),,$(error Name the folder that docs/measurements/index.md describes: make $@ DATA=folder))
 	$(BIN)/python benchmarks/accuracy.py "$(DATA)"
 
 bench-tables: .venv/.bench
-	$(if $(DATA),,$(error Name the folder that docs/table-models.md describes: make $@ DATA=folder))
+	$(if $(DATA),,$(error Name the folder that docs/measurements/tables.md describes: make $@ DATA=folder))
 	$(BIN)/python benchmarks/table_models.py "$(DATA)" $(PARTS)
 
 bench-search: .venv/.orthogon .venv/.torch
-	$(if $(DATA),,$(error Name the folder that docs/accuracy.md describes: make $@ DATA=folder))
+	$(if $(DATA),,$(error Name the folder that docs/measurements/index.md describes: make $@ DATA=folder))
 	$(PIP) --group bench-search
 	$(BIN)/python benchmarks/search.py "$(DATA)" $(PARTS)
 

@@ -5,30 +5,42 @@ theme:
 
 nav:
   - index.md
-  - tutorial.md
-  - search-tutorial.md
-  - migrating.md
-  - choosing.md
-  - Guide:
-      - transforms.md
+  - Tutorials:
+      - tutorial.md
+      - search-tutorial.md
+      - migrating.md
+  - Guides:
+      - choosing.md
+      - table-models.md
+      - tables.md
+      - search.md
+      - pytorch.md
+      - deployment.md
       - features.md
       - ridge.md
-      - tables.md
-      - table-models.md
-      - search.md
+      - transforms.md
       - distances.md
       - hashing.md
       - optimisation.md
-      - pytorch.md
-      - deployment.md
       - policies.md
       - command-line.md
-  - reference.md
-  - performance.md
-  - accuracy.md
-  - reproductions.md
-  - formats.md
-  - architecture.md
+  - Measurements:
+      - measurements/index.md
+      - measurements/tables.md
+      - measurements/search.md
+      - measurements/layers.md
+      - measurements/speed.md
+      - measurements/accuracy.md
+      - measurements/distances.md
+      - measurements/hashing.md
+      - measurements/optimisation.md
+      - measurements/commands.md
+      - reproductions.md
+  - Reference:
+      - reference.md
+      - formats.md
+      - platforms.md
+      - architecture.md
 
 validation:
   omitted_files: warn

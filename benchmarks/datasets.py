@@ -1,4 +1,4 @@
-"""The public data that the benchmarks read. docs/accuracy.md says where each file comes from."""
+"""The public data that the benchmarks read. docs/measurements/index.md credits each file."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The vectors that the search benchmark uses. docs/search.md says where each set comes from."""
+"""The vectors that the search benchmark uses. docs/measurements/search.md credits each set."""
 
 from dataclasses import dataclass
 from functools import cached_property

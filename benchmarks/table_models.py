@@ -1,6 +1,6 @@
 """The table models beside gradient boosting at its defaults: `make bench-tables DATA=folder`.
 
-docs/table-models.md describes the folder. Further arguments choose among the parts below.
+docs/measurements/tables.md describes the folder. Further arguments choose among the parts below.
 """
 
 import sys

@@ -84,8 +84,8 @@ def on_config(config: MkDocsConfig) -> None:
         {title: [{name.rpartition(".")[2]: page_path(name)} for name in names]}
         for title, names in names_by_topic().items()
     ]
-    section = {"Reference": [{"All names": INDEX}, *topics]}
-    config["nav"] = [section if entry == INDEX else entry for entry in config["nav"]]
+    section = next(entry["Reference"] for entry in config["nav"] if "Reference" in entry)
+    section.extend(topics)
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

@@ -10,16 +10,17 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
+from sklearn.datasets import load_digits
 
 import orthogon
 
 pytestmark = pytest.mark.any_isa
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(encoding="utf-8"), {}
@@ -61,3 +62,14 @@ def test_a_few_rotations_keep_the_leading_components(tmp_path, monkeypatch, caps
     kept = [float(share) for share in re.findall(r"keep ([\d.]+)%", capsys.readouterr().out)]
     assert kept[0] < 95 < kept[1] < kept[2]
     assert (tmp_path / "plot.png").exists()
+
+
+def test_the_demo_prints_both_errors_and_draws_them(tmp_path, monkeypatch, capsys):
+    digits = load_digits(n_class=3, return_X_y=True)
+    monkeypatch.setattr("sklearn.datasets.load_digits", lambda **_: [own[:150] for own in digits])
+    monkeypatch.setattr(sys, "argv", ["demo", str(tmp_path / "demo.png")])
+    runpy.run_path(str(ROOT / "examples" / "demo.py"), run_name="__main__")
+    errors = dict(re.findall(r"(?m)^(\w+) +([\d.]+)%", capsys.readouterr().out))
+    assert list(errors) == ["TableClassifier", "HistGradientBoosting"]
+    assert all(float(error) < 10 for error in errors.values())
+    assert (tmp_path / "demo.png").exists()

@@ -1,4 +1,4 @@
-"""The public data sets that studies read. docs/accuracy.md says where each comes from."""
+"""The public data sets that studies read. docs/measurements/index.md credits each."""
 
 from collections.abc import Callable
 from itertools import takewhile
