@@ -5,6 +5,7 @@ import sys
 import warnings
 
 from orthogon._utils._extras import require
+from orthogon.cli.commands._process import ending_cleanly, printing_harmlessly
 
 
 def main() -> None:
@@ -13,9 +14,10 @@ def main() -> None:
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
     try:
         require("The orthogon command", "cli", "matplotlib", "openpyxl", "pyarrow", "rich", "typer")
-        from orthogon.cli._app import app
+        with ending_cleanly(), printing_harmlessly():
+            from orthogon.cli._app import app
 
-        app(prog_name="orthogon")
+            app(prog_name="orthogon")
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         sys.exit(f"Error: {error}")
 

@@ -30,5 +30,10 @@ def abbreviate(names: Sequence[str], most: int = 20) -> str:
     return ", ".join(map(repr, names[:most])) + rest
 
 
+def as_utf8(text: str) -> str:
+    """An argument or a file's name, with any bytes that the locale could not read as UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def fold_name(name: str) -> str:
     return " ".join(name.casefold().split())

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon._utils._files import scratch_folder
 from orthogon.tables._choice import Choice
 from orthogon.tables._columns import LEVELS, Column, Kind
 from orthogon.tables._reading import Chunk, read
@@ -79,9 +78,9 @@ def train_on_table(
     if classes is not None:
         model.classes_ = classes
     sample = as_labelled(in_order(reservoir))
-    with TemporaryDirectory(prefix="orthogon-") as folder, progress("Training") as report:
+    with scratch_folder() as folder, progress("Training") as report:
         table.track = lambda label, items, total, size: items  # a terminal has one bar at a time
-        rest = beyond(sample, lambda: map(as_labelled, chunks()), n_rows, Path(folder))
+        rest = beyond(sample, lambda: map(as_labelled, chunks()), n_rows, folder)
         budget = start_budget(model, report)
         return model, fit_rows(model, choice, sample, rest, budget, target=target.name)
 

@@ -8,16 +8,17 @@ import numpy as np
 import typer
 
 from orthogon._utils._files import replacing
+from orthogon._utils._names import as_utf8
 from orthogon._utils._runtime import core, get_num_threads
 from orthogon.cli.commands._options import (
     FORMATS,
     Exclude,
     PlotOutput,
     Standardize,
-    check_plot,
     parse_gamma,
     reads_tables,
 )
+from orthogon.cli.commands._outputs import PLOTS, check_outputs, check_suffix
 from orthogon.cli.display._console import console, track
 from orthogon.cli.files._options import ReadOptions
 
@@ -60,7 +61,8 @@ def compare(
     from orthogon.tables._frames import FrameTable
     from orthogon.tables._reading import Reservoir, read
 
-    check_plot(output)
+    check_suffix(output, PLOTS)
+    check_outputs({"--output": output}, file)
     with replacing(output) as temporary:
         digits = "scikit-learn's digits"
         with (
@@ -103,5 +105,5 @@ def compare(
             "in error and in transform time. Above 1 is better."
         )
         flat = [result for size in results for result in size]
-        plot_comparison(flat, str(default.method_), Path(table.name).name, temporary)
+        plot_comparison(flat, str(default.method_), as_utf8(Path(table.name).name), temporary)
     console.print(f"Wrote {output}.")

@@ -14,13 +14,13 @@ from orthogon.cli.commands._options import (
     Method,
     Seed,
     TableOutput,
-    check_output,
     parse_gamma,
     reads_tables,
 )
+from orthogon.cli.commands._outputs import check_outputs
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
-from orthogon.storage._file import save as save_model
+from orthogon.storage._file import to_bytes
 
 
 @reads_tables
@@ -52,15 +52,14 @@ def features(
     # Imported here so that `--help` and `info` start at once.
     from orthogon.cli.commands._applying import apply_model, load_model, model_columns
     from orthogon.cli.commands._reading import announce, open_with_progress
-    from orthogon.cli.files._writing import Batch
+    from orthogon.cli.files._writing import Batch, check_table_output
     from orthogon.features._sampler import feature_map_of
     from orthogon.tables._choice import choose_columns
     from orthogon.tabular._feature_fitting import fit_features
     from orthogon.tabular._ridge_model import TableModel, encoding_of, sampler_of
 
-    check_output(output, file, model, save)
-    if save:
-        check_output(save, file)
+    check_table_output(output, bool(keep) or reading.skip_bad_rows)
+    check_outputs({"--output": output, "--save": save}, file, model)
     with (
         replacing(save) if save else nullcontext() as saved,
         open_with_progress(file, reading, every_row=True) as table,
@@ -78,7 +77,7 @@ def features(
             drawing = {"n_components": n_components, "method": method, "random_state": seed}
             mapping = fit_features(choice, kernel, parse_gamma(gamma), nu, standardize, **drawing)
         if saved:
-            save_model(mapping, saved)
+            saved.write_bytes(to_bytes(mapping))
         sampler = sampler_of(mapping)
         names = sampler.get_feature_names_out().tolist()
         function = feature_map_of(sampler)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from orthogon._utils._files import replacing
 from orthogon.cli.commands._options import (
     Exclude,
     File,
@@ -15,10 +14,10 @@ from orthogon.cli.commands._options import (
     Target,
     Task,
     TaskOption,
-    check_output,
     parse_gamma,
     reads_tables,
 )
+from orthogon.cli.commands._outputs import check_outputs
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
 from orthogon.storage._file import save
@@ -51,15 +50,15 @@ def fit(
     from orthogon.tables._choice import choose_columns
     from orthogon.tabular._ridge_training import Settings, train
 
-    check_output(output, file)
+    check_outputs({"--output": output}, file)
     bandwidth = None if gamma is None else parse_gamma(gamma)
     settings = Settings(task.classify, n_components, bandwidth, alpha, method, seed, standardize)
-    with replacing(output) as temporary, open_with_progress(file, reading) as table:
+    with open_with_progress(file, reading) as table:
         column = table.find(target)
         choice = choose_columns(table, exclude=table.find_all(exclude or []), target=column)
         trained = train(announce(choice), settings, console.print)
         report_skipped(table)
-        save(trained.model, temporary)
+        save(trained.model, output)
     console.print(
         f"Held-out {trained.metric}: {trained.score:.4f} on {trained.n_scored:,} rows, at alpha = "
         f"{trained.alpha:.3g}. The saved model then learnt those rows too."

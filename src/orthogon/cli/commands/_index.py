@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from orthogon._utils._files import replacing
-from orthogon.cli.commands._options import Exclude, File, check_output, reads_tables
+from orthogon.cli.commands._options import Exclude, File, reads_tables
+from orthogon.cli.commands._outputs import check_outputs
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
 from orthogon.storage._file import save
@@ -51,10 +51,10 @@ def index(
     from orthogon.search._recall import RecallProbe
     from orthogon.tables._reading import Reservoir
 
-    check_output(output, file)
+    check_outputs({"--output": output}, file)
     quantizer = VectorQuantizer(bits=bits, metric=metric.value, random_state=seed)
     VectorIndex(quantizer)  # which checks the flags
-    with replacing(output) as temporary, open_with_progress(file, reading) as table:
+    with open_with_progress(file, reading) as table:
         copied = table.find_all([] if id_name is None else [id_name])
         columns = vector_columns(table, exclude or [], copied)
         width = sum(column.length for column in columns)
@@ -74,7 +74,7 @@ def index(
             built.add(chunk.numbers, ids := ids_of(table, chunk))
             if probe:
                 probe.observe(chunk.numbers, ids)
-        save(built, temporary)
+        save(built, output)
     report_skipped(table)
     console.print(
         f"Wrote {output}: {len(built):,} vectors of {width:,} coordinates, in "

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from orthogon._utils._names import as_utf8
 from orthogon.cli.files._options import ReadOptions
 
 
@@ -72,6 +73,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
+        arguments = {name: _decoded(value) for name, value in arguments.items()}
         given = {name: arguments.pop(name) for name in _HELP}
         if given["decimal"] not in (None, ".", ","):
             raise ValueError(f"--decimal must be '.' or ',', got {given['decimal']!r}.")
@@ -103,6 +105,13 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
+def _decoded(value: Any) -> Any:
+    """Bytes of a flag that the locale could not read are UTF-8, as in a file. A path keeps them."""
+    if isinstance(value, list):
+        return list(map(_decoded, value))
+    return as_utf8(value) if type(value) is str else value
+
+
 def _is_delimiter(text: str) -> bool:
     return len(text) == 1 and text.isascii() and text not in '"\r\n'
 
@@ -112,13 +121,3 @@ def parse_gamma(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text  # the name of a rule, which the sampler checks
-
-
-def check_plot(output: Path, flag: str = "--output") -> None:
-    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"{flag} must end in .png or .svg or .pdf, got {output}.")
-
-
-def check_output(output: Path, *inputs: Path | None) -> None:
-    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"--output {output} would overwrite an input. Choose another name.")

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from orthogon.cli.commands._options import File, Keep, TableOutput, check_output, reads_tables
+from orthogon.cli.commands._options import File, Keep, TableOutput, reads_tables
+from orthogon.cli.commands._outputs import check_outputs
 from orthogon.cli.files._options import ReadOptions
 
 
@@ -29,8 +30,10 @@ def predict(
     from orthogon.cli.commands._applying import apply_model, encoder_of, load_model, model_columns
     from orthogon.cli.commands._predictions import predictions
     from orthogon.cli.commands._reading import open_with_progress
+    from orthogon.cli.files._writing import check_table_output
 
-    check_output(output, file, model)
+    check_table_output(output, bool(keep) or reading.skip_bad_rows)
+    check_outputs({"--output": output}, file, model)
     encoder = encoder_of(loaded := load_model(model))
     names, function = predictions(loaded, str(model), output, probabilities, interval)
     with open_with_progress(file, reading, every_row=True) as table:

@@ -10,6 +10,7 @@ from rich.table import Table as Grid
 
 from orthogon._utils._files import replacing
 from orthogon._utils._runtime import get_num_threads
+from orthogon.cli.commands._outputs import check_outputs
 from orthogon.cli.display._console import console
 
 if TYPE_CHECKING:
@@ -18,6 +19,19 @@ if TYPE_CHECKING:
 
 # The numbers that tell one run from another in a line of progress.
 _SHOWN = ("d", "depth", "length", "size", "delay", "rate", "seed")
+
+
+def prepare_folder(folder: Path, name: str, quick: bool) -> Path:
+    """Check that a study's two files can be written, and return their path less its suffix."""
+    stem = folder / (name + "-quick" * quick)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OSError(
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another for --output."
+        ) from error
+    check_outputs({"the record": stem.with_suffix(".json"), "the plot": stem.with_suffix(".png")})
+    return stem
 
 
 def run_study(
@@ -33,8 +47,6 @@ def run_study(
     from orthogon.studies._runs import Runs
 
     start = time.perf_counter()
-    stem = stem.with_name(stem.name + "-quick" * quick)
-    stem.parent.mkdir(parents=True, exist_ok=True)
     runs = Runs(stem.with_suffix(".json"))
 
     def complete(wanted: Sequence["Record"], kind: str) -> list["Record"]:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from orthogon.cli.commands._options import Exclude, File, Keep, check_output, reads_tables
+from orthogon.cli.commands._options import Exclude, File, Keep, reads_tables
+from orthogon.cli.commands._outputs import check_outputs, check_suffix
 from orthogon.cli.files._options import ReadOptions
 
 
@@ -30,9 +31,8 @@ def search(
     from orthogon.cli.commands._neighbours import load_index, open_searcher, write_hits
     from orthogon.cli.commands._reading import open_with_progress
 
-    if output.suffix.lower() not in (".csv", ".tsv", ".parquet"):
-        raise ValueError(f"--output must end in .csv, .tsv or .parquet; got {output}.")
-    check_output(output, index, queries, rerank)
+    check_suffix(output, (".csv", ".tsv", ".parquet"))
+    check_outputs({"--output": output}, index, queries, rerank)
     loaded = load_index(index)
     with (
         open_with_progress(queries, reading) as table,

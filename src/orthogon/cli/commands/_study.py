@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import typer
 
 from orthogon._utils._extras import require
-from orthogon.cli.commands._run_study import run_study
+from orthogon.cli.commands._run_study import prepare_folder, run_study
 from orthogon.cli.display._console import console
 
 study = typer.Typer(help="Reproduce a published claim.")
@@ -65,6 +65,7 @@ def _add(name: str, own: _Study) -> None:
 
         if own.needs_torch:
             require("This study", "torch", "torch")
+        stem = prepare_folder(output, name, quick)
         if data and not own.reads_data:
             console.print("This study makes its own inputs, and does not read --data.")
         module, sets = import_module(f"orthogon.studies._{name}"), []
@@ -72,7 +73,7 @@ def _add(name: str, own: _Study) -> None:
             sets = load_data(data, console.print)
         run = partial(with_data, module.run, {one.name: one for one in sets})
         wanted = module.plan(min(seeds, 4) if quick else seeds, sets, quick)
-        run_study(output / name, quick, jobs, wanted, run, module.report)
+        run_study(stem, quick, jobs, wanted, run, module.report)
 
 
 for _name, _own in _STUDIES.items():
@@ -92,11 +93,12 @@ def policies(
 ) -> None:
     """Dense, KAMA and Toeplitz policies under PPO and TRPO, and evolution strategies."""
     require("This study", "rl", "gymnasium", "mujoco", "sb3_contrib", "stable_baselines3")
+    stem = prepare_folder(output, "policies", quick)
     from orthogon.studies import _policies
     from orthogon.studies._policy_training import train
 
     wanted = _policies.plan(2 if quick else seeds, steps, quick)
-    run_study(output / "policies", quick, jobs, wanted, train, _policies.report)
+    run_study(stem, quick, jobs, wanted, train, _policies.report)
 
 
 @study.command()
@@ -110,13 +112,14 @@ def copying(
 ) -> None:
     """Orthogonal RNNs and an LSTM, recalling symbols after 200 and 2,000 steps."""
     require("This study", "torch", "torch")
+    stem = prepare_folder(output, "copying", quick)
     from orthogon.studies import _copying
     from orthogon.studies._checkpoints import with_checkpoint
 
     run = partial(with_checkpoint, _copying.run, output)
     follow = partial(_copying.follow, seeds=2 if quick else seeds, quick=quick)
     wanted = _copying.plan(steps, quick)
-    run_study(output / "copying", quick, jobs, wanted, run, _copying.report, follow)
+    run_study(stem, quick, jobs, wanted, run, _copying.report, follow)
 
 
 @study.command()
@@ -137,6 +140,7 @@ def speech(
     require("This study", "cli", "soundfile")
     if data is None and not quick:
         raise ValueError("This study needs speech: give --data a folder of WAV files, or fsdd.npz.")
+    stem = prepare_folder(output, "speech", quick)
     from orthogon.cli.files._recordings import load_speech
     from orthogon.studies import _speech
     from orthogon.studies._checkpoints import with_checkpoint
@@ -147,4 +151,4 @@ def speech(
     run = partial(with_checkpoint, partial(with_data, _speech.run, {clips.name: clips}), output)
     follow = partial(_speech.follow, seeds=2 if quick else seeds)
     wanted = _speech.plan(clips, parameters, epochs, quick)
-    run_study(output / "speech", quick, jobs, wanted, run, _speech.report, follow)
+    run_study(stem, quick, jobs, wanted, run, _speech.report, follow)

@@ -7,7 +7,7 @@ import typer
 
 from orthogon._utils._checks import MAX_PERMUTATIONS
 from orthogon._utils._files import replacing
-from orthogon._utils._names import abbreviate
+from orthogon._utils._names import abbreviate, as_utf8
 from orthogon.cli.commands._options import (
     Exclude,
     File,
@@ -15,11 +15,10 @@ from orthogon.cli.commands._options import (
     PlotOutput,
     Seed,
     Standardize,
-    check_output,
-    check_plot,
     parse_gamma,
     reads_tables,
 )
+from orthogon.cli.commands._outputs import PLOTS, check_outputs, check_suffix
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
 
@@ -59,8 +58,8 @@ def two_sample_test(
     from orthogon.tabular._drift import check_same_width, measure_drift, raises_alarm
     from orthogon.tabular._pairing import pair_columns
 
-    check_plot(output)
-    check_output(output, first, second)
+    check_suffix(output, PLOTS)
+    check_outputs({"--output": output}, first, second)
     if not 1 / (1 + permutations) <= level < 1:
         raise ValueError(
             f"--level must be below 1, and no less than {1 / (1 + permutations):.3g}, the least "
@@ -82,7 +81,7 @@ def two_sample_test(
             )
             report_skipped(a)
             report_skipped(b)
-        plot_drift(drift, [first.name, second.name], temporary)
+        plot_drift(drift, [as_utf8(first.name), as_utf8(second.name)], temporary)
     joint, pvalues = drift.joint, drift.pvalues
     console.print(
         f"MMD² = {joint.statistic:.3g} between {drift.n_rows[0]:,} and {drift.n_rows[1]:,} rows, "

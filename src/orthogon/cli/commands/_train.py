@@ -15,10 +15,9 @@ from orthogon.cli.commands._options import (
     Target,
     Task,
     TaskOption,
-    check_output,
-    check_plot,
     reads_tables,
 )
+from orthogon.cli.commands._outputs import PLOTS, check_outputs, check_suffix
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
 from orthogon.storage._file import save
@@ -52,26 +51,24 @@ def train(
     from orthogon.tables._choice import choose_columns
     from orthogon.tabular._table_training import train_on_table
 
-    plot = plot or output.with_suffix(".png")
-    check_plot(plot, "--plot")
-    check_output(output, file)
-    if plot.resolve() in (output.resolve(), file.resolve()):
-        raise ValueError(f"The picture {plot} would overwrite the model or the table. Pass --plot.")
+    plot = plot or output.parent / f"{output.stem}.png"
+    check_suffix(plot, PLOTS, "--plot")
+    check_outputs({"the model": output, "--plot": plot}, file)
     settings = {"time_limit": time_limit, "method": method, "random_state": seed}
+    with open_with_progress(file, reading) as table:
+        weights = None if weight is None else table.find(weight)
+        choice = choose_columns(
+            table,
+            exclude=table.find_all(exclude or []),
+            spare=[weights] if weights else [],
+            target=table.find(target),
+        )
+        model, fitted = train_on_table(
+            announce(choice), weights, task.classify, console.print, progress_bar, **settings
+        )
+        report_skipped(table)
+        save(model, output)
+    report_training(model, fitted)
     with replacing(plot) as picture:
-        with replacing(output) as temporary, open_with_progress(file, reading) as table:
-            weights = None if weight is None else table.find(weight)
-            choice = choose_columns(
-                table,
-                exclude=table.find_all(exclude or []),
-                spare=[weights] if weights else [],
-                target=table.find(target),
-            )
-            model, fitted = train_on_table(
-                announce(choice), weights, task.classify, console.print, progress_bar, **settings
-            )
-            report_skipped(table)
-            save(model, temporary)
-        report_training(model, fitted)
         plot_training(model, fitted, picture)
     console.print(f"Wrote {output} and {plot}.")

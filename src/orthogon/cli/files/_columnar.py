@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from orthogon.cli.files._arrow_io import open_for_arrow
 from orthogon.cli.files._named_table import NamedTable, column_batches, explained
 from orthogon.cli.files._options import ReadOptions, check_expansion
 from orthogon.tables._columns import Kind
@@ -59,7 +60,7 @@ class _ParquetTable(_TypedTable):
 @contextmanager
 def open_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
     with explained(path, "Parquet"):
-        source = pa.OSFile(str(path))
+        source = open_for_arrow(path)
     with source:
         with explained(path, "Parquet"):
             # Without a buffer, each column of a row group would be read whole.
@@ -97,7 +98,7 @@ class _FeatherTable(_TypedTable):
 
 @contextmanager
 def open_feather(path: Path, options: ReadOptions) -> Iterator[Table]:
-    with explained(path, "Feather"), pa.OSFile(str(path)) as source:
+    with explained(path, "Feather"), open_for_arrow(path) as source:
         file, batches, size = pa.ipc.open_file(source), [], 0
         for index in range(file.num_record_batches):
             batches.append(file.get_batch(index))

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from orthogon._utils._files import scratch_folder, writing_scratch
+from orthogon.cli.files._arrow_io import open_for_arrow
 from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps, usual_width
 from orthogon.cli.files._named_table import NamedTable, column_batches, explained, read_ahead
 from orthogon.cli.files._options import MAX_COLUMNS, MAX_LINE, ReadOptions, check_width
@@ -43,7 +44,8 @@ class _CsvTable(NamedTable):
         self._n_above, self.notes = layout.n_above, layout.notes
         self.points_may_group = self._delimiter == ";"
         self._n_blank, self._has_quotes = 0, False
-        self._copy_rows()
+        with writing_scratch(copy):
+            self._copy_rows()
         # Whether a quote may yet be found to join lines that are rows of their own.
         self._unchecked = self._has_quotes and options.quotes is None
 
@@ -172,7 +174,8 @@ class _CsvTable(NamedTable):
         )
         with explained(self.name, "CSV", "Check its quotes and delimiters."):
             try:
-                with pyarrow.csv.open_csv(str(self._copy), reading, parsing, converting) as reader:
+                source = open_for_arrow(self._copy)
+                with pyarrow.csv.open_csv(source, reading, parsing, converting) as reader:
                     for batch in reader:
                         arrays = batch.columns
                         if self._unchecked and any(map(_holds_newline, arrays)):
@@ -242,7 +245,7 @@ def _holds_newline(array: Any) -> bool:
 @contextmanager
 def open_csv(path: Path, options: ReadOptions) -> Iterator[Table]:
     csv.field_size_limit(MAX_LINE)
-    with TemporaryDirectory(prefix="orthogon-") as folder:
+    with scratch_folder() as folder:
         with decoding(path, options.encoding):
-            table = _CsvTable(path, Path(folder, "rows.csv"), options)
+            table = _CsvTable(path, folder / "rows.csv", options)
         yield table

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon._utils._files import writing_scratch
 from orthogon.tables._reading import Chunk
 from orthogon.tabular.boosting._budget import Budget
 from orthogon.tabular.boosting._rows import Progressing
@@ -46,7 +47,7 @@ class StreamedShards(Shards):
             if self._folder:
                 self._parts.append([self._folder / f"{index}.{name}.npy" for name in rows._fields])
                 for path, array in zip(self._parts[-1], rows, strict=True):
-                    np.save(path, array)
+                    _store(path, array)
             else:
                 self._parts.append(rows)
             if budget.advance(SHARD_ROWS * (index + 1) / (self._n_rows + SHARD_ROWS)) == 1:
@@ -60,8 +61,16 @@ class StreamedShards(Shards):
             rows = Progressing(*(map(np.load, part) if self._folder else part))
             total = total + step(rows)
             if self._folder:
-                np.save(part[-1], rows.scores)
+                _store(part[-1], rows.scores)
         return total
+
+
+def _store(path: Path, array: NDArray[Any]) -> None:
+    """On a full disk, `np.save` gives no cause, or no error if only its last bytes are lost."""
+    array = np.ascontiguousarray(array)
+    with writing_scratch(path), path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        file.write(array.ravel().data)
 
 
 def _evenly(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
