@@ -37,8 +37,8 @@ def real_dtypes(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], np.dtype[Any]]:
 def get_num_threads() -> int:
     """Return the largest number of threads that one call may use.
 
-    At import it is the number of CPUs that the process may run on, or `OMP_NUM_THREADS` if that
-    is smaller.
+    By default it is the number of CPUs that the process may use, as `joblib.cpu_count` finds it
+    from their affinity and a container's quota, or `OMP_NUM_THREADS` if that is smaller.
 
     Returns
     -------
@@ -55,6 +55,7 @@ def get_num_threads() -> int:
     >>> orthogon.get_num_threads() >= 1
     True
     """
+    apply_cpu_quota()
     return core.thread_limit()
 
 
@@ -82,7 +83,23 @@ def set_num_threads(n: int) -> None:
     1
     >>> orthogon.set_num_threads(before)
     """
-    core.set_thread_limit(check_count("The number of threads", n, MAX_THREADS))
+    global _quota_pending
+    count, _quota_pending = check_count("The number of threads", n, MAX_THREADS), False
+    core.set_thread_limit(count)
+
+
+def apply_cpu_quota() -> None:
+    """Lower the default limit to a container's quota. Call it before work that can use threads.
+
+    joblib takes half as long to import as this package does, so small transforms go without it.
+    """
+    global _quota_pending
+    if _quota_pending:
+        from joblib import cpu_count
+
+        count = min(_default_threads(), cpu_count())
+        if _quota_pending:  # unless another thread has set a limit meanwhile
+            set_num_threads(count)
 
 
 def triton_status() -> tuple[bool, str]:
@@ -143,14 +160,15 @@ class _PoolController(threadpoolctl.LibController):  # type: ignore[misc]
     filename_prefixes = ("_orthogon_core",)
 
     def get_num_threads(self) -> int:
-        return core.thread_limit()
+        return get_num_threads()
 
     def set_num_threads(self, num_threads: int) -> None:
-        core.set_thread_limit(min(max(num_threads, 1), MAX_THREADS))
+        set_num_threads(min(max(int(num_threads), 1), MAX_THREADS))
 
     def get_version(self) -> None:
         """Report no version, since threadpoolctl asks on every scan and finding it reads files."""
 
 
 core.set_thread_limit(_default_threads())
+_quota_pending = core.thread_limit() > 1
 threadpoolctl.register(_PoolController)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size, check_reals
-from orthogon._utils._runtime import PRECISIONS, core, real_dtypes
+from orthogon._utils._runtime import PRECISIONS, apply_cpu_quota, core, real_dtypes
 from orthogon.ensembles._tiling import NARROWEST_NETWORK
 from orthogon.storage._storable import Storable
 from orthogon.transforms._base import Transform
@@ -85,6 +85,7 @@ class Directions(Storable, ABC):
         out = np.empty((n_rows, feature.outputs), returned)
         if n_rows == 0:
             return Features(out, True, 0.0)
+        apply_cpu_quota()
         path = self._path(working, X, sparse)
         if (lengths := self._native.get(("lengths", working))) is None:
             lengths = self._native["lengths", working] = self.lengths.astype(working)

@@ -1,7 +1,6 @@
 """The random feature map, which samplers draw and ridge, distances and layers use."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count, check_finite_rows, check_number
 from orthogon._utils._runtime import core, real_dtypes
+from orthogon._utils._warnings import warn_caller
 from orthogon.ensembles._activations import Activation, activate
 from orthogon.ensembles._directions import Directions
 
@@ -85,9 +85,7 @@ def refuse_projections(X: Any, dtype: np.dtype[Any], scale: float = 1.0) -> NoRe
 def _warn_of_long_rows(norm: float, n_outputs: int) -> None:
     # Two orthogonal rows of this norm have a standard error as large as their kernel.
     if norm > (longest := math.sqrt(math.log1p(n_outputs) / 2)):
-        warnings.warn(
+        warn_caller(
             f"X has a row of norm {norm:.3g}. Past {longest:.3g}, the variance of {n_outputs} "
-            "softmax features makes their estimate useless. Scale X down, or use RBFSampler.",
-            UserWarning,
-            stacklevel=6,  # the caller of a sampler's transform
+            "softmax features makes their estimate useless. Scale X down, or use RBFSampler."
         )

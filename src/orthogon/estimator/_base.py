@@ -8,11 +8,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from orthogon._utils._checks import MAX_DIM, check_count
+from orthogon._utils._runtime import apply_cpu_quota
 from orthogon.estimator._dask import as_row_blocks, is_dask
 from orthogon.storage._storable import Storable
 
 # Up to here a mask of the finite values costs less than scikit-learn's checks.
 _FEW_VALUES = 2**17
+
+apply_cpu_quota()  # for every estimator, and at no cost, since scikit-learn has imported joblib
 
 
 def _is_plain(X: Any) -> bool:

@@ -17,7 +17,8 @@ class RowMap(Protocol):
 
 
 def is_dask(X: object) -> bool:
-    return hasattr(X, "__dask_graph__")
+    """xarray's arrays have `__dask_graph__` too, whatever they hold, but not Dask's methods."""
+    return hasattr(X, "__dask_graph__") and hasattr(X, "to_delayed")
 
 
 def as_row_blocks(X: Any) -> Any:

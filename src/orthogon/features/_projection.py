@@ -1,6 +1,5 @@
 """Random projection onto orthogonal directions."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count, check_number
 from orthogon._utils._random import Seed, Stream
 from orthogon._utils._runtime import real_dtypes
+from orthogon._utils._warnings import warn_caller
 from orthogon.ensembles._directions import Directions
 from orthogon.ensembles._feature_map import FeatureMap
 from orthogon.ensembles._methods import Method, draw_directions, narrowest_block, resolve_method
@@ -191,7 +191,7 @@ def _count_components(n_components: int | str, eps: float, sample: Sample) -> in
     if n_components != "auto":
         if (m := check_count("n_components", n_components, MAX_DIRECTIONS)) > d:
             message = f"n_components={m} is more than the {d} columns, so nothing is reduced."
-            warnings.warn(message, DataDimensionalityWarning, stacklevel=5)  # the caller of fit
+            warn_caller(message, DataDimensionalityWarning)
         return m
     if check_number("eps", eps, positive=True) >= 1:
         raise ValueError(f"eps must be below 1, got {eps}.")

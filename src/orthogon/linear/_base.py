@@ -108,6 +108,7 @@ class RidgeOnFeatures(Estimator):
             raise ValueError("Every sample_weight is zero. At least one must be non-zero.")
         if not first and self._moments is not None:
             moments.merge(self._moments)
+        moments.check_finite()
         self.features_, self._moments, self._alphas, self._solutions = features, moments, alphas, []
         self._fitted = True
         return self
@@ -163,6 +164,8 @@ class RidgeOnFeatures(Estimator):
 
     def _restore_fitted(self, state: dict[str, Any]) -> None:
         self.features_, self._moments = state["features"], state["moments"]
+        if not isinstance(self.features_, Sampler) or not isinstance(self._moments, Moments | None):
+            raise ValueError("it lacks its sampler or its sums")
         coef = check_reals("coef", state["coef"], ndim=2)
         intercept = check_reals("intercept", state["intercept"], ndim=1)
         shape = feature_map_of(self.features_).n_outputs, len(intercept)

@@ -47,6 +47,8 @@ class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore
         The sorted labels.
     coef_ : ndarray of shape (n_classes, n_components)
         The weights, over the columns of `features_` and not those of X. Two classes have one row.
+        So `RFE` and `SelectFromModel` cannot choose among the columns of X by it. Use
+        `SequentialFeatureSelector` or `permutation_importance` for that.
     intercept_ : ndarray of shape (n_classes,)
         The constant terms. Two classes have one.
     n_features_in_ : int
@@ -197,6 +199,5 @@ class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore
     def _restore_fitted(self, state: dict[str, Any]) -> None:
         super()._restore_fitted(state)
         self.classes_ = restored_classes(state["classes"])
-        ordered = np.array_equal(self.classes_, np.unique(self.classes_))
-        if not ordered or count_targets(self.classes_) != len(state["intercept"]):
+        if count_targets(self.classes_) != len(state["intercept"]):
             raise ValueError("the classes do not match the coefficients")

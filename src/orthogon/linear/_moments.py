@@ -34,6 +34,7 @@ class Moments(Storable):
         self.yy = np.zeros(n_targets)
         self.rounding = 0.0  # the machine epsilon of the coarsest chunk
 
+    @np.errstate(over="ignore", invalid="ignore")  # which `check_finite` reports
     def add(self, pieces: Iterable[Piece], Y: Floats, weights: Floats | None) -> None:
         """Take in a chunk of rows with positive weights, whose features come in pieces.
 
@@ -68,12 +69,17 @@ class Moments(Storable):
         self.yy += (w[:, None] * Y**2).sum(axis=0)
         self._move_means(len(Y), weight, pivot + offset, y_mean, float(np.finfo(sums.dtype).eps))
 
+    @np.errstate(over="ignore", invalid="ignore")  # which `check_finite` reports
     def merge(self, other: "Moments") -> None:
         if other.n_rows:
             self.zz += other.zz
             self.zy += other.zy
             self.yy += other.yy
             self._move_means(other.n_rows, other.weight, other.z_mean, other.y_mean, other.rounding)
+
+    def check_finite(self) -> None:
+        if not all(np.isfinite(sums).all() for sums in (self.zz.diagonal(), self.yy)):
+            raise ValueError("The squares of the features or targets overflow. Rescale X or y.")
 
     def _move_means(
         self, n_rows: int, weight: float, z_mean: Floats, y_mean: Floats, rounding: float

@@ -37,6 +37,8 @@ class RandomFeatureRidge(MultiOutputMixin, RegressorMixin, RidgeOnFeatures):  # 
         The penalty in use.
     coef_ : ndarray of shape (n_components,) or (n_targets, n_components)
         The weights, over the columns of `features_` and not those of X.
+        So `RFE` and `SelectFromModel` cannot choose among the columns of X by it. Use
+        `SequentialFeatureSelector` or `permutation_importance` for that.
     intercept_ : float or ndarray of shape (n_targets,)
         The constant term.
     n_features_in_ : int
@@ -165,7 +167,9 @@ class RandomFeatureRidge(MultiOutputMixin, RegressorMixin, RidgeOnFeatures):  # 
 
     def _restore_fitted(self, state: dict[str, Any]) -> None:
         super()._restore_fitted(state)
-        self._flat = bool(state["flat"]) and len(state["intercept"]) == 1
+        self._flat, n_targets = bool(state["flat"]), len(state["intercept"])
+        if n_targets == 0 or (self._flat and n_targets > 1):
+            raise ValueError("the targets do not match the coefficients")
 
 
 def _as_columns(y: NDArray[Any]) -> Floats:

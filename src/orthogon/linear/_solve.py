@@ -25,8 +25,7 @@ class RidgeSolver:
     """
 
     def __init__(self, moments: Moments) -> None:
-        if not all(np.isfinite(sums).all() for sums in (moments.zz.diagonal(), moments.yy)):
-            raise ValueError("The squares of the features or targets overflow. Rescale X or y.")
+        moments.check_finite()
         self._moments = moments
         self._cholesky: dict[float, Floats | None] = {}  # for the latest α alone
 

@@ -32,4 +32,7 @@ def classes_to_store(classes: NDArray[Any]) -> Any:
 
 
 def restored_classes(stored: Any) -> NDArray[Any]:
-    return np.array(stored, object if isinstance(stored, list) else None)
+    classes = np.array(stored, object if isinstance(stored, list) else None)
+    if classes.ndim != 1 or len(classes) < 2 or not np.array_equal(classes, np.unique(classes)):
+        raise ValueError("the classes are not two or more labels in order")
+    return classes

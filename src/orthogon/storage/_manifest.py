@@ -25,6 +25,8 @@ def encode(value: object, arrays: dict[str, NDArray[Any]]) -> Any:
             return [encode(item, arrays) for item in value]
         case dict():
             return {"dict": {key: encode(item, arrays) for key, item in value.items()}}
+        case np.ndarray() if value.dtype.hasobject:  # which NumPy would pickle
+            return encode(value.tolist(), arrays)
         case np.ndarray():
             name = f"array_{len(arrays)}"
             arrays[name] = value

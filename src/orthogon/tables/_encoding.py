@@ -1,8 +1,7 @@
 """From a table's named columns to the matrix that a kernel method takes."""
 
-import warnings
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import check_reals
+from orthogon._utils._warnings import warn_caller
 from orthogon.storage._storable import Storable
 from orthogon.tables._columns import LEVELS, Column, Kind, from_stored, to_stored
 from orthogon.tables._reading import Chunk
@@ -39,8 +39,14 @@ class Levels:
 
 def find_columns(columns: Sequence[Column], table: Table) -> list[Column]:
     """The table's columns that have the names of a model's, to be read as the model's kinds."""
-    found = table.find_all([column.name for column in columns])
+    found = table.find_each([column.name for column in columns])
     return [own._replace(position=c.position) for own, c in zip(columns, found, strict=True)]
+
+
+def check_categories(categories: Mapping[str, Sequence[str]]) -> None:
+    for name, texts in categories.items():
+        if len(set(texts)) < len(texts):
+            raise ValueError(f"Column {name!r} lists a category twice.")
 
 
 class Encoding(Storable):
@@ -90,9 +96,12 @@ class Encoding(Storable):
         slots = np.concatenate([self.spans[:, 0], self.cycles[:, 0], self.flagged])
         if not np.isin(slots, np.arange(n_slots)).all():
             raise ValueError("The encoding refers to a column that it does not have.")
+        if (self.spans[:, 1] > self.spans[:, 2]).any():
+            raise ValueError("A span of dates ends before it starts.")
         levelled = [column.name for column in self.columns if column.kind in LEVELS]
         if levelled != list(categories) or any(c.kind in (*LEVELS, Kind.EMPTY) for c in numeric):
             raise ValueError("The kinds of the columns do not match their encoding.")
+        check_categories(self.categories)
 
     @property
     def names(self) -> list[str]:
@@ -203,13 +212,11 @@ class Novelties:
             self.unseen[name] += len(unseen)
             self.examples.setdefault(name, unseen[0])
 
-    def warn(self, stacklevel: int) -> None:
+    def warn(self) -> None:
         for name, count in self.unseen.items():
             if 2 * count > self.present[name]:
-                warnings.warn(
+                warn_caller(
                     f"Column {name!r} has {count:,} of {self.present[name]:,} values that the "
                     f"model never saw, such as {self.examples[name]!r}, and they tell it nothing. "
-                    "Check that they are written as they were in training.",
-                    UserWarning,
-                    stacklevel=stacklevel,
+                    "Check that they are written as they were in training."
                 )

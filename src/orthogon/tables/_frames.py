@@ -6,7 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import get_pyarrow, is_pandas_dataframe
 from numpy.typing import NDArray
 
 from orthogon._utils._names import abbreviate
@@ -77,10 +77,14 @@ class _FewRows(Table, Batch):  # type: ignore[misc]
         self, positions: Sequence[int], decimal: str | None
     ) -> tuple[NDArray[Any], list[int]]:
         columns = [self._objects[position] for position in positions]
-        rest = [place for place, own in enumerate(columns) if not {*map(type, own)} <= {int, float}]
+        rest = [place for place, own in enumerate(columns) if not all(map(_is_number, own))]
         for place in rest:
             columns[place] = [0] * len(columns[place])
         return np.array(columns, float).reshape(len(columns), len(self._frame)).T, rest
+
+
+def _is_number(cell: object) -> bool:
+    return type(cell) is float or (type(cell) is int and cell.bit_length() <= 64)
 
 
 def table_to_predict(data: Any, name: str) -> "FrameTable | _FewRows":
@@ -97,6 +101,8 @@ def _named_columns(data: Any) -> list[tuple[str, Any, str]] | None:
         return [(str(key), values, "") for key, values in data.items()]
     if is_pandas_dataframe(data) and not data.columns.is_unique:  # which narwhals refuses
         return [(str(key), values, "") for key, values in data.items()]
+    if (arrow := get_pyarrow()) and isinstance(data, arrow.RecordBatch):  # unknown to narwhals
+        data = arrow.Table.from_batches([data])
     frame = nw.from_native(
         data.compute() if hasattr(data, "__dask_graph__") else data, pass_through=True
     )
@@ -120,7 +126,8 @@ def has_names(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
     is_dict = isinstance(data, Mapping) and not hasattr(data, "toarray")  # as one sparse format is
-    return is_dict or hasattr(data, "columns")
+    # Its class is asked, since a lazy frame warns, and xarray makes an attribute of any axis.
+    return is_dict or hasattr(type(data), "columns")
 
 
 def pandas_index(schema: Any) -> list[str]:
@@ -159,6 +166,8 @@ def _as_series(values: Any, key: str, name: str) -> Any:
         return series
     if isinstance(values, str) or not hasattr(values, "__len__"):
         raise TypeError(f"{name} has {values!r} for column {key!r}. Give a list of cells.")
+    if hasattr(values, "__dask_graph__"):  # as xarray's have too. A cell of either is an array.
+        values = np.asarray(values)
     if isinstance(values, np.ndarray) and not isinstance(values, np.ma.MaskedArray):
         return values
     listed = values.tolist() if isinstance(values, np.ma.MaskedArray) else values

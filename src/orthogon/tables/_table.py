@@ -128,6 +128,17 @@ class Table(ABC):
         found = match_names(names, [column.name for column in self.columns], self.name)
         return [self.columns[position] for position in found]
 
+    def find_each(self, names: Sequence[str]) -> list[Column]:
+        """As `find_all`, but one column cannot stand for two names, such as both x and X."""
+        found, first_names = self.find_all(names), dict[int, str]()
+        for name, column in zip(names, found, strict=True):
+            if (other := first_names.setdefault(column.position, name)) != name:
+                raise ValueError(
+                    f"{self.name} has one column, {column.name!r}, for both {other!r} and "
+                    f"{name!r}. Give each a column of exactly its name."
+                )
+        return found
+
     def stream(self, label: str, columns: Iterable[Column]) -> Iterable[Batch]:
         batches = self.batches(sorted({column.position for column in columns}), self.n_rows)
         return self.track(label, batches, self.n_rows, lambda batch: batch.n_rows)

@@ -171,7 +171,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     def _restore_fitted(self, state: dict[str, Any]) -> None:
         super()._restore_fitted(state)
         self.classes_ = restored_classes(state["classes"])
-        if self.classes_.shape != (max(self._ensemble.n_classes, 1),) or len(self.classes_) < 2:
+        if len(self.classes_) != self._ensemble.n_classes:
             raise ValueError("the classes do not match the members")
 
     def _state(self) -> dict[str, Any]:

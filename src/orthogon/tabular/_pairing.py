@@ -23,8 +23,16 @@ def pair_columns(a: Table, b: Table, exclude: Sequence[str] = ()) -> tuple[Choic
     )
     theirs = {profile.column.position: profile for profile in second.used}
     shared = [profile for profile in first.used if fold_name(profile.column.name) in names[1]]
+    # Of two columns such as x and X, the other table may have only one.
+    exact = {column.name for column in b.columns}
+    claimed = {column.name for column in a.columns} & exact
+    inexact = [profile.column for profile in shared if profile.column.name not in exact]
+    for own, found in zip(inexact, b.find_all([c.name for c in inexact]), strict=True):
+        if found.name in claimed:
+            first.left_out[own] = f"not in {b.name}"
+    shared = [profile for profile in shared if profile.column not in first.left_out]
     pairs, a_is_longer = [], (a.n_rows or 0) >= (b.n_rows or 0)
-    for one, column in zip(shared, b.find_all([p.column.name for p in shared]), strict=True):
+    for one, column in zip(shared, b.find_each([p.column.name for p in shared]), strict=True):
         if (other := theirs.get(column.position)) is None:
             first.left_out[one.column] = f"left out of {b.name}"
         elif reason := _no_data(*((one, other) if a_is_longer else (other, one))):

@@ -1,6 +1,6 @@
 """The model that `orthogon fit` saves: an estimator, and the encoding of its columns."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,10 @@ class TableModel(Storable):
     def __init__(
         self, encoding: Encoding, estimator: RidgeOnFeatures | Sampler, target: str | None = None
     ) -> None:
+        if not isinstance(encoding, Encoding):
+            raise TypeError(f"encoding must be an Encoding, got {encoding!r}.")
+        if not isinstance(estimator, RidgeOnFeatures | Sampler):
+            raise TypeError(f"estimator must be a ridge model or a sampler, got {estimator!r}.")
         if not estimator._fitted or estimator.n_features_in_ != encoding.width:
             raise ValueError("The estimator must be fitted on the encoded columns.")
         self._encoding, self.estimator, self.target = encoding, estimator, target
@@ -110,7 +114,7 @@ class TableModel(Storable):
         if (chunk := next(read(table, find_columns(self._encoding.columns, table)), None)) is None:
             raise ValueError("The table has no rows. Give it at least one.")
         X = self._encoding.encode(chunk, novelties)
-        novelties.warn(stacklevel=4)
+        novelties.warn()
         return X
 
     def __repr__(self) -> str:
@@ -118,6 +122,14 @@ class TableModel(Storable):
 
     def _state(self) -> dict[str, Any]:
         return {"encoding": self._encoding, "estimator": self.estimator, "target": self.target}
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Self:
+        model = cls(**state)
+        predicts = isinstance(model.estimator, RidgeOnFeatures)
+        if not isinstance(model.target, str | None if predicts else type(None)):
+            raise ValueError("the target does not match the estimator")
+        return model
 
 
 def encoding_of(model: TableModel) -> Encoding:

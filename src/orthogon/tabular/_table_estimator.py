@@ -3,8 +3,7 @@
 import math
 import sys
 import time
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +18,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from orthogon._utils._checks import check_flag, check_number, check_reals
 from orthogon._utils._random import Seed, make_stream
+from orthogon._utils._warnings import warn_caller
 from orthogon.ensembles._methods import Method, resolve_method
 from orthogon.estimator._base import Estimator
 from orthogon.estimator._dask import is_dask
@@ -167,7 +167,7 @@ class TableEstimator(Estimator):
             if not c.aside and why != "empty"
         ]
         for note in table.notes + [f"Left out {', '.join(unused)}."] * bool(unused):
-            warnings.warn(f"X: {note}", UserWarning, stacklevel=4)
+            warn_caller(f"X: {note}")
         return choice
 
     def _apply(
@@ -195,12 +195,15 @@ class TableEstimator(Estimator):
 
     def _restore_fitted(self, state: dict[str, Any]) -> None:
         self._ensemble, self._target = state["ensemble"], str(state["target"])
+        if not isinstance(self._ensemble, Ensemble):
+            raise ValueError("it has no ensemble")
         self._names = [str(name) for name in state["names"]]
         self.feature_importances_ = check_reals("importances", state["importances"], 1).copy()
         self.validation_score_ = float(state["score"])
         used = {column.name for column in self._ensemble.variables.columns}
         sizes = {len(self._names), len(self.feature_importances_), self.n_features_in_}
-        if len(sizes) > 1 or not used <= set(self._names):
+        shown = list(getattr(self, "feature_names_in_", self._names))
+        if len(sizes) > 1 or not used <= set(self._names) or shown != self._names:
             raise ValueError("the columns do not match the model")
 
     def _state(self) -> dict[str, Any]:
@@ -286,14 +289,18 @@ class _Applier:
         if (chunk := next(read(table, find_columns(variables.columns, table)), None)) is None:
             raise ValueError("X has no rows. Give it at least one.")
         encoded = variables.encode(chunk, novelties)
-        novelties.warn(stacklevel=5)
+        novelties.warn()
         return self.function(encoded)
 
 
 def _keys(X: Any) -> Any:
     if isinstance(X, np.ndarray):
         return X.dtype.names
-    return X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", X)
+    if hasattr(type(X), "collect_schema"):  # a lazy frame warns when its columns are read
+        return X.collect_schema().names()
+    if isinstance(X, Mapping):
+        return X
+    return X.column_names if hasattr(type(X), "column_names") else X.columns
 
 
 def _checked(X: Any) -> Any:

@@ -9,10 +9,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._utils._runtime import PRECISIONS, real_dtypes
+from orthogon._utils._runtime import PRECISIONS, apply_cpu_quota, real_dtypes
 
 if TYPE_CHECKING:
     from orthogon._orthogon_core import _Program
+
+# Up to so many values, a transform is over before threads could exhaust a container's quota.
+_FEW_VALUES = 2**14
 
 
 def as_array(x: ArrayLike, axis: int) -> tuple[NDArray[Any], int]:
@@ -32,6 +35,8 @@ def apply_along(
     axis: int,
     out: NDArray[Any] | None,
 ) -> NDArray[Any]:
+    if x.size > _FEW_VALUES:
+        apply_cpu_quota()
     dtype = x.dtype
     # A call with `out` cannot be interrupted, since Ctrl-C would leave that array half written.
     interruptible = out is None

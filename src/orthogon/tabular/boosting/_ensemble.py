@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_count, check_number, check_reals
 from orthogon.storage._storable import Storable
+from orthogon.tables._tally import MOST_CATEGORIES
 from orthogon.tabular.boosting._losses import Loss
 from orthogon.tabular.boosting._member import Member
 from orthogon.tabular.boosting._rows import Encoded, Singles
@@ -63,7 +64,9 @@ class Ensemble(Storable):
         errors: Any = (),
     ) -> None:
         self.variables, self.members = variables, list(members)
-        self.n_classes = check_count("n_classes", n_classes, 2**20, least=0)
+        if not isinstance(variables, Variables) or {type(member) for member in members} != {Member}:
+            raise ValueError("it lacks its variables or its members")
+        self.n_classes = check_count("n_classes", n_classes, MOST_CATEGORIES, least=0)
         self.shift, self.scale = float(shift), check_number("scale", scale)
         self.n_checked = check_count("n_checked", n_checked, len(members))
         self.spread = [np.array(check_reals("spread", a, 3), np.float32) for a in spread]
@@ -72,6 +75,13 @@ class Ensemble(Storable):
             member.check(variables, self.loss.n_outputs)
         if not math.isfinite(self.shift) or len(self.spread) != (0 if n_classes else 2):
             raise ValueError("the intervals do not match the model")
+        if self.spread:
+            (n_blocks, dim, count), points = self.spread[0].shape, self.members[0].table
+            shapes = (dim, count % 16, self.spread[1].shape)
+            if shapes != (points.shape[1] + 16, 0, (n_blocks, 1, 2 * count)):
+                raise ValueError("the spread does not match the members")
+        if (np.diff(self.errors, prepend=0) < 0).any():
+            raise ValueError("the errors are not sizes in order")
 
     @property
     def loss(self) -> Loss:

@@ -14,7 +14,7 @@ from orthogon._utils._runtime import core
 from orthogon.storage._storable import Storable
 from orthogon.tables._columns import LEVELS, Column, Kind, from_stored, to_stored
 from orthogon.tables._dates import DAY, YEAR
-from orthogon.tables._encoding import Levels, Novelties
+from orthogon.tables._encoding import Levels, Novelties, check_categories
 from orthogon.tables._learning import ranked_categories
 from orthogon.tables._reading import Chunk
 from orthogon.tabular.boosting._rows import Encoded
@@ -57,9 +57,11 @@ class Variables(Storable):
         self.places = check_reals("places", places, 1).astype(np.float32)
         self.kept, self.starts = np.array(kept, np.int64), np.array(starts, np.int64)
         self.n_knots = np.diff(self.starts)
+        n_sources = self._count_sources()
         if (
             list(categories) != [column.name for column in columns if column.kind in LEVELS]
-            or not np.isin(self.kept, np.arange(len(self._sources))).all()
+            or any(column.kind is Kind.EMPTY for column in columns)
+            or not (np.diff(self.kept, prepend=-1, append=n_sources) > 0).all()
             or self.n_knots.shape != self.kept.shape
             or not (self.starts[0] == 0 and (self.n_knots > 0).all())
             or not self.starts[-1] == len(self.knots) == len(self.places)
@@ -71,7 +73,21 @@ class Variables(Storable):
         self.n_rows = self.missing_places.astype(np.int64) + 1  # of the metric's table
         self.offsets = np.cumsum(self.n_rows) - self.n_rows
         self.width = len(self.kept)
-        self.is_category = self.kept >= len(self._sources) - len(self.categories)
+        self.is_category = self.kept >= (first := n_sources - len(self.categories))
+        check_categories(self.categories)
+        counts = [len(texts) for texts in self.categories.values()]
+        for place, (start, end) in zip(self.kept, pairwise(self.starts), strict=True):
+            knots = self.knots[start:end]
+            if place >= first and not np.array_equal(knots, np.arange(counts[place - first])):
+                raise ValueError("the knots do not match the categories")
+            if not (knots[:-1] < knots[1:]).all():
+                raise ValueError("the knots are not in order")
+
+    def _count_sources(self) -> int:
+        """The length of `_sources`, which a vector's stored length could make too long to list."""
+        kinds = Counter(column.kind for column in self.columns)
+        gaps = min(sum(max(kinds[k] - 1, 0) for k in (Kind.DATE, Kind.TIME)), _MOST_DIFFERENCES)
+        return sum(column.length for column in self.columns) + 3 * kinds[Kind.DATE] + gaps
 
     @classmethod
     def learn(cls, columns: Sequence[Column], chunk: Chunk) -> Self:
