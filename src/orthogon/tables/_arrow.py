@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from orthogon.tables._cells import Cells, Texts, Typed, from_array, from_objects
 from orthogon.tables._numbers import MISSING_WORDS
-from orthogon.tables._table import Batch
+from orthogon.tables._table import Batch, Table, either
 
 # Arrow takes long to fail on every cell of a column, so so many cells are tried first.
 _PROBE = 16
@@ -20,11 +20,18 @@ _SHORT, _GROUP_CELLS = 4096, 2**15
 
 
 class ArrowBatch(Batch):
-    def __init__(self, arrays: Mapping[int, Any], n_rows: int) -> None:
-        self._arrays, self.n_rows = arrays, n_rows
+    def __init__(self, arrays: Mapping[int, Any], n_rows: int, table: Table) -> None:
+        self._arrays, self.n_rows, self._table = arrays, n_rows, table
 
     def cells(self, position: int) -> Cells:
-        return _as_cells(_decoded(self._arrays[position]))
+        array, table = self._arrays[position], self._table
+        try:
+            return _as_texts(array) if is_coded_text(array.type) else _as_cells(_decoded(array))
+        except (ValueError, OverflowError, NotImplementedError) as error:  # as for the year 10000
+            raise ValueError(
+                f"{table.name}, column {table.columns[position].name!r} of type {array.type} "
+                f"cannot be read ({error}). " + either("correct it", table.remedies.leave_out)
+            ) from error
 
     def plain(
         self, positions: Sequence[int], decimal: str | None
@@ -35,7 +42,8 @@ class ArrowBatch(Batch):
                 lambda group: pa.concat_arrays(arrays[group]), self.n_rows, len(arrays), decimal
             )
         matrix, rest = np.empty((self.n_rows, len(positions)), order="F"), []
-        for place, array in enumerate(map(_decoded, arrays)):
+        for place, stored in enumerate(arrays):
+            array = stored if is_coded_text(stored.type) else _decoded(stored)
             if _is_text(array.type):
                 array = _cast_text(array, decimal)
             elif not (pa.types.is_floating(array.type) or pa.types.is_integer(array.type)):
@@ -96,6 +104,22 @@ def _is_text(kind: Any) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
+def is_coded_text(kind: Any) -> bool:
+    """Such a column is never decoded, which would copy a text for each row that has it."""
+    return pa.types.is_dictionary(kind) and (
+        _is_text(kind.value_type) or kind.value_type == pa.string_view()
+    )
+
+
+def _as_texts(coded: Any) -> Texts:
+    """Only those in use, since a batch has the dictionary of the whole column."""
+    used = coded.indices.dictionary_encode()
+    texts = _as_cells(_decoded(coded.dictionary).take(used.dictionary))
+    assert isinstance(texts, Texts)
+    codes = np.append(texts.codes, len(texts.distinct) - 1)
+    return Texts(codes[_to_numpy(used.indices, len(used.dictionary))], texts.distinct)
+
+
 def _cast_text(array: Any, decimal: str | None) -> Any:
     """Arrow's reading of the numbers, where it must equal that of `parse_number`; or else None."""
     if decimal == ",":
@@ -150,6 +174,8 @@ def _as_cells(array: Any) -> Cells:
         return Typed(_to_numpy(array, 0).view(f"M8[{kind.unit}]"), missing, kind.tz is not None)
     if types.is_date32(kind):
         return Typed(_to_numpy(array, 0).astype("M8[D]"), missing)
+    if types.is_date64(kind):
+        return Typed(_to_numpy(array, 0).view("M8[ms]").astype("M8[D]"), missing)
     if types.is_duration(kind):
         return from_array(_to_numpy(array, 0).view(f"m8[{kind.unit}]"), missing)
     if (vectors := _as_vectors(array, missing)) is not None:
@@ -162,7 +188,8 @@ def _as_cells(array: Any) -> Cells:
 def _as_vectors(array: Any, missing: NDArray[np.bool_]) -> Cells | None:
     if isinstance(array, pa.ExtensionArray):  # such as a tensor
         array = array.storage
-    if not isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+    lists = pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray
+    if not isinstance(array, lists) or isinstance(array, pa.MapArray):
         return None
     elements, lengths = array.flatten(), np.unique(_to_numpy(array.value_lengths(), 0)[~missing])
     numeric = pa.types.is_floating(elements.type) or pa.types.is_integer(elements.type)

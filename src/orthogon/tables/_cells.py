@@ -12,6 +12,9 @@ from orthogon.tables._dates import parse_date, parse_time, possible_orders
 from orthogon.tables._numbers import MISSING_WORDS, parse_number, parse_vector
 from orthogon.tables._text import spell
 
+# The days from 1970 that 64 bits of microseconds reach.
+_MOST_DAYS = 10**8
+
 
 class Texts(NamedTuple):
     """Each distinct cell once, stripped, so that it is parsed once. A missing cell is ""."""
@@ -40,6 +43,8 @@ class Typed(NamedTuple):
         if self.kind is Kind.DATE:
             microseconds = self.values.astype("M8[us]") - np.datetime64(0, "us")
             numbers = microseconds / np.timedelta64(1, "s")
+            if np.can_cast(self.values.dtype, "M8[ms]"):  # a coarse unit, whose cast can wrap round
+                numbers[abs(self.values.astype("M8[D]").view(np.int64)) > _MOST_DAYS] = np.inf
         else:
             numbers = self.values.astype(np.float64)
         numbers[self.missing] = np.nan

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet
 
 from orthogon.cli.files._arrow_io import open_for_arrow
 from orthogon.cli.files._named_table import NamedTable, column_batches, explained
 from orthogon.cli.files._options import ReadOptions, check_expansion
+from orthogon.cli.files._unpacked import batch_size, declared_size, text_size
 from orthogon.tables._columns import Kind
 from orthogon.tables._frames import pandas_index
 from orthogon.tables._table import Batch, Table, batch_rows
@@ -22,7 +22,7 @@ class _TypedTable(NamedTable):
     def __init__(self, path: Path, schema: Any, n_rows: int | None) -> None:
         try:
             index = pandas_index(schema)
-        except ValueError as error:
+        except (AttributeError, RecursionError, TypeError, ValueError) as error:
             raise ValueError(f"{path} has damaged metadata ({error}). Save it again.") from error
         super().__init__(str(path), schema.names, n_rows, index)
         if not self.columns:
@@ -35,7 +35,7 @@ class _TypedTable(NamedTable):
     def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]: ...
 
     def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
-        return column_batches(self._arrays, positions, n_rows)
+        return column_batches(self, self._arrays, positions, n_rows)
 
 
 class _ParquetTable(_TypedTable):
@@ -44,8 +44,7 @@ class _ParquetTable(_TypedTable):
         self._file, self._names = file, file.schema_arrow.names
         groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
         parts = [group.column(i) for group in groups for i in range(group.num_columns)]
-        # A run of equal values takes no room until it is read.
-        check_expansion(path, sum(max(p.total_uncompressed_size, p.num_values) for p in parts))
+        check_expansion(path, declared_size(file))
         self._step = batch_rows(sum(p.num_values for p in parts) // max(file.metadata.num_rows, 1))
 
     def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
@@ -66,22 +65,8 @@ def open_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
             # Without a buffer, each column of a row group would be read whole.
             file = pyarrow.parquet.ParquetFile(source, buffer_size=2**16, pre_buffer=False)
             table = _ParquetTable(path, file)
-            check_expansion(path, _text_size(source, file))
+            check_expansion(path, text_size(source, file))
         yield table
-
-
-def _text_size(source: Any, file: Any) -> int:
-    """The bytes of all text cells, found without making a copy for each repeat of a text."""
-    kinds = (pa.string(), pa.large_string())
-    if not (names := [field.name for field in file.schema_arrow if field.type in kinds]):
-        return 0
-    coded = pyarrow.parquet.ParquetFile(source, metadata=file.metadata, read_dictionary=names)
-    size = 0
-    for batch in coded.iter_batches(batch_rows(len(names) // 8), columns=names):
-        for array in batch.columns:
-            if isinstance(array, pa.DictionaryArray):
-                size += pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
-    return size
 
 
 class _FeatherTable(_TypedTable):
@@ -103,6 +88,6 @@ def open_feather(path: Path, options: ReadOptions) -> Iterator[Table]:
         for index in range(file.num_record_batches):
             batches.append(file.get_batch(index))
             batches[-1].validate(full=True)
-            check_expansion(path, size := size + batches[-1].get_total_buffer_size())
+            check_expansion(path, size := size + batch_size(batches[-1]))
         table = _FeatherTable(path, pa.Table.from_batches(batches, file.schema))
     yield table

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -124,6 +125,8 @@ class _CsvTable(NamedTable):
             blocks = iter(lambda: file.read(2**20) + file.readline(MAX_LINE), "")
             ending = ""
             for block in chain([start], blocks):
+                if len(block) - block.rfind("\n", 0, -1) > MAX_LINE:  # only its last line can be
+                    self._refuse_long_line()
                 self._has_quotes |= '"' in block and self._options.quotes is not False
                 block = blank.sub(kept, f"\n{block}" + "\n" * (not block.endswith("\n")))[1:]
                 # Empty lines are missing cells in a table of one column, but not at its end.
@@ -135,10 +138,14 @@ class _CsvTable(NamedTable):
         if self._n_blank:
             self.notes.append(f"Skipped {self._n_blank:,} row(s) in which every cell is empty.")
 
+    def _refuse_long_line(self) -> None:
+        with self._open() as file:
+            deque(numbered_lines(self._path, file), maxlen=0)
+
     def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
         if len(self.columns) > _WIDE and not self._has_quotes:
             return read_ahead(self._grids(n_rows))
-        return column_batches(self._arrays, positions, n_rows)
+        return column_batches(self, self._arrays, positions, n_rows)
 
     def _grids(self, n_rows: int | None) -> Iterator[Batch]:
         width = len(self.columns)
@@ -172,7 +179,8 @@ class _CsvTable(NamedTable):
             strings_can_be_null=True,
             check_utf8=False,
         )
-        with explained(self.name, "CSV", "Check its quotes and delimiters."):
+        remedy = f"Check its quotes and delimiters, and that no row is over {MAX_LINE:,} bytes."
+        with explained(self.name, "CSV", remedy):
             try:
                 source = open_for_arrow(self._copy)
                 with pyarrow.csv.open_csv(source, reading, parsing, converting) as reader:

@@ -1,6 +1,7 @@
 """JSON Lines: an object on each line, whose keys name the columns."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -14,6 +15,8 @@ from orthogon.cli.files._options import ReadOptions, check_width
 from orthogon.cli.files._text import decoding, numbered_lines, open_text
 from orthogon.tables._cells import from_array
 from orthogon.tables._table import ArrayBatch, Batch, Table, batch_rows
+
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class _JsonTable(NamedTable):
@@ -38,6 +41,9 @@ class _JsonTable(NamedTable):
                 try:
                     if not isinstance(record := json.loads(line), dict):
                         raise ValueError(f"it is a {type(record).__name__}")
+                    if _SURROGATE.search(line):  # half of a pair could be written nowhere
+                        whole = json.dumps(record, ensure_ascii=False).encode(errors="replace")
+                        record = json.loads(whole)
                 except (ValueError, RecursionError) as error:
                     raise ValueError(
                         f"{self._path}, line {number} is not one JSON object "
@@ -50,7 +56,12 @@ class _JsonTable(NamedTable):
         records = (record for _, record in islice(self._records(), n_rows))
         while rows := list(islice(records, self._step)):
             columns = ((p, (row.get(self._keys[p]) for row in rows)) for p in positions)
-            cells = {p: from_array(np.fromiter(values, object)) for p, values in columns}
+            try:
+                cells = {p: from_array(np.fromiter(values, object)) for p, values in columns}
+            except RecursionError:
+                raise ValueError(
+                    f"{self._path} has lists that nest too deeply. Flatten or exclude that column."
+                ) from None
             yield ArrayBatch(np.empty((len(rows), 0)), cells)
 
     def locate(self, row: int) -> str:

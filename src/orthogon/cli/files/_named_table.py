@@ -37,6 +37,7 @@ class NamedTable(Table):
 
 
 def column_batches(
+    table: Table,
     read: Callable[[Sequence[int]], Iterator[Sequence[Any]]],
     positions: Sequence[int],
     n_rows: int | None,
@@ -49,7 +50,7 @@ def column_batches(
                 arrays = [array.slice(0, n_rows) for array in arrays]
             n_rows -= len(arrays[0])
         if len(arrays[0]):
-            yield ArrowBatch(dict(zip(positions, arrays, strict=True)), len(arrays[0]))
+            yield ArrowBatch(dict(zip(positions, arrays, strict=True)), len(arrays[0]), table)
 
 
 def read_ahead(batches: Iterator[_Item]) -> Iterator[_Item]:

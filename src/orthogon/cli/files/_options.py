@@ -37,7 +37,7 @@ def check_width(name: str, n_columns: int, most: int = MAX_COLUMNS) -> None:
 
 
 def check_expansion(path: Path, unpacked: int) -> None:
-    if unpacked > max(_FREELY_UNPACKED, _MOST_EXPANSION * (size := path.stat().st_size)):
+    if unpacked > _FREELY_UNPACKED and unpacked > _MOST_EXPANSION * (size := path.stat().st_size):
         raise ValueError(
             f"{path} would unpack from {size:,} bytes to {unpacked:,}, past the limit of "
             f"{_MOST_EXPANSION} times its size. If that is right, save it as .npy or .csv."

@@ -98,17 +98,22 @@ def _choose(path: Path, sheets: Sequence[Any], wanted: str | None) -> tuple[Any,
 
 def _read(path: Path, sheet: Any, decimal: str | None) -> list[list[str]]:
     sheet.reset_dimensions()  # which some programs write wrongly
-    source, rows, n_cells = sheet.iter_rows(values_only=True), list[list[str]](), 0
-    while len(rows) < _EXCEL_ROWS:
+    source, rows, size = sheet.iter_rows(values_only=True), list[list[str]](), 0
+    while True:
         with _explained(path):
             if (values := next(source, None)) is None:
                 break
+        if len(rows) == _EXCEL_ROWS:
+            raise ValueError(
+                f"{path} goes on past row {_EXCEL_ROWS:,}, the last that Excel has. Save it as "
+                ".csv or .parquet."
+            )
         rows.append(cells := [_text(value, decimal) for value in values])
         while cells and not cells[-1]:
             cells.pop()
-        if len(rows) % 1024 == 0:
-            check_expansion(path, 8 * n_cells)
-        n_cells += len(cells)
+        # A workbook stores a text once, however many cells have it.
+        if cells:
+            check_expansion(path, size := size + 8 * len(cells) + sum(map(len, cells)))
     while rows and not rows[-1]:
         rows.pop()
     return rows
