@@ -1,5 +1,6 @@
 import os
 
+import joblib
 import numpy as np
 import pytest
 import scipy.sparse
@@ -8,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 import orthogon
 from orthogon import Haar, HadamardChain, Kac, RBFSampler, _orthogon_core, fwht
+from orthogon._utils import _runtime
 
 X = np.random.default_rng(0).normal(size=(2003, 256)).astype(np.float32)
 SPARSE = scipy.sparse.csr_array(X * (X > 2))
@@ -75,9 +77,40 @@ def test_threadpoolctl_sees_and_restores_the_limit(set_threads):
 def test_default_threads_follow_affinity_and_omp_num_threads(run_python):
     show = "import orthogon; print(orthogon.get_num_threads())"
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
-    assert run_python(show, OMP_NUM_THREADS="") == str(len(os.sched_getaffinity(0)))
+    assert run_python(show, OMP_NUM_THREADS="") == str(joblib.cpu_count())
     assert run_python(show, OMP_NUM_THREADS="1,4") == "1"
     assert run_python(pin + show, OMP_NUM_THREADS="8") == "1"
+
+
+@pytest.fixture
+def quota_of_three(monkeypatch, set_threads):
+    """As just after the import, in a container that has three of 64 CPUs."""
+    set_threads(64)
+    monkeypatch.setattr(_runtime, "_default_threads", lambda: 64)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
+    _runtime._quota_pending = True
+
+
+@pytest.mark.usefixtures("quota_of_three")
+@pytest.mark.parametrize(
+    "call",
+    [
+        orthogon.get_num_threads,
+        threadpoolctl.threadpool_info,
+        lambda: fwht(X),
+        lambda: orthogon.GaussianEnsemble(4, 4, method="iid").project(X[:, :4]),
+    ],
+)
+def test_the_default_comes_down_to_a_quota_before_threads_start(call):
+    call()
+    assert _orthogon_core.thread_limit() == 3
+
+
+@pytest.mark.usefixtures("quota_of_three")
+def test_a_limit_that_is_set_outranks_the_quota():
+    orthogon.set_num_threads(5)
+    fwht(X)
+    assert orthogon.get_num_threads() == 5
 
 
 def test_a_bad_thread_count_is_named():

@@ -159,3 +159,99 @@ def test_a_small_actor_cannot_ask_for_a_large_matrix(path):
     state |= {"observation_shape": [2**23], "normalisation": None}
     pack(path, manifest, members)
     refused(path, "weights, past the limit")
+
+
+def find(manifest, name):
+    return next((node, key) for node, key in places(manifest) if key == name)
+
+
+def shorter(values):
+    return values[:-1]
+
+
+def backwards(values):
+    return values[::-1]
+
+
+def repeated(values):
+    return [*values[:-1], values[0]]
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "change"),
+    [
+        *(
+            (name, "classes", change)
+            for name in ("classifier", "table_classifier")
+            for change in (shorter, backwards, lambda classes: classes[:1])
+        ),
+        *(
+            (name, part, change)
+            for name in ("table_regressor", "table_classifier")
+            for part, change in [
+                ("city", shorter),
+                ("city", repeated),
+                ("kept", backwards),
+                ("knots", backwards),
+                ("feature_names_in", backwards),
+                ("members", lambda members: []),
+            ]
+        ),
+        ("table_regressor", "errors", backwards),
+        ("table_regressor", "spread", backwards),
+        ("table_model", "city", repeated),
+        ("table_model", "target", lambda target: 7),
+        ("table_features", "target", lambda target: "price"),
+        ("ridge", "intercept", shorter),
+        ("quantizer", "levels", shorter),
+        ("quantizer", "gains", shorter),
+        ("quantizer", "centre", shorter),
+        ("index_l2", "ids", shorter),
+        ("index_l2", "next_id", lambda _: 1),
+        ("actor", "steps", shorter),
+    ],
+)
+def test_parts_that_disagree_are_refused(path, name, part, change):
+    manifest, members = unpack(FOLDER / f"{name}.npz")
+    node, key = find(manifest, part)
+    if isinstance(node[key], dict):
+        node, key = members, node[key]["array"]
+    node[key] = change(node[key])
+    pack(path, manifest, members)
+    refused(path, "is damaged")
+
+
+def test_one_of_two_classes_cannot_be_removed(path):
+    model = orthogon.RandomFeatureClassifier(features=orthogon.RBFSampler(n_components=4))
+    orthogon.save(model.fit([[0.0], [1.0]], ["no", "yes"]), path)
+    manifest, members = unpack(path)
+    node, key = find(manifest, "classes")
+    members[node[key]["array"]] = np.array(["yes"])
+    pack(path, manifest, members)
+    refused(path, "not two or more labels")
+
+
+def test_a_small_table_model_cannot_ask_for_a_long_vector(path):
+    manifest, members = unpack(FOLDER / "table_regressor.npz")
+    node, key = find(manifest, "columns")
+    next(column for column in node[key] if column[1] == "vector")[2] = 2**26
+    pack(path, manifest, members)
+    refused(path, "is damaged")
+
+
+@pytest.mark.parametrize("name", ["table_regressor", "table_classifier", "index_cosine"])
+@given(data=st.data())
+def test_a_shortened_part_is_refused_or_gives_finite_results(path, use, name, data):
+    manifest, members = unpack(FOLDER / f"{name}.npz")
+    lists = [(node, key) for node, key in places(manifest) if isinstance(node[key], list)]
+    arrays = [(members, key) for key in sorted(members) if members[key].ndim]
+    node, key = data.draw(st.sampled_from(lists) | st.sampled_from(arrays))
+    if node is members:
+        axis = data.draw(st.integers(0, node[key].ndim - 1))
+        node[key] = np.delete(node[key], np.s_[-1:], axis)
+    else:
+        node[key] = node[key][:-1]
+    pack(path, manifest, members)
+    if (loaded := try_to_load(path)) is not None:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a new category
+            assert np.isfinite(use(loaded)).all()

@@ -9,7 +9,16 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from orthogon import Butterfly, GaussianEnsemble, Haar, Kac, RBFSampler, load, save
+from orthogon import (
+    Butterfly,
+    GaussianEnsemble,
+    Haar,
+    Kac,
+    RandomFeatureRidge,
+    RBFSampler,
+    load,
+    save,
+)
 
 X = np.random.default_rng(0).normal(size=(5, 70))
 
@@ -164,3 +173,9 @@ def test_an_altered_manifest_is_refused(path, old, new, message):
     rewrite(path, alter)
     with pytest.raises(ValueError, match=message):
         load(path)
+
+
+def test_a_parameter_that_is_an_array_of_objects_comes_back(path):
+    model = RandomFeatureRidge(features=RBFSampler(), alpha=np.array([1, 2], object))
+    save(model.fit(X, X[:, 0]), path)
+    assert load(path).alpha == [1, 2]

@@ -14,6 +14,7 @@ from orthogon.tables._arrow import ArrowBatch
 from orthogon.tables._cells import from_objects, read_numbers
 from orthogon.tables._columns import Column, Kind, Notation
 from orthogon.tables._dates import parse_date, parse_time
+from orthogon.tables._frames import FrameTable
 from orthogon.tables._text import kind_of, value_of
 
 pytestmark = pytest.mark.any_isa
@@ -100,7 +101,8 @@ def test_dates_agree_with_pandas(moment, quarters, calendar, clock):
 @example("-nan", None)
 @example("1d3", None)
 def test_the_fast_path_reads_what_the_rules_do(text, decimal):
-    matrix, rest = ArrowBatch({0: pa.array([text])}, 1).plain([0], decimal)
+    batch = ArrowBatch({0: pa.array([text])}, 1, FrameTable([[text]], "t"))
+    matrix, rest = batch.plain([0], decimal)
     values, unreadable = read_numbers(
         from_objects([text]), Column(0, "", Kind.NUMBER), Notation(decimal)
     )

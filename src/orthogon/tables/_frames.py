@@ -9,6 +9,7 @@ import numpy as np
 from narwhals.dependencies import get_pyarrow, is_pandas_dataframe
 from numpy.typing import NDArray
 
+from orthogon._utils._checks import MAX_DIM, check_count
 from orthogon._utils._names import abbreviate
 from orthogon.tables._cells import Cells, Typed, from_array, from_objects
 from orthogon.tables._columns import Column, Kind
@@ -143,6 +144,8 @@ def _as_matrix(data: Any, name: str, names: Sequence[str] | None) -> NDArray[Any
     array = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
     if array.dtype.kind == "c":
         raise TypeError(f"{name} is complex. Give its real and imaginary parts their own columns.")
+    if array.ndim == 2:
+        check_count(f"The number of columns in {name}", array.shape[1], MAX_DIM, least=0)
     if isinstance(array, np.ma.MaskedArray):
         array = np.array(array.tolist(), object)
     if names is None and array.ndim == 1:

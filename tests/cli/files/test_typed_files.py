@@ -2,16 +2,21 @@
 
 import datetime
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.feather
 import pyarrow.parquet
 import pytest
 from numpy.testing import assert_array_equal
+
+from orthogon.tables._arrow import ArrowBatch
+from orthogon.tables._frames import FrameTable
 
 FRAME = pd.DataFrame({"city": ["Oslo", "Lima", "Kyiv"] * 10, "size": np.arange(30) / 4})
 NOON = datetime.datetime(1970, 1, 2, 12)
@@ -115,3 +120,73 @@ def test_a_sheet_as_people_lay_it_out(tmp_path, read):
 def test_the_fault_in_a_sheet_is_named(tmp_path, read, rows, message):
     with pytest.raises(ValueError, match=message):
         read(write_book(tmp_path / "t.xlsx", Data=rows))
+
+
+@pytest.mark.parametrize("form", WRITERS)
+@pytest.mark.parametrize("stem", ["t[1]", "t*", "~/t"])
+def test_a_name_is_no_pattern_and_letter_case_tells_columns_apart(
+    tmp_path, monkeypatch, read, form, stem
+):
+    monkeypatch.chdir(tmp_path)
+    Path("~").mkdir()
+    name = Path(stem + form[1:])
+    WRITERS[form](pa.table({"x": [1.5], "X": [2.5]}), tmp_path / name)
+    WRITERS[form](pa.table({"decoy": [0.5]}), tmp_path / f"t1{form[1:]}")
+    found = read(name)
+    assert (list(found.kinds), found.numbers.tolist()) == (["x", "X"], [[1.5, 2.5]])
+
+
+@pytest.mark.parametrize("name", [*WRITERS, "t.csv"])
+def test_arrow_keeps_to_our_threads(tmp_path, read, set_threads, name):
+    WRITERS.get(name, pyarrow.csv.write_csv)(pa.Table.from_pandas(FRAME), tmp_path / name)
+    for count in (3, 1):
+        set_threads(count)
+        read(tmp_path / name)
+        assert pa.cpu_count() == count
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY", "PLAIN"])
+def test_each_encoding_of_text_in_parquet(tmp_path, read, encoding):
+    table = pa.table({"city": FRAME.city.tolist(), "tags": [["a"], ["b"]] * 15})
+    options = {"use_dictionary": ["tags.list.element"], "column_encoding": {"city": encoding}}
+    pyarrow.parquet.write_table(table, tmp_path / "t.parquet", row_group_size=7, **options)
+    assert read(tmp_path / "t.parquet").texts[0] == FRAME.city.tolist()
+
+
+def test_categories_that_are_unused_or_null_and_maps(tmp_path, read):
+    coded = pa.DictionaryArray.from_arrays([3, None, 1, 2], ["unused", None, " b", "c"])
+    pairs = pa.array([[("k", 1)], None] * 2, pa.map_(pa.string(), pa.int8()))
+    pyarrow.feather.write_feather(pa.table({"a": coded, "b": pairs}), tmp_path / "t.feather")
+    found = read(tmp_path / "t.feather")
+    assert found.texts[0] == ["c", "", "", "b"]
+    assert found.kinds["b"] == "category"
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(
+    ("column", "metadata", "message"),
+    [
+        (pa.array([0, 2**31 - 1], pa.date32()), None, "row 2, column 'a' holds '5881580-07-11'"),
+        (pa.array([[2**60]], pa.list_(pa.timestamp("ms"))), None, "column 'a' of type list"),
+        ([1.5], {"pandas": "[]x"}, "damaged metadata"),
+        ([1.5], {"pandas": '{"index_columns": 3}'}, "damaged metadata"),
+    ],
+)
+def test_what_python_cannot_hold_is_named(tmp_path, read, name, column, metadata, message):
+    WRITERS[name](pa.table({"a": column}, metadata=metadata), tmp_path / name)
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path / name)
+
+
+def test_half_of_a_character_in_json_is_replaced(tmp_path, read):
+    (tmp_path / "t.jsonl").write_text(r'{"a": "\ud83d"}' + "\n" + r'{"a": "x\ud83d\ude00"}')
+    assert read(tmp_path / "t.jsonl", categorical=["a"]).texts == [["?", "x\U0001f600"]]
+
+
+def test_a_long_category_is_not_copied_for_each_row():
+    coded = pa.DictionaryArray.from_arrays(np.zeros(1000, "i4"), ["x" * 20_000])
+    batch, pool = ArrowBatch({0: coded}, 1000, FrameTable([[0]], "t")), pa.default_memory_pool()
+    before = pool.total_bytes_allocated()
+    assert batch.plain([0], None)[1] == [0]
+    assert batch.cells(0).spelled().tolist() == ["x" * 20_000] * 1000
+    assert pool.total_bytes_allocated() - before < 2**20

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow.parquet
 from orthogon.cli.files._arrow_io import open_for_arrow
 from orthogon.cli.files._named_table import NamedTable, column_batches, explained
 from orthogon.cli.files._options import ReadOptions, check_expansion
-from orthogon.cli.files._unpacked import batch_size, declared_size, text_size
+from orthogon.cli.files._unpacked import batch_size, declared_size, text_sizes
 from orthogon.tables._columns import Kind
 from orthogon.tables._frames import pandas_index
 from orthogon.tables._table import Batch, Table, batch_rows
@@ -65,7 +66,8 @@ def open_parquet(path: Path, options: ReadOptions) -> Iterator[Table]:
             # Without a buffer, each column of a row group would be read whole.
             file = pyarrow.parquet.ParquetFile(source, buffer_size=2**16, pre_buffer=False)
             table = _ParquetTable(path, file)
-            check_expansion(path, text_size(source, file))
+            for size in accumulate(text_sizes(source, file)):
+                check_expansion(path, size)
         yield table
 
 

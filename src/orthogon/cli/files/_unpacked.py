@@ -3,6 +3,7 @@
 A text that repeats is stored once, and a run of equal values takes no room, until they are read.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -12,10 +13,13 @@ import pyarrow.parquet
 from orthogon.tables._arrow import is_coded_text
 from orthogon.tables._table import batch_rows
 
+# Arrow cannot read these encodings as a dictionary, so they are unpacked, a few rows at a time.
+_DELTAS, _DELTA_ROWS = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}, 1024
+
 
 def declared_size(file: Any) -> int:
-    """Of a Parquet file, as far as its metadata show."""
-    widths = [max(file.schema.column(i).length, 1) for i in range(file.metadata.num_columns)]
+    """Of a Parquet file, as far as its metadata show. A run counts 1 for each value of 8 bytes."""
+    widths = [max(file.schema.column(i).length // 8, 1) for i in range(file.metadata.num_columns)]
     return sum(
         max(group.column(i).total_uncompressed_size, group.column(i).num_values * width)
         for group in map(file.metadata.row_group, range(file.metadata.num_row_groups))
@@ -23,21 +27,30 @@ def declared_size(file: Any) -> int:
     )
 
 
-def text_size(source: Any, file: Any) -> int:
-    """Of the texts and bytes in a Parquet file, those inside lists and records included."""
-    leaves = map(file.schema.column, range(file.metadata.num_columns))
-    paths = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+def text_sizes(source: Any, file: Any) -> Iterator[int]:
+    """Of the texts and bytes in a Parquet file, those in lists and records too, part by part."""
     stay_coded = {field.name for field in file.schema_arrow if is_coded_text(field.type)}
-    if not (paths := [path for path in paths if path not in stay_coded]):
-        return 0
-    coded = pyarrow.parquet.ParquetFile(source, metadata=file.metadata, read_dictionary=paths)
+    leaves = enumerate(map(file.schema.column, range(file.metadata.num_columns)))
+    paths = {
+        place: leaf.path
+        for place, leaf in leaves
+        if leaf.physical_type == "BYTE_ARRAY" and leaf.path not in stay_coded
+    }
+    if not paths:
+        return
+    wanted = list(paths.values())
+    coded = pyarrow.parquet.ParquetFile(source, metadata=file.metadata, read_dictionary=wanted)
     # Arrow cannot join the dictionaries of two row groups inside a list.
-    return sum(
-        _decoded_size(array)
-        for group in range(file.metadata.num_row_groups)
-        for batch in coded.iter_batches(batch_rows(len(paths) // 8), [group], paths)
-        for array in batch.columns
-    )
+    for index in range(file.metadata.num_row_groups):
+        group = file.metadata.row_group(index)
+        deltas = [p for i, p in paths.items() if _DELTAS.intersection(group.column(i).encodings)]
+        others = sorted(set(wanted) - set(deltas))
+        for reader, step, columns in (
+            (coded, batch_rows(len(others) // 8), others),
+            (file, _DELTA_ROWS, deltas),
+        ):
+            for batch in reader.iter_batches(step, [index], columns) if columns else ():
+                yield sum(map(_decoded_size, batch.columns))
 
 
 def batch_size(batch: Any) -> int:

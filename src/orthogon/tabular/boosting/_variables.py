@@ -75,13 +75,14 @@ class Variables(Storable):
         self.width = len(self.kept)
         self.is_category = self.kept >= (first := n_sources - len(self.categories))
         check_categories(self.categories)
-        counts = [len(texts) for texts in self.categories.values()]
-        for place, (start, end) in zip(self.kept, pairwise(self.starts), strict=True):
-            knots = self.knots[start:end]
-            if place >= first and not np.array_equal(knots, np.arange(counts[place - first])):
+        spans = zip(self.kept.tolist(), pairwise(self.starts), strict=True)
+        own = {place: self.knots[start:end] for place, (start, end) in spans}
+        if not all((values[:-1] < values[1:]).all() for values in own.values()):
+            raise ValueError("the knots are not in order")
+        # A column of one category does not vary, and so is not kept.
+        for place, texts in enumerate(self.categories.values(), first):
+            if not np.array_equal(own.get(place, [0]), np.arange(len(texts))):
                 raise ValueError("the knots do not match the categories")
-            if not (knots[:-1] < knots[1:]).all():
-                raise ValueError("the knots are not in order")
 
     def _count_sources(self) -> int:
         """The length of `_sources`, which a vector's stored length could make too long to list."""
@@ -97,7 +98,8 @@ class Variables(Storable):
             for cells in chunk.texts[: len(names)]
         ]
         categories = {name: list(own) for name, own in zip(names, counts, strict=True)}
-        numbers = cls(columns, categories, [], [], [], [0])._numbers(chunk)
+        constant = {name: [""] for name in categories}
+        numbers = cls(columns, constant, [], [], [], [0])._numbers(chunk)
         width = max(numbers.shape[1], 1)
         fine = int(np.clip(min(n_rows // 2, _ALL_FINE_KNOTS // width), 16, _FINE_KNOTS))
         coarse = min(n_rows // _ROWS_FOR_A_KNOT, _ALL_COARSE_KNOTS // width)
