@@ -197,6 +197,7 @@ def repeated(values):
                 ("members", lambda members: []),
             ]
         ),
+        ("table_regressor", "n_features_in", lambda _: 2**26),
         ("table_regressor", "errors", backwards),
         ("table_regressor", "spread", backwards),
         ("table_model", "city", repeated),

@@ -111,7 +111,7 @@ class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
             return estimator
         estimator.n_features_in_ = check_count("n_features_in", state["n_features_in"], MAX_DIM)
         if (names := state["feature_names_in"]) is not None:
-            if [type(name) for name in names] != [str] * estimator.n_features_in_:
+            if len(names) != estimator.n_features_in_ or {*map(type, names)} != {str}:
                 raise ValueError("the feature names do not match the features")
             estimator.feature_names_in_ = np.array(names, dtype=object)
         if state["output"] is not None:
