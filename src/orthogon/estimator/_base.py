@@ -8,11 +8,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from orthogon._utils._checks import MAX_DIM, check_count
+from orthogon._utils._runtime import apply_cpu_quota
 from orthogon.estimator._dask import as_row_blocks, is_dask
 from orthogon.storage._storable import Storable
 
 # Up to here a mask of the finite values costs less than scikit-learn's checks.
 _FEW_VALUES = 2**17
+
+apply_cpu_quota()  # for every estimator, and at no cost, since scikit-learn has imported joblib
 
 
 def _is_plain(X: Any) -> bool:
@@ -108,7 +111,7 @@ class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
             return estimator
         estimator.n_features_in_ = check_count("n_features_in", state["n_features_in"], MAX_DIM)
         if (names := state["feature_names_in"]) is not None:
-            if [type(name) for name in names] != [str] * estimator.n_features_in_:
+            if len(names) != estimator.n_features_in_ or {*map(type, names)} != {str}:
                 raise ValueError("the feature names do not match the features")
             estimator.feature_names_in_ = np.array(names, dtype=object)
         if state["output"] is not None:

@@ -2,18 +2,20 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from orthogon._utils._files import scratch_folder, writing_scratch
+from orthogon.cli.files._arrow_io import open_for_arrow
 from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps, usual_width
 from orthogon.cli.files._named_table import NamedTable, column_batches, explained, read_ahead
 from orthogon.cli.files._options import MAX_COLUMNS, MAX_LINE, ReadOptions, check_width
@@ -43,7 +45,8 @@ class _CsvTable(NamedTable):
         self._n_above, self.notes = layout.n_above, layout.notes
         self.points_may_group = self._delimiter == ";"
         self._n_blank, self._has_quotes = 0, False
-        self._copy_rows()
+        with writing_scratch(copy):
+            self._copy_rows()
         # Whether a quote may yet be found to join lines that are rows of their own.
         self._unchecked = self._has_quotes and options.quotes is None
 
@@ -122,6 +125,8 @@ class _CsvTable(NamedTable):
             blocks = iter(lambda: file.read(2**20) + file.readline(MAX_LINE), "")
             ending = ""
             for block in chain([start], blocks):
+                if len(block) - block.rfind("\n", 0, -1) > MAX_LINE:  # only its last line can be
+                    self._refuse_long_line()
                 self._has_quotes |= '"' in block and self._options.quotes is not False
                 block = blank.sub(kept, f"\n{block}" + "\n" * (not block.endswith("\n")))[1:]
                 # Empty lines are missing cells in a table of one column, but not at its end.
@@ -133,10 +138,14 @@ class _CsvTable(NamedTable):
         if self._n_blank:
             self.notes.append(f"Skipped {self._n_blank:,} row(s) in which every cell is empty.")
 
+    def _refuse_long_line(self) -> None:
+        with self._open() as file:
+            deque(numbered_lines(self._path, file), maxlen=0)
+
     def batches(self, positions: Sequence[int], n_rows: int | None) -> Iterator[Batch]:
         if len(self.columns) > _WIDE and not self._has_quotes:
             return read_ahead(self._grids(n_rows))
-        return column_batches(self._arrays, positions, n_rows)
+        return column_batches(self, self._arrays, positions, n_rows)
 
     def _grids(self, n_rows: int | None) -> Iterator[Batch]:
         width = len(self.columns)
@@ -170,9 +179,11 @@ class _CsvTable(NamedTable):
             strings_can_be_null=True,
             check_utf8=False,
         )
-        with explained(self.name, "CSV", "Check its quotes and delimiters."):
+        remedy = f"Check its quotes and delimiters, and that no row is over {MAX_LINE:,} bytes."
+        with explained(self.name, "CSV", remedy):
             try:
-                with pyarrow.csv.open_csv(str(self._copy), reading, parsing, converting) as reader:
+                source = open_for_arrow(self._copy)
+                with pyarrow.csv.open_csv(source, reading, parsing, converting) as reader:
                     for batch in reader:
                         arrays = batch.columns
                         if self._unchecked and any(map(_holds_newline, arrays)):
@@ -242,7 +253,7 @@ def _holds_newline(array: Any) -> bool:
 @contextmanager
 def open_csv(path: Path, options: ReadOptions) -> Iterator[Table]:
     csv.field_size_limit(MAX_LINE)
-    with TemporaryDirectory(prefix="orthogon-") as folder:
+    with scratch_folder() as folder:
         with decoding(path, options.encoding):
-            table = _CsvTable(path, Path(folder, "rows.csv"), options)
+            table = _CsvTable(path, folder / "rows.csv", options)
         yield table
