@@ -1,9 +1,12 @@
 """What the estimators assume of the objects and the wrappers of other libraries."""
 
+import dask.dataframe
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.inspection import permutation_importance
@@ -106,3 +109,29 @@ def test_the_selectors_that_ridge_recommends_find_the_column():
     selector = SequentialFeatureSelector(ridge(), n_features_to_select=1, cv=2).fit(X, Y)
     assert selector.get_support().tolist() == [False, True]
     assert permutation_importance(ridge().fit(X, Y), X, Y).importances_mean.argmax() == 1
+
+
+def test_a_category_stays_one_when_dasks_partitions_differ_in_theirs():
+    frame = pd.DataFrame({"code": np.repeat([1, 300], 20), "x": Y})
+    lazy = dask.dataframe.from_pandas(frame, 2).astype({"code": "category"})
+    model = orthogon.TableRegressor(time_limit=0.01).fit(lazy, Y)
+    with pytest.warns(UserWarning, match="never saw, such as '7'"):
+        model.predict(frame.assign(code=7))
+
+
+def test_a_masked_loss_is_not_taken_for_zero():
+    def loss(x):
+        return np.ma.masked if x[0] > 1 else 5 + x @ x
+
+    assert orthogon.minimize(loss, [1.0, 1.0], max_evaluations=100, random_state=0).fun >= 5
+
+
+def test_originals_may_be_in_any_sparse_format():
+    (index := orthogon.VectorIndex()).add(X)
+    found = index.search(X, 3, rerank=scipy.sparse.coo_matrix(X))
+    assert_array_equal(found, index.search(X, 3, rerank=X))
+
+
+def test_polars_widest_integers_are_numbers(table_model):
+    frame = pl.DataFrame({"x": [1, None], "X": [2, 3]})
+    assert_array_equal(table_model.predict(frame.cast(pl.Int128)), table_model.predict(frame))

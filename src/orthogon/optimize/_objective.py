@@ -82,5 +82,5 @@ def _as_losses(results: Iterable[Any], count: int) -> NDArray[np.float64]:
         if not isinstance(value, float):
             if (loss := np.asarray(value)).size != 1 or loss.dtype.kind not in "biuf":
                 raise ValueError(f"fun must return one real number, got {value!r}.")
-            values[index] = loss.item()
+            values[index] = math.nan if np.ma.is_masked(value) else loss.item()
     return np.asarray(np.fmin(np.array(values, np.float64), np.inf))

@@ -30,6 +30,8 @@ def check_originals(originals: Any, width: int) -> Any:
     """Anything with a shape is only indexed, so that a file's rows stay on the disk."""
     if not hasattr(originals, "shape") or hasattr(originals, "columns"):
         originals = np.asarray(originals)
+    elif hasattr(originals, "tocsr"):  # some sparse formats cannot be indexed
+        originals = originals.tocsr()
     if tuple(originals.shape[1:]) != (width,):
         raise ValueError(
             f"rerank must have rows of {width} columns, got shape {originals.shape}. "

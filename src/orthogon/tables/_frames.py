@@ -190,7 +190,7 @@ def _as_cells(values: Any) -> Cells:
         if zoned := dtype.time_zone is not None:
             values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return Typed(values.to_numpy().astype("M8[us]"), missing, zoned)
-    if dtype.is_integer() or dtype == nw.Boolean:
+    if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
         # With a gap in it, the column would come out as floats or objects.
         filled = values.fill_null(False if dtype == nw.Boolean else 0) if missing.any() else values
         return from_array(filled.to_numpy(), missing)

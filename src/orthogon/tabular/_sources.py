@@ -74,7 +74,9 @@ class Partitions:
             return rows, np.concatenate(parts)
         import pandas
 
-        return rows, pandas.concat(parts)
+        # Each partition may have its own categories, and pandas then drops the dtype.
+        declared = dict.fromkeys(parts[0].select_dtypes("category").columns, "category")
+        return rows, pandas.concat(parts).astype(declared)
 
     def shards(
         self,
