@@ -74,6 +74,14 @@ def test_it_stops_once_restarts_agree_at_any_scale(scale, offset):
     assert_allclose(result.x, 1, atol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_restarts_that_differ_by_rounding_agree(seed):
+    huge = minimize(
+        lambda x: 1e30 * sphere(x - 1), [0] * 4, max_evaluations=10**5, random_state=seed
+    )
+    assert (huge.success, huge.nfev < 6000) == (True, True)
+
+
 def test_tol_sets_how_far_a_run_goes():
     loose, tight = (run(sphere, np.ones(4), 10**5, tol=tol) for tol in (1e-3, 1e-20))
     assert loose.nfev < 0.7 * tight.nfev

@@ -133,7 +133,10 @@ def _run(objective: Objective, strategy: CovarianceStrategy, tol: float) -> _Run
 
 
 def _is_best(objective: Objective, run: _Run) -> bool:
-    return run.loss <= objective.loss + 10 * run.tolerance
+    """In huge units, points that differ by rounding alone have losses far apart."""
+    rounding = 16 * np.finfo(objective.x.dtype).eps * abs(objective.x).max()
+    same_point = run.ending.settled and abs(run.x - objective.x).max() <= rounding
+    return bool(same_point or run.loss <= objective.loss + 10 * run.tolerance)
 
 
 def _confirmed(objective: Objective, runs: list[_Run]) -> bool:
