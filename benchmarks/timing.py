@@ -22,7 +22,7 @@ SETTLE_SECONDS = 0.15
 
 
 def race(calls: Mapping[str, Call], rounds: int = ROUNDS) -> dict[str, float]:
-    """Return the seconds per call of each contender, by the method in docs/measurements/index.md."""
+    """Return each contender's seconds per call, by the method in docs/measurements/index.md."""
     return compare_times(calls, rounds, TURN_SECONDS, SETTLE_SECONDS)
 
 

@@ -8,7 +8,7 @@ import typer
 
 import orthogon
 from orthogon._actor import Actor
-from orthogon.cli._app import app
+from orthogon.cli._app import make_app
 from orthogon.tabular._ridge_model import TableModel
 
 pytestmark = pytest.mark.any_isa
@@ -57,5 +57,5 @@ def command_lines(name, command):
 
 
 def test_the_public_names_and_arguments_are_those_on_record():
-    lines = [*python_names(), *command_lines("orthogon", typer.main.get_command(app))]
+    lines = [*python_names(), *command_lines("orthogon", typer.main.get_command(make_app()))]
     assert lines == (Path(__file__).parent / "signatures.txt").read_text().splitlines()

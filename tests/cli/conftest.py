@@ -1,5 +1,6 @@
 import sys
 
+import pandas  # noqa: F401  (or `main` would hide it from every later test)
 import pytest
 
 from orthogon.__main__ import main

@@ -1,31 +1,32 @@
 """The list of commands."""
 
+from pkgutil import resolve_name
+
 import typer
 
-from orthogon._utils._runtime import show_config
-from orthogon.cli.commands._compare import compare
-from orthogon.cli.commands._features import features
-from orthogon.cli.commands._fit import fit
-from orthogon.cli.commands._index import index
-from orthogon.cli.commands._predict import predict
-from orthogon.cli.commands._search import search
-from orthogon.cli.commands._study import study
-from orthogon.cli.commands._test import two_sample_test
-from orthogon.cli.commands._train import train
-
-app = typer.Typer(
-    help="Fast orthogonal transforms, and the machine-learning methods built on them.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-)
-for command in (compare, features, fit, train, predict, index, search):
-    app.command()(command)
-app.command("test")(two_sample_test)
-app.add_typer(study, name="study")
+# Each command's place in `commands`.
+_COMMANDS = {
+    **{name: f"_{name}:{name}" for name in ("compare", "features", "fit", "train", "predict")},
+    **{name: f"_{name}:{name}" for name in ("index", "search")},
+    "test": "_test:two_sample_test",
+    "info": "_info:info",
+    "study": "_study:study",
+}
 
 
-@app.command()
-def info() -> None:
-    """Show the instruction set, threads, GPU path and versions in use."""
-    show_config()
+def make_app(wanted: str | None = None) -> typer.Typer:
+    """With only the wanted command, if there is such a one, since each takes time to build."""
+    app = typer.Typer(
+        help="Fast orthogonal transforms, and the machine-learning methods built on them.",
+        callback=lambda: None,  # without which a lone command would lose its name
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+    )
+    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
+        command = resolve_name(f"orthogon.cli.commands.{_COMMANDS[name]}")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app

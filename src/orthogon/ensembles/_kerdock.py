@@ -11,7 +11,7 @@ from operator import xor
 from typing import Any
 
 import numpy as np
-import scipy.linalg
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import check_matrix_size, check_reals

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import fdtri, gammaincinv
 
 from orthogon._utils._random import Stream
 from orthogon.ensembles._tiling import Run
@@ -53,7 +53,7 @@ class _Gaussian(Radii):
     """The lengths of standard Gaussian vectors, which have a χ distribution."""
 
     def _quantile(self, levels: Floats, width: int) -> Floats:
-        return np.asarray(np.sqrt(2 * gammaincinv(width / 2, levels)))
+        return np.asarray(np.sqrt(2 * scipy.special.gammaincinv(width / 2, levels)))
 
     def for_gaussian_rows(self, stream: Stream, rows: Floats) -> Floats:
         return np.ones(len(rows))
@@ -79,9 +79,8 @@ class Student(Radii):
         # The squared length over the width is a ratio of mean squares, so one F quantile
         # stratifies both of its random factors.
         with np.errstate(over="ignore"):
-            return np.asarray(
-                np.fmin(np.sqrt(width * fdtri(width, self.freedom, levels)), _MAX_LENGTH)
-            )
+            squares = width * scipy.special.fdtri(width, self.freedom, levels)
+            return np.asarray(np.fmin(np.sqrt(squares), _MAX_LENGTH))
 
     def for_gaussian_rows(self, stream: Stream, rows: Floats) -> Floats:
         u = stream.chisquare(self.freedom, len(rows))

@@ -1,21 +1,17 @@
-"""What every estimator shares: input checks, and its stored form."""
+"""What every estimator shares: scikit-learn's conventions, and input checks."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from orthogon._utils._checks import MAX_DIM, check_count
-from orthogon._utils._runtime import apply_cpu_quota
+from orthogon.estimator._bare import BareEstimator
 from orthogon.estimator._dask import as_row_blocks, is_dask
-from orthogon.storage._storable import Storable
 
 # Up to here a mask of the finite values costs less than scikit-learn's checks.
 _FEW_VALUES = 2**17
-
-apply_cpu_quota()  # for every estimator, and at no cost, since scikit-learn has imported joblib
 
 
 def _is_plain(X: Any) -> bool:
@@ -23,19 +19,8 @@ def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size > 0
 
 
-class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
-    """Base class of the estimators. A subclass's `_fields` are those of its fitted state."""
-
-    n_features_in_: int
-    _fitted = False
-
-    def _fitted_state(self) -> dict[str, Any]:
-        """What `fit` learnt or drew, in the form of `Storable._state`."""
-        raise NotImplementedError
-
-    def _restore_fitted(self, state: dict[str, Any]) -> None:
-        """Take back `_fitted_state`, trusting nothing in it. `n_features_in_` is already set."""
-        raise NotImplementedError
+class Estimator(BareEstimator, BaseEstimator):  # type: ignore[misc]
+    """Base class of the public estimators."""
 
     def _mark_unfitted(self) -> None:
         """Mark the estimator unfitted, so that a failed refit leaves no stale state."""
@@ -84,40 +69,5 @@ class Estimator(Storable, BaseEstimator):  # type: ignore[misc]
     def _check_worth_saving(self) -> None:
         check_is_fitted(self)
 
-    def _state(self) -> dict[str, Any]:
-        parameters = self.get_params(deep=False)
-        if isinstance(parameters.get("random_state"), np.random.Generator | np.random.RandomState):
-            parameters["random_state"] = None  # what it drew is stored; the generator is not
-        if not self._fitted:  # such as the sampler that a model was given
-            return {"parameters": parameters}
-        names = getattr(self, "feature_names_in_", None)
-        return {
-            "parameters": parameters,
-            "n_features_in": self.n_features_in_,
-            "feature_names_in": None if names is None else names.tolist(),
-            "output": getattr(self, "_sklearn_output_config", {}).get("transform"),
-            "fitted": self._fitted_state(),
-        }
-
-    @classmethod
-    def _field_names(cls, state: dict[str, Any]) -> list[str]:
-        """An unfitted estimator has only its parameters, which its constructor checks."""
-        return list(state.get("fitted", cls._fields))
-
-    @classmethod
-    def _restore(cls, state: dict[str, Any]) -> Self:
-        estimator = cls(**state["parameters"])
-        if "fitted" not in state:
-            return estimator
-        estimator.n_features_in_ = check_count("n_features_in", state["n_features_in"], MAX_DIM)
-        if (names := state["feature_names_in"]) is not None:
-            if len(names) != estimator.n_features_in_ or {*map(type, names)} != {str}:
-                raise ValueError("the feature names do not match the features")
-            estimator.feature_names_in_ = np.array(names, dtype=object)
-        if state["output"] is not None:
-            if not isinstance(state["output"], str):
-                raise ValueError("the kind of output is not a name")
-            estimator.set_output(transform=state["output"])
-        estimator._restore_fitted(state["fitted"])
-        estimator._fitted = True
-        return estimator
+    def _restore_output(self, kind: str) -> None:
+        self.set_output(transform=kind)

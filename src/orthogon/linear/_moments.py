@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import blas
 
 from orthogon._utils._checks import check_count, check_number, check_reals
 from orthogon.storage._storable import Storable
@@ -54,7 +54,7 @@ class Moments(Storable):
                 # With the targets and a constant beside the features, one product gives every sum.
                 joined = np.empty((len(Z), m + extra.shape[1]), Z.dtype)
                 sums = np.zeros((joined.shape[1],) * 2, Z.dtype, order="F")
-                syrk = blas.get_blas_funcs("syrk", [Z])
+                syrk = scipy.linalg.blas.get_blas_funcs("syrk", [Z])
             part = joined[: len(Z)]
             np.subtract(Z, pivot, out=part[:, :m])
             part[:, m:] = extra[rows]
@@ -64,7 +64,7 @@ class Moments(Storable):
         self.zz += sums[:m, :m] if unit == 1 else sums[:m, :m] * np.float64(unit)
         products = sums[:m, m:].astype(np.float64)
         offset = products[:, -1] / len(Y)
-        blas.dsyr(-weight, offset, a=self.zz, overwrite_a=True)
+        scipy.linalg.blas.dsyr(-weight, offset, a=self.zz, overwrite_a=True)
         self.zy += products[:, :-1] * (unit * y_unit)
         self.yy += (w[:, None] * Y**2).sum(axis=0)
         self._move_means(len(Y), weight, pivot + offset, y_mean, float(np.finfo(sums.dtype).eps))
@@ -87,7 +87,7 @@ class Moments(Storable):
         """Account for a part whose own sums, about its own means, have just been added."""
         share = weight / (self.weight + weight)
         dz, dy, between = z_mean - self.z_mean, y_mean - self.y_mean, self.weight * share
-        blas.dsyr(between, dz, a=self.zz, overwrite_a=True)
+        scipy.linalg.blas.dsyr(between, dz, a=self.zz, overwrite_a=True)
         self.zy += between * np.outer(dz, dy)
         self.yy += between * dy**2
         self.z_mean += share * dz

@@ -4,9 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import isotonic_regression
 
 from orthogon._utils._random import Stream
 from orthogon.search._basis import Basis, Floats
@@ -116,7 +115,7 @@ def _spectrum(X: Floats, mean_query: NDArray[np.float64]) -> Spectrum:
         variances = ((held @ trial.T) ** 2).mean(axis=0, dtype=np.float64)
         if len(rest) < d:  # the axes past the rank of these rows are in no order
             variances[len(rest) :] = variances[len(rest) :].mean()
-        variances[1:] = isotonic_regression(variances[1:], increasing=False).x
+        variances[1:] = scipy.optimize.isotonic_regression(variances[1:], increasing=False).x
         axes = principal(products + held.T @ held, n)[1]
     even = _EVEN_SHARE + min(4 / n, 0.2)
     variances = variances + (even / (1 - even)) * variances.mean() + 1e-9 / d

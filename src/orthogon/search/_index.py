@@ -1,21 +1,26 @@
 """A searchable set of compressed vectors."""
 
+from __future__ import annotations
+
 import copy
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_count, check_matrix_size
 from orthogon.estimator._dask import apply_to_rows, is_dask
+from orthogon.search._bare import BareQuantizer, check_codes, check_settings
 from orthogon.search._ids import LARGEST_ID, check_ids, check_new_ids
-from orthogon.search._quantizer import VectorQuantizer, check_codes, check_settings
 from orthogon.search._ranking import check_originals, rank_codes, rank_exactly
 from orthogon.search._rows import Rows
 from orthogon.search._vectors import as_floats, chunks
 from orthogon.storage._storable import Storable
+
+if TYPE_CHECKING:
+    from orthogon.search._quantizer import VectorQuantizer
 
 MAX_NEIGHBOURS = 2**24
 
@@ -31,7 +36,7 @@ _CHUNKS_AT_ONCE = 16
 class _Contents(NamedTuple):
     """A search reads this once, and a change replaces it whole."""
 
-    quantizer: VectorQuantizer
+    quantizer: Any  # a VectorQuantizer, or in a command a fitted BareQuantizer
     rows: Rows = Rows()
     next_id: int = 0  # above every id that was ever added
 
@@ -84,17 +89,20 @@ class VectorIndex(Storable):
 
     def __init__(self, quantizer: VectorQuantizer | None = None) -> None:
         if quantizer is None:
+            from orthogon.search._quantizer import VectorQuantizer  # and with it scikit-learn
+
             quantizer = VectorQuantizer(random_state=0)
-        if not isinstance(quantizer, VectorQuantizer):
+        if not isinstance(quantizer, BareQuantizer):
             raise TypeError(f"quantizer must be a VectorQuantizer or None, got {quantizer!r}.")
         check_settings(quantizer)
         self._contents, self._lock = _Contents(copy.copy(quantizer)), threading.Lock()
-        self._given = quantizer
+        self._given: BareQuantizer = quantizer
 
     @property
     def quantizer(self) -> VectorQuantizer:
         """A copy of the quantiser in use."""
-        return copy.copy(self._contents.quantizer)
+        quantizer: VectorQuantizer = copy.copy(self._contents.quantizer)
+        return quantizer
 
     def __len__(self) -> int:
         return self._contents.rows.n_rows
@@ -235,7 +243,7 @@ class VectorIndex(Storable):
         return self._state()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if not isinstance(quantizer := state["quantizer"], VectorQuantizer):
+        if not isinstance(quantizer := state["quantizer"], BareQuantizer):
             raise ValueError("it has no quantiser")
         next_id = check_count("next_id", state["next_id"], LARGEST_ID + 1, least=0)
         ids = check_new_ids(np.concatenate([np.empty(0, np.int64), *state["ids"]]), Rows(), 0)

@@ -1,8 +1,9 @@
 """The trellis code's levels at each rate, and the sharing of a code's bits among axes."""
 
+from statistics import NormalDist
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 MOST_BITS = 8
 
@@ -30,7 +31,7 @@ def levels_of(bits: int) -> NDArray[np.float32]:
     """The 2^(bits + 1) sorted levels for a unit Gaussian."""
     spread, reach = _SHAPES[bits]
     places = (np.arange(2 << bits) + 0.5) / (2 << bits) - 0.5
-    return np.asarray(spread * ndtri(0.5 + reach * places), np.float32)
+    return np.array([spread * NormalDist().inv_cdf(0.5 + reach * u) for u in places], np.float32)
 
 
 def share_bits(weights: NDArray[np.float64], budget: int) -> NDArray[np.intp]:

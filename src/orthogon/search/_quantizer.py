@@ -1,6 +1,5 @@
 """The scikit-learn transformer from vectors to trellis codes."""
 
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,16 +8,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from orthogon._utils._checks import check_count
-from orthogon._utils._random import Seed, make_stream
 from orthogon.estimator._base import Estimator
 from orthogon.estimator._dask import apply_to_rows, as_row_blocks, is_dask, map_rows, take_rows
-from orthogon.search._codec import Codec
-from orthogon.search._fitting import MAX_WIDTH, fit_codec, sample_size
-from orthogon.search._scalars import CORRECTION_BITS
+from orthogon.search._bare import BareQuantizer, check_codes, check_settings, fit_sample
+from orthogon.search._fitting import MAX_WIDTH, sample_size
 from orthogon.search._vectors import as_floats, chunks, lengths
 
 
-class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
+class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, BareQuantizer):  # type: ignore[misc]
     """Compress vectors to a few bits a coordinate, so as to keep their nearest neighbours.
 
     Bits are shared among the principal axes. The axes that get equal shares are rotated together,
@@ -65,15 +62,7 @@ class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
     (1000, 128) 0.01
     """
 
-    _tag = "VectorQuantizer"
-    _fields = ("codec",)
-
-    def __init__(
-        self, *, bits: float = 2, metric: str = "cosine", random_state: Seed = None
-    ) -> None:
-        self.bits = bits
-        self.metric = metric
-        self.random_state = random_state
+    _tag = BareQuantizer._tag
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn the centre and the axes of the rows of `X`.
@@ -97,10 +86,7 @@ class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         # scikit-learn's check would take a mask as large as an array of float16.
         for part in () if is_dask(X) else chunks(*X.shape):
             lengths(as_floats(X[part]))
-        sample = take_rows(X, None, sample_size(width))[1]
-        stream = make_stream(self.random_state)
-        self._restore_fitted({"codec": fit_codec(sample, float(self.bits), self.metric, stream)})
-        self._fitted = True
+        fit_sample(self, take_rows(X, None, sample_size(width))[1])
         return self
 
     def transform(self, X: Any) -> Any:
@@ -154,32 +140,3 @@ class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         return tags
-
-    def _fitted_state(self) -> dict[str, Any]:
-        return {"codec": self._codec}
-
-    def _restore_fitted(self, state: dict[str, Any]) -> None:
-        codec = state["codec"]
-        if not isinstance(codec, Codec) or len(codec.centre) != self.n_features_in_:
-            raise ValueError("the codec does not match the features")
-        self._codec, self.code_size_ = codec, codec.n_outputs
-
-
-def check_settings(quantizer: VectorQuantizer) -> None:
-    bits, metric = quantizer.bits, quantizer.metric
-    if not isinstance(bits, Real) or isinstance(bits, bool) or not 0.25 <= float(bits) <= 8:
-        raise ValueError(f"bits must be a number from 0.25 to 8, got {bits!r}.")
-    if not isinstance(metric, str) or metric not in CORRECTION_BITS:
-        raise ValueError(f"metric must be 'cosine', 'ip' or 'l2', got {metric!r}.")
-
-
-def check_codes(values: object, code_size: int) -> Any:
-    codes = np.asarray(values)
-    if codes.dtype.kind not in "iu" or codes.shape[1:] != (code_size,):
-        raise ValueError(
-            f"Codes must be rows of {code_size} bytes, got shape {codes.shape} and dtype "
-            f"{codes.dtype}. Pass what this quantiser's `transform` returned."
-        )
-    if codes.dtype != np.uint8 and (outside := codes[(codes < 0) | (codes > 255)]).size:
-        raise ValueError(f"Codes must be bytes, from 0 to 255; got {outside[0]}.")
-    return codes.astype(np.uint8, copy=False)

@@ -99,6 +99,12 @@ def load(path: str | os.PathLike[str]) -> Any:
         return _open(file, str(path))
 
 
+def load_with_stand_ins(path: Path) -> Storable:
+    """As `load`, but any stand-in that has been imported takes the place of its class."""
+    with path.open("rb") as file:
+        return _open(file, str(path), stand_ins=True)
+
+
 def to_bytes(obj: Storable) -> bytes:
     _write(obj, file := io.BytesIO())
     return file.getvalue()
@@ -115,11 +121,11 @@ def _write(obj: Storable, file: IO[bytes]) -> None:
     np.savez(file, format_version=format_version(), **members)
 
 
-def _open(file: IO[bytes], name: str) -> Storable:
+def _open(file: IO[bytes], name: str, stand_ins: bool = False) -> Storable:
     try:
         size = file.seek(0, os.SEEK_END)
         with zipfile.ZipFile(file) as archive:
-            return _read(_Members(archive, size))
+            return _read(_Members(archive, size), stand_ins)
     except NewerFormatError as error:
         raise ValueError(f"{name} {error}") from None
     except _DAMAGE as error:
@@ -169,11 +175,11 @@ class _Members:
             return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def _read(members: _Members) -> Storable:
+def _read(members: _Members, stand_ins: bool) -> Storable:
     migrations = migrations_from(members.take("format_version").item())
     manifest = json.loads(members.take("manifest").tobytes())
     for migrate in migrations:
         manifest = migrate(manifest)
-    if not isinstance(obj := decode(manifest, members.take), Storable):
+    if not isinstance(obj := decode(manifest, members.take, stand_ins), Storable):
         raise ValueError("it holds no object")
     return obj

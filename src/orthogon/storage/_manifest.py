@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon.storage._storable import Storable, find_class, has_tag
+from orthogon.storage._storable import STAND_INS, Storable, find_class, has_tag
 
 
 class NewerFormatError(Exception):
@@ -43,19 +43,20 @@ def encode(value: object, arrays: dict[str, NDArray[Any]]) -> Any:
     )
 
 
-def decode(node: Any, take_array: Callable[[str], NDArray[Any]]) -> Any:
+def decode(node: Any, take_array: Callable[[str], NDArray[Any]], stand_ins: bool = False) -> Any:
+    inner = partial(decode, take_array=take_array, stand_ins=stand_ins)
     match node:
         case list():
-            return [decode(item, take_array) for item in node]
+            return [inner(item) for item in node]
         case {"dict": items}:
-            return {key: decode(item, take_array) for key, item in items.items()}
+            return {key: inner(item) for key, item in items.items()}
         case {"array": name}:
             return take_array(name)
         case {"object": tag, "state": state}:
-            cls = _class_of(tag)
-            return cls._restore(cls._checked(decode(state, take_array)))
+            cls = STAND_INS[tag] if stand_ins and tag in STAND_INS else _class_of(tag)
+            return cls._restore(cls._checked(inner(state)))
         case {"class": tag, "keywords": keywords}:
-            return partial(_class_of(tag), **decode(keywords, take_array))
+            return partial(_class_of(tag), **inner(keywords))
         case {"class": tag}:
             return _class_of(tag)
         case dict():

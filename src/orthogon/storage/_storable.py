@@ -12,6 +12,7 @@ _PLACES = (
 )
 
 CLASSES: dict[str, type["Storable"]] = {}
+STAND_INS: dict[str, type["Storable"]] = {}
 
 
 class Storable:
@@ -21,18 +22,20 @@ class Storable:
     it inherits them. Both belong to the file format, so they stay as they are when the class is
     renamed or moved. By default the fields are attributes, and the constructor's keywords.
 
-    A class with no tag of its own, or from outside this package, is neither written nor read.
+    A class with no tag of its own, or from outside this package, is neither written nor read. A
+    `stand_in` shares the tag of a class that is slow to import, and is read only when asked for.
     """
 
     _tag: ClassVar[str]
     _fields: ClassVar[tuple[str, ...]]
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, *, stand_in: bool = False, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if "_tag" in vars(cls) and cls.__module__.startswith("orthogon."):
-            if (owner := CLASSES.get(cls._tag, cls)).__module__ != cls.__module__:
+            known = STAND_INS if stand_in else CLASSES
+            if (owner := known.get(cls._tag, cls)).__module__ != cls.__module__:
                 raise TypeError(f"The tag {cls._tag!r} already names {owner}. Choose another.")
-            CLASSES[cls._tag] = cls
+            known[cls._tag] = cls
 
     def _check_worth_saving(self) -> None:
         """Raise if a file of this object alone would surely be a mistake."""
@@ -60,7 +63,7 @@ class Storable:
 
 def has_tag(cls: object) -> bool:
     """Whether a file can name this very class, and not only one of its bases."""
-    return CLASSES.get(getattr(cls, "_tag", "")) is cls
+    return any(known.get(getattr(cls, "_tag", "")) is cls for known in (CLASSES, STAND_INS))
 
 
 def find_class(tag: str) -> type[Storable] | None:

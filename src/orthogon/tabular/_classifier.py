@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +10,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from orthogon._utils._checks import check_number
-from orthogon._utils._random import Seed
-from orthogon.ensembles._methods import Method
-from orthogon.linear._targets import classes_to_store, restored_classes
 from orthogon.tables._tally import MOST_CATEGORIES
+from orthogon.tabular._bare import BareClassifier
 from orthogon.tabular._table_estimator import TableEstimator, ensemble_of
 from orthogon.tabular.boosting._ensemble import Ensemble
 from orthogon.tabular.boosting._rows import Encoded
-from orthogon.tabular.boosting._training import Fitted
 
 
-class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
+class TableClassifier(ClassifierMixin, TableEstimator, BareClassifier):  # type: ignore[misc]
     """Predict a class, and its probability, from a raw table, with nothing to tune.
 
     It learns a metric on the columns, and then boosts blocks of orthogonal random features under
@@ -76,27 +73,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     ['plum', 'pear']
     """
 
-    _tag = "TableClassifier"
-    _fields = ("ensemble", "names", "target", "importances", "score", "classes")
-
-    classes_: NDArray[Any]
-
-    def __init__(
-        self,
-        *,
-        class_weight: Mapping[Any, float] | str | None = None,
-        time_limit: float | None = None,
-        categorical: Any = None,
-        method: Method = "auto",
-        verbose: bool = False,
-        random_state: Seed = None,
-    ) -> None:
-        self.class_weight = class_weight
-        self.time_limit = time_limit
-        self.categorical = categorical
-        self.method = method
-        self.verbose = verbose
-        self.random_state = random_state
+    _tag = BareClassifier._tag
 
     def predict(self, X: Any) -> Any:
         """Predict the most probable class of each row.
@@ -160,32 +137,6 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         if not any(factors):
             raise ValueError("Every class_weight is zero. At least one must be non-zero.")
         return np.array(factors)
-
-    def _validation_score(self, fitted: Fitted) -> float:
-        right = fitted.predictions.argmax(axis=1) == fitted.targets
-        return float(np.average(right, weights=fitted.weights / fitted.weights.max()))
-
-    def _fitted_state(self) -> dict[str, Any]:
-        return super()._fitted_state() | {"classes": classes_to_store(self.classes_)}
-
-    def _restore_fitted(self, state: dict[str, Any]) -> None:
-        super()._restore_fitted(state)
-        self.classes_ = restored_classes(state["classes"])
-        if len(self.classes_) != self._ensemble.n_classes:
-            raise ValueError("the classes do not match the members")
-
-    def _state(self) -> dict[str, Any]:
-        state = super()._state()
-        if isinstance(self.class_weight, Mapping):  # JSON would turn its keys into text
-            state["parameters"]["class_weight"] = list(self.class_weight.items())
-        return state
-
-    @classmethod
-    def _restore(cls, state: dict[str, Any]) -> Self:
-        model = super()._restore(state)
-        if isinstance(pairs := state["parameters"]["class_weight"], list):
-            model.class_weight = dict(pairs)
-        return model
 
 
 def _labels(ensemble: Ensemble, classes: NDArray[Any], encoded: Encoded) -> NDArray[Any]:

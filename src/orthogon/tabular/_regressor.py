@@ -1,22 +1,19 @@
 """Regression on a raw table."""
 
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
-from orthogon._utils._random import Seed
-from orthogon.ensembles._methods import Method
+from orthogon.tabular._bare import BareRegressor, check_coverage
 from orthogon.tabular._table_estimator import TableEstimator, ensemble_of
 from orthogon.tabular.boosting._ensemble import Ensemble
 from orthogon.tabular.boosting._rows import Encoded
-from orthogon.tabular.boosting._training import Fitted
 
 
-class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
+class TableRegressor(RegressorMixin, TableEstimator, BareRegressor):  # type: ignore[misc]
     """Predict a quantity from a raw table, with nothing to tune.
 
     It learns a metric on the columns, and then boosts blocks of orthogonal random features under
@@ -70,23 +67,7 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     array([0, 1, 2, 3, 4])
     """
 
-    _tag = "TableRegressor"
-    _fields = ("ensemble", "names", "target", "importances", "score")
-
-    def __init__(
-        self,
-        *,
-        time_limit: float | None = None,
-        categorical: Any = None,
-        method: Method = "auto",
-        verbose: bool = False,
-        random_state: Seed = None,
-    ) -> None:
-        self.time_limit = time_limit
-        self.categorical = categorical
-        self.method = method
-        self.verbose = verbose
-        self.random_state = random_state
+    _tag = BareRegressor._tag
 
     def predict(self, X: Any) -> Any:
         """Predict the target of each row.
@@ -143,26 +124,6 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         if n_infinite := int((~np.isfinite(targets)).sum()):
             raise ValueError(f"y holds infinity or NaN in {n_infinite:,} row(s). Drop those rows.")
         return targets
-
-    def _validation_score(self, fitted: Fitted) -> float:
-        unit, weights = fitted.ensemble.scale or 1, fitted.weights / fitted.weights.max()
-        targets, errors = fitted.targets / unit, fitted.predictions / unit - fitted.targets / unit
-        variance = np.average(
-            (targets - np.average(targets, weights=weights)) ** 2, weights=weights
-        )
-        error = np.average(errors**2, weights=weights)
-        return float(1 - error / variance if np.ptp(targets) > 0 else error == 0)
-
-    def _restore_fitted(self, state: dict[str, Any]) -> None:
-        super()._restore_fitted(state)
-        if self._ensemble.n_classes:
-            raise ValueError("it holds a classifier's members")
-
-
-def check_coverage(coverage: object) -> float:
-    if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
-        raise ValueError(f"The coverage must be between 0 and 1, such as 0.9; got {coverage!r}.")
-    return float(coverage)
 
 
 def _ends(ensemble: Ensemble, coverage: float, encoded: Encoded) -> NDArray[np.float64]:

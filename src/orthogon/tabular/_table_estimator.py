@@ -1,8 +1,6 @@
-"""What `TableRegressor` and `TableClassifier` share: input, fitting and storage."""
+"""What `TableRegressor` and `TableClassifier` share: taking rows from memory and from Dask."""
 
-import math
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,14 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from orthogon._utils._checks import check_flag, check_number, check_reals
-from orthogon._utils._random import Seed, make_stream
+from orthogon._utils._checks import check_flag
 from orthogon._utils._warnings import warn_caller
-from orthogon.ensembles._methods import Method, resolve_method
 from orthogon.estimator._base import Estimator
 from orthogon.estimator._dask import is_dask
 from orthogon.linear._accumulate import check_weights
@@ -30,31 +25,19 @@ from orthogon.tables._frames import FrameTable, has_names, table_to_predict
 from orthogon.tables._reading import Chunk, read
 from orthogon.tables._table import Remedies
 from orthogon.tables._text import spell
+from orthogon.tabular._bare import BareTableModel
+from orthogon.tabular._fitting import fit_rows, start_budget
 from orthogon.tabular._sources import Partitions, beyond, in_order, labelled, new_reservoir
-from orthogon.tabular.boosting._budget import Budget
 from orthogon.tabular.boosting._ensemble import Ensemble
 from orthogon.tabular.boosting._rows import Encoded
 from orthogon.tabular.boosting._shards import Shards
-from orthogon.tabular.boosting._training import Fitted, fit_ensemble
 
 _FITTING = Remedies(as_categories="name the column in `categorical`")
 _PREDICTING = Remedies(leave_out="", as_categories="")
 
 
-class TableEstimator(Estimator):
-    """Base class of the table models. A subclass says what its targets are, and scores them."""
-
-    time_limit: float | None
-    categorical: Any
-    method: Method
-    verbose: bool
-    random_state: Seed
-
-    feature_importances_: NDArray[np.float64]
-    validation_score_: float
-    _ensemble: Ensemble
-    _names: list[str]  # of all the columns that `fit` saw
-    _target = "prediction"  # the name of the column that `orthogon predict` writes
+class TableEstimator(Estimator, BareTableModel):
+    """Base class of the table models. A subclass says what its targets are."""
 
     def _numeric_targets(self, y: NDArray[Any]) -> NDArray[Any]:
         """Quantities, or the indices of classes."""
@@ -65,9 +48,6 @@ class TableEstimator(Estimator):
     ) -> NDArray[np.float64] | None:
         """A factor for each class, or None for regression."""
         return None
-
-    def _validation_score(self, fitted: Fitted) -> float:
-        raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a table, choosing every setting on rows that are held out.
@@ -184,85 +164,11 @@ class TableEstimator(Estimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _fitted_state(self) -> dict[str, Any]:
-        return {
-            "ensemble": self._ensemble,
-            "names": self._names,
-            "target": self._target,
-            "importances": self.feature_importances_,
-            "score": self.validation_score_,
-        }
-
-    def _restore_fitted(self, state: dict[str, Any]) -> None:
-        self._ensemble, self._target = state["ensemble"], str(state["target"])
-        if not isinstance(self._ensemble, Ensemble):
-            raise ValueError("it has no ensemble")
-        self._names = [str(name) for name in state["names"]]
-        self.feature_importances_ = check_reals("importances", state["importances"], 1).copy()
-        self.validation_score_ = float(state["score"])
-        used = {column.name for column in self._ensemble.variables.columns}
-        sizes = {len(self._names), len(self.feature_importances_), self.n_features_in_}
-        shown = list(getattr(self, "feature_names_in_", self._names))
-        if len(sizes) > 1 or not used <= set(self._names) or shown != self._names:
-            raise ValueError("the columns do not match the model")
-
-    def _state(self) -> dict[str, Any]:
-        state = super()._state()
-        if (named := self.categorical) is not None and not isinstance(named, str | Integral):
-            state["parameters"]["categorical"] = list(named)  # it may be a set, or a pandas index
-        return state
-
-
-def start_budget(model: TableEstimator, report: Callable[[float], object]) -> Budget:
-    """Check the parameters, and start the clock."""
-    resolve_method(model.method, 1, 1)
-    limit = math.inf if model.time_limit is None else model.time_limit
-    if limit != math.inf:
-        check_number("time_limit", limit, positive=True)
-    return Budget(time.monotonic() + limit, report)
-
-
-def fit_rows(
-    model: TableEstimator,
-    choice: Choice,
-    sample: Chunk,
-    rest: Shards | None,
-    budget: Budget,
-    *,
-    class_weights: NDArray[np.float64] | None = None,
-    target: str = "prediction",
-) -> Fitted:
-    """Fit in place, on rows that have been read. A classifier must have its `classes_`."""
-    choice.table.find_all([column.name for column in choice.columns])  # it finds them by name
-    if class_weights is None and isinstance(model, ClassifierMixin):
-        class_weights = np.ones(len(model.classes_))
-    stream = make_stream(model.random_state)
-    fitted = fit_ensemble(choice.columns, sample, rest, class_weights, model.method, stream, budget)
-    inputs = choice.inputs
-    used = dict(
-        zip((column.position for column in choice.columns), fitted.importances, strict=True)
-    )
-    shares = np.array([used.get(column.position, 0.0) for column in inputs])
-    model.feature_importances_ = (
-        shares / shares.sum() if shares.any() else np.full(len(shares), 1 / len(shares))
-    )
-    model._ensemble, model._target = fitted.ensemble, target
-    model._names, model.n_features_in_ = [column.name for column in inputs], len(inputs)
-    model.feature_names_in_ = np.array(model._names, object)
-    model.validation_score_ = model._validation_score(fitted)
-    model._fitted = True
-    budget.advance(1)
-    return fitted
-
 
 def ensemble_of(model: TableEstimator) -> Ensemble:
     if not model._fitted:  # asked first, since scikit-learn's check takes microseconds
         check_is_fitted(model)
     return model._ensemble
-
-
-def target_of(model: TableEstimator) -> str:
-    return model._target
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,9 @@ from orthogon.tables._columns import LEVELS, Column, Kind
 from orthogon.tables._reading import Chunk, read
 from orthogon.tables._table import Table, either
 from orthogon.tables._target import Target
-from orthogon.tabular._classifier import TableClassifier
-from orthogon.tabular._regressor import TableRegressor
+from orthogon.tabular._bare import BareClassifier, BareRegressor, BareTableModel
+from orthogon.tabular._fitting import fit_rows, start_budget
 from orthogon.tabular._sources import beyond, in_order, labelled, new_reservoir
-from orthogon.tabular._table_estimator import TableEstimator, fit_rows, start_budget
 from orthogon.tabular.boosting._training import Fitted
 
 
@@ -27,11 +26,11 @@ def train_on_table(
     say: Callable[[str], object],
     progress: Callable[[str], AbstractContextManager[Callable[[float], object]]],
     **parameters: Any,
-) -> tuple[TableEstimator, Fitted]:
+) -> tuple[BareTableModel, Fitted]:
     """One pass takes a sample. If there are more rows, a second writes them to temporary files."""
     assert choice.target is not None
     table, profile = choice.table, choice.target
-    start_budget(TableRegressor(**parameters), lambda done: None)  # which checks the parameters
+    start_budget(BareRegressor(**parameters), lambda done: None)  # which checks the parameters
     target = Target(table, profile.column, classify)
     if profile.n_missing and not table.skip_bad_rows:
         raise ValueError(
@@ -74,8 +73,9 @@ def train_on_table(
             inputs, values if classes is None else classes.searchsorted(values), weights_of(chunk)
         )
 
-    model = TableRegressor(**parameters) if classes is None else TableClassifier(**parameters)
+    model: BareTableModel = BareRegressor(**parameters)
     if classes is not None:
+        model = BareClassifier(**parameters)
         model.classes_ = classes
     sample = as_labelled(in_order(reservoir))
     with scratch_folder() as folder, progress("Training") as report:

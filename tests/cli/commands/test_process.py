@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -159,3 +160,29 @@ def test_every_command_works_in_an_ascii_locale(tmp_path, run_python):
     assert set(predicted["süß"]) == {"да", "né"}
     assert pd.read_parquet(tmp_path / "fä.parquet")["süß"].tolist() == FRAME["süß"].tolist()
     assert "tä.feather" in (tmp_path / "tä.svg").read_text("utf-8")
+
+
+@pytest.mark.any_isa
+def test_the_main_commands_import_neither_scikit_learn_nor_pandas(tmp_path):
+    X = np.random.default_rng(0).standard_normal((60, 4))
+    np.savetxt(tmp_path / "t.csv", X, delimiter=",", header="a,b,c,y", comments="")
+    lines = [
+        "train t.csv --target y",
+        "predict model.npz t.csv",
+        "index t.csv",
+        "search index.npz t.csv",
+    ]
+    script = f"""
+import contextlib, sys
+from orthogon.__main__ import main
+for line in {lines}:
+    sys.argv[1:] = line.split()
+    with contextlib.suppress(SystemExit):
+        main()
+sys.exit(" ".join({{"sklearn", "pandas"}} & set(sys.modules)) or None)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert {"predictions.csv", "hits.csv"} <= {path.name for path in tmp_path.iterdir()}
+    # What the stand-ins wrote opens as the public classes.
+    assert type(orthogon.load(tmp_path / "model.npz")) is orthogon.TableRegressor
+    assert type(orthogon.load(tmp_path / "index.npz").quantizer) is orthogon.VectorQuantizer

@@ -1,39 +1,46 @@
 """Run a model over a table, and write a row of output for each row of input."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from orthogon.cli.commands._reading import announce
 from orthogon.cli.display._console import console
 from orthogon.cli.display._summary import report_novelties, report_skipped
 from orthogon.cli.files._writing import Batch, write_table
-from orthogon.storage._file import load
+from orthogon.storage._file import load_with_stand_ins
 from orthogon.tables._choice import expect_columns
 from orthogon.tables._columns import Column
 from orthogon.tables._encoding import Encoding, Novelties, find_columns
 from orthogon.tables._reading import read
 from orthogon.tables._table import Table
-from orthogon.tabular._ridge_model import TableModel, encoding_of
-from orthogon.tabular._table_estimator import TableEstimator, ensemble_of
+from orthogon.tabular._bare import BareTableModel
 from orthogon.tabular.boosting._variables import Variables
+
+if TYPE_CHECKING:
+    from orthogon.tabular._ridge_model import TableModel
 
 # Cells of encoded input, or of output, in a batch: 16 MiB.
 _BATCH_CELLS = 2**22
 
 
-def load_model(path: Path) -> TableModel | TableEstimator:
-    model = load(path)
-    if not isinstance(model, TableModel | TableEstimator):
+def load_model(path: Path) -> TableModel | BareTableModel:
+    if isinstance(model := load_with_stand_ins(path), BareTableModel):
+        return model
+    from orthogon.tabular._ridge_model import TableModel  # and with it scikit-learn
+
+    if not isinstance(model, TableModel):
         raise ValueError(
-            f"{path} holds a {type(model).__name__}, which knows nothing of a table's columns. "
+            f"{path} holds a {model._tag}, which knows nothing of a table's columns. "
             "Use it from Python, or make a model with `orthogon train`."
         )
     return model
 
 
-def encoder_of(model: TableModel | TableEstimator) -> Encoding | Variables:
-    return encoding_of(model) if isinstance(model, TableModel) else ensemble_of(model).variables
+def encoder_of(model: TableModel | BareTableModel) -> Encoding | Variables:
+    return model._ensemble.variables if isinstance(model, BareTableModel) else model._encoding
 
 
 def model_columns(

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -45,15 +45,15 @@ def index(
     from orthogon.cli.commands._vectors import ids_of, read_vectors, vector_columns
     from orthogon.cli.display._recall import show_recall
     from orthogon.cli.display._summary import report_skipped
+    from orthogon.search._bare import BareQuantizer, check_settings, fit_sample
     from orthogon.search._fitting import sample_size
     from orthogon.search._index import Source, VectorIndex
-    from orthogon.search._quantizer import VectorQuantizer
     from orthogon.search._recall import RecallProbe
     from orthogon.tables._reading import Reservoir
 
     check_outputs({"--output": output}, file)
-    quantizer = VectorQuantizer(bits=bits, metric=metric.value, random_state=seed)
-    VectorIndex(quantizer)  # which checks the flags
+    quantizer: Any = BareQuantizer(bits=bits, metric=metric.value, random_state=seed)
+    check_settings(quantizer)
     with open_with_progress(file, reading) as table:
         copied = table.find_all([] if id_name is None else [id_name])
         columns = vector_columns(table, exclude or [], copied)
@@ -67,7 +67,8 @@ def index(
             raise ValueError(f"Every vector of {file} is zero or incomplete. Check the file.")
         sample = reservoir.sample
         held = sample.take(slice(n_held := min(_MOST_PROBES, len(sample.rows) // 10)))
-        built = VectorIndex(quantizer.fit(sample.numbers[n_held:]))
+        fit_sample(quantizer, sample.numbers[n_held:][: sample_size(width)])
+        built = VectorIndex(quantizer)
         built._source = Source(id_name, reading.key, exclude or [])
         probe = RecallProbe(built, held.numbers, ids_of(table, held)) if n_held else None
         for chunk in read_vectors(table, columns, copied, metric, "Encoding"):

@@ -19,7 +19,7 @@ from orthogon.cli.files._writing import Batch, write_table
 from orthogon.search._index import VectorIndex, default_candidates
 from orthogon.search._ranking import rank_exactly
 from orthogon.search._vectors import as_floats
-from orthogon.storage._file import load
+from orthogon.storage._file import load_with_stand_ins
 from orthogon.tables._columns import Column
 from orthogon.tables._reading import Chunk
 from orthogon.tables._table import Table
@@ -31,8 +31,8 @@ _BATCH_HITS, _GATHERED_VALUES = 2**20, 2**25
 
 
 def load_index(path: Path) -> VectorIndex:
-    if not isinstance(index := load(path), VectorIndex):
-        raise ValueError(f"{path} holds a {type(index).__name__}. Make one with `orthogon index`.")
+    if not isinstance(index := load_with_stand_ins(path), VectorIndex):
+        raise ValueError(f"{path} holds a {index._tag}. Make one with `orthogon index`.")
     if not len(index):
         raise ValueError(f"{path} holds no vectors. Add some, or make it with `orthogon index`.")
     return index

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 
 from orthogon.cli.display._console import console
 from orthogon.cli.display._summary import shortened, show_rows
-from orthogon.tabular._table_estimator import TableEstimator, target_of
+from orthogon.tabular._bare import BareClassifier, BareTableModel
 from orthogon.tabular.boosting._training import Fitted
 
 _COLUMNS_SHOWN, _COLUMNS_NAMED, _MOST_CLASSES, _MOST_ANNOTATED = 15, 5, 30, 12
 
 
-def report_training(model: TableEstimator, fitted: Fitted) -> None:
+def report_training(model: BareTableModel, fitted: Fitted) -> None:
     weights = fitted.weights / fitted.weights.max()
     guess = np.broadcast_to(fitted.constant, fitted.predictions.shape)
     rows = [[f"on {len(weights):,} held-out rows", "model", "constant guess"]]
@@ -40,12 +40,12 @@ def report_training(model: TableEstimator, fitted: Fitted) -> None:
     console.print(f"The columns that matter most: {', '.join(named)}.")
 
 
-def _ranked(model: TableEstimator) -> list[tuple[str, float]]:
+def _ranked(model: BareTableModel) -> list[tuple[str, float]]:
     pairs = zip(model.feature_names_in_, model.feature_importances_.tolist(), strict=True)
     return sorted(pairs, key=lambda pair: -pair[1])
 
 
-def plot_training(model: TableEstimator, fitted: Fitted, path: Path) -> None:
+def plot_training(model: BareTableModel, fitted: Fitted, path: Path) -> None:
     figure = Figure(figsize=(11, 5), layout="constrained")
     columns, results = figure.subplots(1, 2)
     names, shares = zip(*_ranked(model)[:_COLUMNS_SHOWN], strict=True)
@@ -53,14 +53,14 @@ def plot_training(model: TableEstimator, fitted: Fitted, path: Path) -> None:
     columns.set_yticks(range(len(names)), map(shortened, names), parse_math=False)
     columns.invert_yaxis()
     columns.set(title="The columns that matter", xlabel="share of the importance")
-    if fitted.ensemble.n_classes:
+    if isinstance(model, BareClassifier):
         _plot_confusion(results, fitted, [shortened(str(label)) for label in model.classes_])
     else:
         results.plot(fitted.targets, fitted.predictions, ".", alpha=0.4, markersize=4)
         ends = fitted.targets.min(), fitted.targets.max()
         results.plot(ends, ends, color="grey", linewidth=1)
         results.set(xlabel="true", ylabel="predicted")
-    title = f"{shortened(target_of(model))}, on {len(fitted.targets):,} held-out rows"
+    title = f"{shortened(model._target)}, on {len(fitted.targets):,} held-out rows"
     results.set_title(title, parse_math=False)
     figure.savefig(path, dpi=110)
 

@@ -117,7 +117,8 @@ def apply_function(function: type[Function], *arguments: Any) -> Any:
     """`function.apply`, less its binding of defaults, which costs as much as a small layer."""
     if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
         return function.apply(*arguments)
-    return super(torch.autograd.Function, function).apply(*unwrap_dead_wrappers(arguments))
+    engine: Any = super(torch.autograd.Function, function)
+    return engine.apply(*unwrap_dead_wrappers(arguments))
 
 
 def is_native(x: Tensor) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before its threads can be limited)
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
