@@ -33,13 +33,20 @@ target_link_libraries(_orthogon_core PRIVATE Threads::Threads)
 target_compile_definitions(_orthogon_core PRIVATE
   ORTHOGON_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 
+# clang-cl ignores the flag that fuses products with sums, unless it has this prefix.
+if(MSVC)
+  set(FUSE_PRODUCTS /clang:-ffp-contract=fast)
+else()
+  set(FUSE_PRODUCTS -ffp-contract=fast)
+endif()
+
 # Compiles the one kernel source into namespace orthogon::<name>.
 function(add_kernels name vector_bytes)
   add_library(${name} OBJECT native/core/kernels/target.cpp)
   target_include_directories(${name} PRIVATE native)
   target_compile_definitions(${name} PRIVATE
     ORTHOGON_TARGET=${name} ORTHOGON_VECTOR_BYTES=${vector_bytes})
-  target_compile_options(${name} PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
+  target_compile_options(${name} PRIVATE ${FUSE_PRODUCTS} -Wno-psabi ${ARGN})
   # A kind of output that has no case in emit.h would be undefined behaviour at run time.
   target_compile_options(${name} PRIVATE -Werror=switch)
   # Without these flags, GCC emits all the dependent butterflies of one vector in sequence, and the
@@ -57,13 +64,14 @@ function(add_search_kernels name vector_bytes)
   target_include_directories(${name}_search PRIVATE native)
   target_compile_definitions(${name}_search PRIVATE
     ORTHOGON_TARGET=${name} ORTHOGON_VECTOR_BYTES=${vector_bytes})
-  target_compile_options(${name}_search PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
+  target_compile_options(${name}_search PRIVATE ${FUSE_PRODUCTS} -Wno-psabi ${ARGN})
   target_link_libraries(_orthogon_core PRIVATE ${name}_search)
 endfunction()
 
 add_kernels(baseline 16)
 add_search_kernels(baseline 16)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+  target_sources(_orthogon_core PRIVATE native/core/cpu.cpp)
   add_kernels(avx2 32 -mavx2 -mfma)
   add_kernels(avx512 64 -mavx512f -mavx512dq -mavx512vl -mfma)
   add_search_kernels(avx2 32 -mavx2 -mfma)

@@ -112,6 +112,7 @@ NB_MODULE(_orthogon_core, module) {
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   module.attr("instruction_set") = target_name();
   module.attr("runnable_instruction_sets") = runnable_targets();
+  module.attr("search_lanes") = search_kernels().lanes;
   module.attr("compiler") = ORTHOGON_COMPILER;
   module.def("thread_limit", &thread_limit);
   module.def("set_thread_limit", &set_thread_limit);

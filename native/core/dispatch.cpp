@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "core/cpu.h"
+
 namespace orthogon {
 
 // clang-format off
@@ -25,15 +27,13 @@ struct Choice {
 std::vector<Choice> choices() {
   std::vector<Choice> found{{"baseline", &baseline::kTarget, &baseline::kSearch, false}};
 #ifdef ORTHOGON_HAS_AVX2
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
+  const CpuLevel level = cpu_level();
+  if (level < CpuLevel::kAvx2) return found;
   found.push_back({"avx2", &avx2::kTarget, &avx2::kSearch, false});
 #endif
 #ifdef ORTHOGON_HAS_AVX512
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl")) {
-    const bool has_bytes =
-        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi") &&
-        __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vnni");
+  if (level >= CpuLevel::kAvx512) {
+    const bool has_bytes = level >= CpuLevel::kAvx512Bytes;
     found.push_back(
         {"avx512", &avx512::kTarget, has_bytes ? &avx512::kSearch : &avx2::kSearch, false});
   }

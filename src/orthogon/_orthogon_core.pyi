@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 instruction_set: str
 runnable_instruction_sets: list[str]
+search_lanes: int
 compiler: str
 
 def thread_limit() -> int: ...
