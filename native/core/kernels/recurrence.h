@@ -13,7 +13,7 @@ ORTHOGON_INLINE void step_forward(const T* __restrict carried, const T* __restri
   for (size_t i = 0; i < width; ++i) {
     const T z = state[i] + carried[i];
     const T size = (z < 0 ? -z : z) + bias[i];
-    state[i] = (size < 0) | (z == 0) ? T{0} : z < 0 ? -size : size;
+    state[i] = ((size < 0) | (z == 0)) ? T{0} : z < 0 ? -size : size;
   }
 }
 
