@@ -1,26 +1,38 @@
-# The tests that need no extra, and then those of the layers, with each dependency at the oldest
-# release that is declared.
+# The tests, with each dependency at the oldest release that is declared. There are two parts,
+# without_torch and with_torch, and an argument chooses one: torch's CUDA build takes gigabytes.
 source checks/common.sh
 
-mapfile -t oldest < <("$PYTHON" -c '
-import tomllib
-for need in tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"]:
-    print(need.replace(">=", "=="))')
-new_environment build/oldest . "${oldest[@]}" pytest hypothesis pandas pot faiss-cpu \
-  'dask[array,dataframe]' distributed
-build/oldest/bin/python -m pip freeze | grep -iE '^(numpy|scipy|scikit-learn|threadpoolctl)='
-# The warning is about scikit-learn's own parametrize_with_checks.
-build/oldest/bin/python -m pytest --quiet -W 'ignore:Passing a non-Collection iterable' \
-  "${CORE_TESTS[@]}" tests/distances tests/hashing \
-  tests/linear tests/optimize tests/estimator tests/_utils/test_runtime.py tests/test_package.py \
-  tests/test_concurrency.py tests/stored/test_saving.py
+export OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-torch=$("$PYTHON" -c '
-import tomllib
-extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]
-print(extras["torch"][0].replace(">=", "=="))')
-new_environment build/oldest-torch "$torch" '.[rl]' pytest hypothesis pot onnx onnxruntime \
-  onnxscript peft safetensors transformers
-# The kernels are tested only with the Triton of the test group, and this torch pins an older one.
-build/oldest-torch/bin/python -m pytest --quiet --ignore tests/nn/backends tests/nn tests/rl \
-  tests/stored/test_state_dicts.py
+# oldest NAME...: prints what these extras require, or for `core` the library, pinned at its floor.
+oldest() {
+  "$PYTHON" -c '
+import sys, tomllib
+project = tomllib.load(open("pyproject.toml", "rb"))["project"]
+needs = {"core": project["dependencies"], **project["optional-dependencies"]}
+for name in sys.argv[1:]:
+    print(*(need.replace(">=", "==") for need in needs[name] if ">=" in need), sep="\n")' "$@"
+}
+
+without_torch() {
+  new_environment build/oldest '.[cli,dask]' -r <(oldest core cli dask) \
+    pytest hypothesis pandas polars pot faiss-cpu distributed
+  # The warnings are about scikit-learn's parametrize_with_checks and matplotlib's use of pyparsing.
+  # The studies that are left out need torch.
+  build/oldest/bin/python -m pytest --quiet -W 'ignore:Passing a non-Collection iterable' \
+    -W ignore::pyparsing.warnings.PyparsingDeprecationWarning \
+    -k 'not (test_study.py and (zas or parity or policies or copying) or speech)' \
+    tests/{_utils,transforms,ensembles,features,estimator,linear,distances,hashing,optimize} \
+    tests/{search,tables,tabular,cli} tests/test_{seeds,package,concurrency}.py \
+    tests/stored/test_{released,damage,saving}.py
+}
+
+with_torch() {
+  new_environment build/oldest-torch '.[rl]' -r <(oldest torch rl) \
+    pytest hypothesis pot onnx onnxruntime onnxscript peft safetensors transformers
+  # The kernels are tested only with the Triton of the test group, and this torch pins an older one.
+  build/oldest-torch/bin/python -m pytest --quiet --ignore tests/nn/backends tests/nn tests/rl \
+    tests/stored/test_state_dicts.py
+}
+
+for part in ${1:-without_torch with_torch}; do "$part"; done

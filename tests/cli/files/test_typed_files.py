@@ -56,6 +56,8 @@ def test_a_stored_index_is_not_data(tmp_path, read, name, index):
 def test_each_stored_type_has_its_value_and_may_be_missing(
     tmp_path, read, name, cell, dtype, kind, value
 ):
+    if name == "t.parquet" and pa.types.is_fixed_size_list(dtype):
+        pytest.importorskip("pyarrow", "26")  # earlier releases cannot write a missing one
     WRITERS[name](pa.table({"x": pa.array([cell, None, cell] * 5, dtype)}), tmp_path / name)
     found = read(tmp_path / name)
     assert found.kinds == {"x": kind}

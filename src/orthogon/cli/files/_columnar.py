@@ -87,7 +87,8 @@ class _FeatherTable(_TypedTable):
     def __init__(self, path: Path, table: Any) -> None:
         super().__init__(path, table.schema, table.num_rows)
         self._table = table
-        self._step = batch_rows(max(table.num_columns, table.nbytes // 8 // max(table.num_rows, 1)))
+        size = table.get_total_buffer_size()  # before pyarrow 24, `nbytes` fails on string views
+        self._step = batch_rows(max(table.num_columns, size // 8 // max(table.num_rows, 1)))
 
     def _arrays(self, positions: Sequence[int]) -> Iterator[Sequence[Any]]:
         table = self._table.select(positions)

@@ -1,0 +1,21 @@
+"""`--help`, which typer draws with code that no other test reaches."""
+
+import re
+
+import pytest
+import typer
+
+from orthogon.cli._app import app
+
+
+def commands(words, group):
+    yield pytest.param(words, group, id=" ".join(["orthogon", *words]))
+    for name, child in getattr(group, "commands", {}).items():
+        yield from commands([*words, name], child)
+
+
+@pytest.mark.parametrize(("words", "parsed"), list(commands([], typer.main.get_command(app))))
+def test_help_names_every_flag_and_subcommand(command, words, parsed):
+    flags = {flag for p in parsed.params for flag in p.opts if flag.startswith("--")}
+    shown = set(re.findall(r"[\w-]+", command(*words, "--help")))
+    assert {"--help", *flags, *getattr(parsed, "commands", {})} <= shown
