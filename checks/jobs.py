@@ -20,20 +20,37 @@ def core() -> None:
     assert np.abs(Z @ Z.T - rbf_kernel(X, gamma=sampler.gamma_)).mean() < 0.005
 
 
-def cli() -> None:
+def run(*commands: str) -> None:
     header = ",".join([*(f"x{i}" for i in range(64)), "label"])
     np.savetxt("digits.csv", np.c_[X, y], "%d", ",", header=header, comments="")
-    for command in (
+    program = Path(sys.executable).with_name("orthogon")
+    for command in commands:
+        subprocess.run([program, *command.split()], check=True, stdout=subprocess.DEVNULL)
+
+
+def train_and_index() -> None:
+    run(
+        "train digits.csv --target label -o trained.npz --time-limit 2",
+        "predict trained.npz digits.csv -o labels.csv",
+        "index digits.csv --exclude label --bits 4 -o index.npz",
+        "search index.npz digits.csv -k 1 -o hits.csv",
+    )
+    assert np.mean(np.loadtxt("labels.csv", skiprows=1) == y) > 0.9
+    nearest = np.genfromtxt("hits.csv", delimiter=",", names=True)["id"]
+    assert np.mean(nearest == np.arange(len(X))) > 0.95
+
+
+def cli() -> None:
+    train_and_index()
+    run(
+        "--help",
         "compare -o compare.png",
         "fit digits.csv --target label -o model.npz",
         "predict model.npz digits.csv -o predicted.csv",
-        "train digits.csv --target label -o trained.npz --time-limit 2",
         "predict trained.npz digits.csv --probabilities -o probabilities.csv",
         "test digits.csv digits.csv",
         "study kernels --quick",
-    ):
-        program = Path(sys.executable).with_name("orthogon")
-        subprocess.run([program, *command.split()], check=True, stdout=subprocess.DEVNULL)
+    )
     assert np.mean(np.loadtxt("predicted.csv", skiprows=1) == y) > 0.95
 
 
@@ -70,4 +87,4 @@ def rl() -> None:
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (core, cli, dask, torch, rl)}[sys.argv[1]]()
+    {job.__name__: job for job in (core, train_and_index, cli, dask, torch, rl)}[sys.argv[1]]()
