@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from orthogon import Haar
 
@@ -26,8 +27,7 @@ def exact():
             Q, X = (A / np.linalg.norm(A, axis=1, keepdims=True) for A in (Q, X))
         if metric != "l2":
             return Q @ X.T
-        Q, X = Q - X[0], X - X[0]
-        return 2 * Q @ X.T - (Q**2).sum(axis=1)[:, None] - (X**2).sum(axis=1)
+        return -cdist(Q, X, "sqeuclidean")  # from differences, so equal rows give exactly zero
 
     return scores
 
