@@ -20,7 +20,7 @@ endif
 # A process for each core. The thread pools of BLAS and torch would spin against each other.
 PYTEST := OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
 
-CHECKS := check-sanitizers check-arm check-oldest check-installs
+CHECKS := check-sanitizers check-arm check-windows check-oldest check-installs
 
 .PHONY: demo test test-gpu lint format docs bench bench-accuracy bench-tables bench-search bench-gpu
 .PHONY: clean

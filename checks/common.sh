@@ -13,3 +13,9 @@ new_environment() {
   "$PYTHON" -m venv --clear "$1"
   if (($# > 1)); then "$1/bin/python" -m pip install --quiet "${@:2}"; fi
 }
+
+# Prints the instruction sets that this processor can run.
+instruction_sets() {
+  .venv/bin/python -c 'from orthogon import _orthogon_core as core
+print(*(name for name in core.runnable_instruction_sets if name != "avx512_emulated"))'
+}
