@@ -22,21 +22,29 @@ test_with() {
 
 sanitized asan address,undefined
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 # CPython leaks at exit
-runnable='from orthogon._orthogon_core import runnable_instruction_sets as names; print(*names)'
-for isa in $(.venv/bin/python -c "$runnable" | sed s/avx512_emulated//); do
+for isa in $(instruction_sets); do
   echo "AddressSanitizer and UBSan, $isa"
   ORTHOGON_ISA=$isa test_with asan -m 'not any_isa' "${CORE_TESTS[@]}" tests/hashing \
-    tests/_utils/test_runtime.py tests/nn/{fixed,structured,recurrent}
+    tests/_utils/test_runtime.py tests/nn/{structured,recurrent,manifold/test_householder.py}
 done
 # loky mistakes the sanitizer's memory for a leak, and stops its workers.
-test_with asan -k 'not loky' tests/test_concurrency.py tests/stored/test_damage.py
+test_with asan -k 'not loky' tests/test_concurrency.py tests/stored/test_damage.py \
+  tests/distances/test_wasserstein.py
 
 sanitized tsan thread
 echo "ThreadSanitizer"
 export TSAN_OPTIONS=halt_on_error=1
 export -f test_with
 # ThreadSanitizer fails under the address randomisation of recent kernels, so that is turned off.
-setarch --addr-no-randomize bash -c 'test_with "$@"' - tsan -m 'not processes' \
-  tests/test_concurrency.py tests/_utils/test_runtime.py tests/transforms \
-  tests/search/test_{index,scan}.py \
+test_threads() { setarch --addr-no-randomize bash -c 'test_with "$@"' - tsan "$@"; }
+test_threads -m 'not processes' tests/test_concurrency.py tests/_utils/test_runtime.py \
+  tests/transforms tests/tabular/boosting tests/search/test_{index,scan}.py \
+  tests/search/test_quantizer.py::test_threads_change_no_byte \
+  tests/distances/test_wasserstein.py::test_threads_pieces_and_layouts_change_nothing \
   --deselect tests/_utils/test_runtime.py::test_threads_start_only # counts the sanitizer's thread
+
+# torch's threads synchronise through OpenMP, which the sanitizer cannot see, so torch's own calls
+# are ignored. That hides where it takes some of its locks, and so misuse of locks is not reported.
+echo called_from_lib:libtorch_cpu.so >build/tsan/ignored
+TSAN_OPTIONS+=:suppressions=build/tsan/ignored:report_mutex_bugs=0
+test_threads -k threads tests/nn/{structured,recurrent,manifold/test_householder.py}
