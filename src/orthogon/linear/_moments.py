@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import blas
 
 from orthogon._utils._checks import check_count, check_number, check_reals
 from orthogon.storage._storable import Storable
@@ -34,6 +34,7 @@ class Moments(Storable):
         self.yy = np.zeros(n_targets)
         self.rounding = 0.0  # the machine epsilon of the coarsest chunk
 
+    @np.errstate(over="ignore", invalid="ignore")  # which `check_finite` reports
     def add(self, pieces: Iterable[Piece], Y: Floats, weights: Floats | None) -> None:
         """Take in a chunk of rows with positive weights, whose features come in pieces.
 
@@ -53,7 +54,7 @@ class Moments(Storable):
                 # With the targets and a constant beside the features, one product gives every sum.
                 joined = np.empty((len(Z), m + extra.shape[1]), Z.dtype)
                 sums = np.zeros((joined.shape[1],) * 2, Z.dtype, order="F")
-                syrk = blas.get_blas_funcs("syrk", [Z])
+                syrk = scipy.linalg.blas.get_blas_funcs("syrk", [Z])
             part = joined[: len(Z)]
             np.subtract(Z, pivot, out=part[:, :m])
             part[:, m:] = extra[rows]
@@ -63,11 +64,12 @@ class Moments(Storable):
         self.zz += sums[:m, :m] if unit == 1 else sums[:m, :m] * np.float64(unit)
         products = sums[:m, m:].astype(np.float64)
         offset = products[:, -1] / len(Y)
-        blas.dsyr(-weight, offset, a=self.zz, overwrite_a=True)
+        scipy.linalg.blas.dsyr(-weight, offset, a=self.zz, overwrite_a=True)
         self.zy += products[:, :-1] * (unit * y_unit)
         self.yy += (w[:, None] * Y**2).sum(axis=0)
         self._move_means(len(Y), weight, pivot + offset, y_mean, float(np.finfo(sums.dtype).eps))
 
+    @np.errstate(over="ignore", invalid="ignore")  # which `check_finite` reports
     def merge(self, other: "Moments") -> None:
         if other.n_rows:
             self.zz += other.zz
@@ -75,13 +77,17 @@ class Moments(Storable):
             self.yy += other.yy
             self._move_means(other.n_rows, other.weight, other.z_mean, other.y_mean, other.rounding)
 
+    def check_finite(self) -> None:
+        if not all(np.isfinite(sums).all() for sums in (self.zz.diagonal(), self.yy)):
+            raise ValueError("The squares of the features or targets overflow. Rescale X or y.")
+
     def _move_means(
         self, n_rows: int, weight: float, z_mean: Floats, y_mean: Floats, rounding: float
     ) -> None:
         """Account for a part whose own sums, about its own means, have just been added."""
         share = weight / (self.weight + weight)
         dz, dy, between = z_mean - self.z_mean, y_mean - self.y_mean, self.weight * share
-        blas.dsyr(between, dz, a=self.zz, overwrite_a=True)
+        scipy.linalg.blas.dsyr(between, dz, a=self.zz, overwrite_a=True)
         self.zy += between * np.outer(dz, dy)
         self.yy += between * dy**2
         self.z_mean += share * dz

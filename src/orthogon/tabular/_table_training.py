@@ -2,22 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon._utils._files import scratch_folder
 from orthogon.tables._choice import Choice
 from orthogon.tables._columns import LEVELS, Column, Kind
 from orthogon.tables._reading import Chunk, read
 from orthogon.tables._table import Table, either
 from orthogon.tables._target import Target
-from orthogon.tabular._classifier import TableClassifier
-from orthogon.tabular._regressor import TableRegressor
+from orthogon.tabular._bare import BareClassifier, BareRegressor, BareTableModel
+from orthogon.tabular._fitting import fit_rows, start_budget
 from orthogon.tabular._sources import beyond, in_order, labelled, new_reservoir
-from orthogon.tabular._table_estimator import TableEstimator, fit_rows, start_budget
 from orthogon.tabular.boosting._training import Fitted
 
 
@@ -28,11 +26,11 @@ def train_on_table(
     say: Callable[[str], object],
     progress: Callable[[str], AbstractContextManager[Callable[[float], object]]],
     **parameters: Any,
-) -> tuple[TableEstimator, Fitted]:
+) -> tuple[BareTableModel, Fitted]:
     """One pass takes a sample. If there are more rows, a second writes them to temporary files."""
     assert choice.target is not None
     table, profile = choice.table, choice.target
-    start_budget(TableRegressor(**parameters), lambda done: None)  # which checks the parameters
+    start_budget(BareRegressor(**parameters), lambda done: None)  # which checks the parameters
     target = Target(table, profile.column, classify)
     if profile.n_missing and not table.skip_bad_rows:
         raise ValueError(
@@ -75,13 +73,14 @@ def train_on_table(
             inputs, values if classes is None else classes.searchsorted(values), weights_of(chunk)
         )
 
-    model = TableRegressor(**parameters) if classes is None else TableClassifier(**parameters)
+    model: BareTableModel = BareRegressor(**parameters)
     if classes is not None:
+        model = BareClassifier(**parameters)
         model.classes_ = classes
     sample = as_labelled(in_order(reservoir))
-    with TemporaryDirectory(prefix="orthogon-") as folder, progress("Training") as report:
+    with scratch_folder() as folder, progress("Training") as report:
         table.track = lambda label, items, total, size: items  # a terminal has one bar at a time
-        rest = beyond(sample, lambda: map(as_labelled, chunks()), n_rows, Path(folder))
+        rest = beyond(sample, lambda: map(as_labelled, chunks()), n_rows, folder)
         budget = start_budget(model, report)
         return model, fit_rows(model, choice, sample, rest, budget, target=target.name)
 
