@@ -17,13 +17,17 @@ for name in sys.argv[1:]:
 without_torch() {
   new_environment build/oldest '.[cli,dask]' -r <(oldest core cli dask) \
     pytest hypothesis pandas polars pot faiss-cpu distributed
-  # The warnings are about scikit-learn's parametrize_with_checks and matplotlib's use of pyparsing.
+  # These come from scikit-learn's parametrize_with_checks, from matplotlib's use of pyparsing, and
+  # from NumPy's savez, which leaves its archive open when the disk is full.
+  local warnings='error
+    ignore:Passing a non-Collection iterable
+    ignore::pyparsing.warnings.PyparsingDeprecationWarning
+    ignore:Exception ignored in. <function ZipFile.__del__'
   # The studies that are left out need torch.
-  build/oldest/bin/python -m pytest --quiet -W 'ignore:Passing a non-Collection iterable' \
-    -W ignore::pyparsing.warnings.PyparsingDeprecationWarning \
+  build/oldest/bin/python -m pytest --quiet --override-ini "filterwarnings=$warnings" \
     -k 'not (test_study.py and (zas or parity or policies or copying) or speech)' \
     tests/{_utils,transforms,ensembles,features,estimator,linear,distances,hashing,optimize} \
-    tests/{search,tables,tabular,cli} tests/test_{seeds,package,concurrency}.py \
+    tests/{search,tables,tabular,cli} tests/test_{seeds,package,concurrency,limits}.py \
     tests/stored/test_{released,damage,saving}.py
 }
 

@@ -5,7 +5,9 @@ import re
 import pytest
 import typer
 
-from orthogon.cli._app import app
+from orthogon.cli._app import make_app
+
+PROGRAM = typer.main.get_command(make_app())
 
 
 def commands(words, group):
@@ -14,7 +16,7 @@ def commands(words, group):
         yield from commands([*words, name], child)
 
 
-@pytest.mark.parametrize(("words", "parsed"), list(commands([], typer.main.get_command(app))))
+@pytest.mark.parametrize(("words", "parsed"), list(commands([], PROGRAM)))
 def test_help_names_every_flag_and_subcommand(command, words, parsed):
     flags = {flag for p in parsed.params for flag in p.opts if flag.startswith("--")}
     shown = set(re.findall(r"[\w-]+", command(*words, "--help")))

@@ -186,6 +186,7 @@ def test_half_of_a_character_in_json_is_replaced(tmp_path, read):
 
 
 def test_a_long_category_is_not_copied_for_each_row():
+    pytest.importorskip("pyarrow", "20")  # earlier releases keep no total of allocations
     coded = pa.DictionaryArray.from_arrays(np.zeros(1000, "i4"), ["x" * 20_000])
     batch, pool = ArrowBatch({0: coded}, 1000, FrameTable([[0]], "t")), pa.default_memory_pool()
     before = pool.total_bytes_allocated()
