@@ -61,6 +61,8 @@ def test_a_stored_index_is_not_data(tmp_path, read, name, index):
 def test_each_stored_type_has_its_value_and_may_be_missing(
     tmp_path, read, name, cell, dtype, kind, value
 ):
+    if name == "t.parquet" and pa.types.is_fixed_size_list(dtype):
+        pytest.importorskip("pyarrow", "26")  # earlier releases cannot write a missing one
     WRITERS[name](pa.table({"x": pa.array([cell, None, cell] * 5, dtype)}), tmp_path / name)
     found = read(tmp_path / name)
     assert found.kinds == {"x": kind}
@@ -184,6 +186,7 @@ def test_half_of_a_character_in_json_is_replaced(tmp_path, read):
 
 
 def test_a_long_category_is_not_copied_for_each_row():
+    pytest.importorskip("pyarrow", "20")  # earlier releases keep no total of allocations
     coded = pa.DictionaryArray.from_arrays(np.zeros(1000, "i4"), ["x" * 20_000])
     batch, pool = ArrowBatch({0: coded}, 1000, FrameTable([[0]], "t")), pa.default_memory_pool()
     before = pool.total_bytes_allocated()
