@@ -1,8 +1,13 @@
 """Threads for NumPy work, which releases the GIL."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib import import_module
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from orthogon._utils._runtime import get_num_threads
 
@@ -16,3 +21,38 @@ def thread_map(function: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> 
         return [function(task) for task in tasks]
     with ThreadPoolExecutor(n_threads) as pool:
         return list(pool.map(function, tasks))
+
+
+class SharedSetting:
+    """A setting of the whole process: the first thread in makes it, and the last undoes it."""
+
+    def __init__(self, make: Callable[[], AbstractContextManager[object]]) -> None:
+        self.holders, self._make, self._made = 0, make, False
+        self._lock, self._undo = threading.Lock(), ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            self.holders += 1  # first, so that whoever sees the setting changed also sees a holder
+        try:
+            with self._lock:
+                if not self._made:
+                    self._undo.enter_context(self._make())
+                    self._made = True
+            yield
+        finally:
+            with self._lock:
+                if self.holders == 1:
+                    self._undo.close()
+                    self._made = False
+                self.holders -= 1
+
+
+def _limit_blas() -> AbstractContextManager[object]:
+    import_module("scipy.linalg")  # whose BLAS can be limited only once it is loaded
+    limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limits
+
+
+# NumPy and SciPy each have a BLAS, whose idle threads spin against the other's and against ours.
+one_blas_thread = SharedSetting(_limit_blas)

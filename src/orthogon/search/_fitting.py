@@ -1,6 +1,8 @@
 """From a sample of vectors to a codec: their centre, their axes, and each axis's bits."""
 
 import math
+from contextlib import nullcontext
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import scipy
 from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream
+from orthogon._utils._threads import one_blas_thread, thread_map
 from orthogon.search._basis import Basis, Floats
 from orthogon.search._codec import Codec
 from orthogon.search._levels import ERRORS, levels_of, share_bits
@@ -21,6 +24,9 @@ MAX_WIDTH = 2**20
 
 # Outside these, no axes are learnt: they would be noise, or would take minutes.
 _FEWEST_ROWS, _WIDEST_AXES = 20, 4096
+
+# Up to this width, the threads of BLAS cost more than they gain.
+_WIDEST_UNSHARED = 1024
 
 # With fewer rows for each column, a sample's own variances promise too much.
 _TRUSTED_ROWS = 8
@@ -60,7 +66,8 @@ def fit_codec(sample: Any, bits: float, metric: str, stream: Stream) -> Codec:
     if len(X) < _FEWEST_ROWS or d > _WIDEST_AXES:
         spectrum = Spectrum(None, np.full(d, 1 / d), np.ones(d))
     else:
-        spectrum = _spectrum(centred(X, centre, unit), centre / unit * (metric == "ip"))
+        with one_blas_thread() if d <= _WIDEST_UNSHARED else nullcontext():
+            spectrum = _spectrum(centred(X, centre, unit), centre / unit * (metric == "ip"))
     weights = spectrum.variances * spectrum.costs
     budget = 8 * code_size(bits, d, metric) - CORRECTION_BITS[metric]
     scale_bits = min(_scale_bits(spectrum.variances, share_bits(weights, budget - 8)), budget - 8)
@@ -105,12 +112,12 @@ def _spectrum(X: Floats, mean_query: NDArray[np.float64]) -> Spectrum:
         return values[::-1].astype(np.float64), vectors.T[::-1]
 
     if n >= _TRUSTED_ROWS * d:
-        values, axes = principal(X.T @ X, n)
+        values, axes = principal(_products(X), n)
         variances = np.maximum(values - (axes @ pull) ** 2, 0)
     else:
         # The variance of each rank is measured on rows that had no part in finding the axes.
         held, rest = X[::5], np.delete(X, np.s_[::5], axis=0)
-        products = rest.T @ rest
+        products = _products(rest)
         trial = principal(products, len(rest))[1]
         variances = ((held @ trial.T) ** 2).mean(axis=0, dtype=np.float64)
         if len(rest) < d:  # the axes past the rank of these rows are in no order
@@ -121,6 +128,12 @@ def _spectrum(X: Floats, mean_query: NDArray[np.float64]) -> Spectrum:
     variances = variances + (even / (1 - even)) * variances.mean() + 1e-9 / d
     costs = variances**_QUERY_POWER * (1 + (axes @ pull) ** 2 / variances)
     return Spectrum(axes, variances / variances.sum(), costs)
+
+
+def _products(X: Floats) -> Floats:
+    """XᵀX, in parts that do not depend on the number of threads."""
+    parts = np.array_split(X, 4 if X.shape[1] <= _WIDEST_UNSHARED else 1)
+    return reduce(np.add, thread_map(lambda part: part.T @ part, parts))
 
 
 def _scale_bits(variances: NDArray[np.float64], shares: NDArray[np.intp]) -> int:

@@ -3,14 +3,14 @@
 Either would leave a matrix about 1e-3 from orthogonal.
 """
 
-import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from orthogon._utils._threads import SharedSetting
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._tensors import cast, widened
 
@@ -36,7 +36,7 @@ def full_precision(x: Tensor) -> AbstractContextManager[Any]:
     context = torch.autocast(kind, enabled=False) if _autocast_is_on(kind) else nullcontext()
     if torch.compiler.is_compiling() or not (_SUSPENSION.holders or _products_are_coarse()):
         return context
-    return _SUSPENSION.around(context)
+    return _without_tf32(context)
 
 
 def is_traced_coarsely() -> bool:
@@ -67,26 +67,10 @@ def _products_are_coarse() -> bool:
 _products_are_coarse._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
-class _Suspension:
-    """The settings are global, so the first thread in changes them and the last restores them."""
-
-    def __init__(self) -> None:
-        self.holders, self._lock, self._undo = 0, threading.Lock(), ExitStack()
-
-    @contextmanager
-    def around(self, context: AbstractContextManager[Any]) -> Iterator[None]:
-        with self._lock:
-            self.holders += 1
-            if self.holders == 1:
-                self._undo.enter_context(_exact_products())
-        try:
-            with context:
-                yield
-        finally:
-            with self._lock:
-                if self.holders == 1:
-                    self._undo.close()
-                self.holders -= 1
+@contextmanager
+def _without_tf32(context: AbstractContextManager[Any]) -> Iterator[None]:
+    with _SUSPENSION(), context:
+        yield
 
 
 @contextmanager
@@ -106,4 +90,4 @@ def _exact_products() -> Iterator[None]:
                 backend.fp32_precision = setting
 
 
-_SUSPENSION = _Suspension()
+_SUSPENSION = SharedSetting(_exact_products)

@@ -7,11 +7,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before its threads can be limited)
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from orthogon._utils._random import Stream, make_stream
+from orthogon._utils._threads import one_blas_thread
 from orthogon.ensembles._methods import Method
 from orthogon.tables._columns import Column
 from orthogon.tables._reading import Chunk
@@ -106,7 +105,7 @@ def fit_ensemble(
     variables, examples = encoder.variables, encoder(sample)
     calibration, splits = split_rows(examples, loss, stream, shared=rest is not None)
     # BLAS does only small jobs here, and its idle threads would spin against ours.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         share = 0.45 if rest else 0.9
         members = _fit_members(
             variables, loss, examples, splits, method, stream, budget.part(share, 0, share)
