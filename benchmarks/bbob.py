@@ -134,7 +134,7 @@ def overhead() -> None:
     header("The optimiser's own time for a call", "parameters", "`minimize`", "`cma`", "ratio")
     for d in (*WIDTHS, 100):
         own, rival = race(
-            {name: partial(run, SOLVERS[name], d) for name in ("`minimize`", "`cma`")}
+            {name: partial(run, SOLVERS[name], d) for name in ("`minimize`", "`cma`")}, rounds=21
         ).values()
         row(d, duration(own / budget), duration(rival / budget), times(own / rival))
 

@@ -3,7 +3,6 @@
 The gradients of the parameters are packed in one vector: the angles', the scale's, then the bias's.
 """
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -19,11 +18,13 @@ def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: 
 
     All tensors are on the CPU, and the floating ones share a dtype.
     """
+    result: Tensor
     if _modes.is_exporting():
-        forward = _exported
+        result = _exported(x, pairs, angles, scale, bias)
+    elif torch.is_grad_enabled():
+        result = apply_function(_Layer, x, pairs, angles, scale, bias)
     else:
-        forward = partial(apply_function, _Layer) if torch.is_grad_enabled() else _forward
-    result: Tensor = forward(x, pairs, angles, scale, bias)
+        result = _forward(x, pairs, angles, scale, bias)
     return result
 
 
@@ -33,11 +34,11 @@ def _rows(tensor: Tensor) -> NDArray[Any]:
 
 
 def _new_output(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Tensor:
-    return x.new_empty(*x.shape[:-1], scale.shape[0])
+    return x.new_empty(x.shape[:-1] + scale.shape)
 
 
 def _new_gradients(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Any:
-    return x.new_empty(x.shape), x.new_empty(angles.shape[0] + 2 * scale.shape[0])
+    return x.new_empty(x.shape), x.new_empty(angles.numel() + 2 * scale.numel())
 
 
 _LAYER = "Tensor x, Tensor pairs, Tensor angles, Tensor scale"
@@ -72,7 +73,7 @@ def _second(*tensors: Tensor) -> tuple[Tensor, ...]:
 
 
 def _split(sums: Tensor, angles: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
-    return sums.split_with_sizes([angles.shape[0], scale.shape[0], scale.shape[0]])
+    return sums.split_with_sizes([angles.numel(), width := scale.numel(), width])
 
 
 class _Layer(Function):

@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._functorch.utils import unwrap_dead_wrappers
 
 from orthogon._utils._runtime import PRECISIONS, core, triton_status
 from orthogon.nn.backends import _modes
@@ -113,12 +112,12 @@ class Function(torch.autograd.Function):
         """Save nothing, which suits a subclass that has no derivative."""
 
 
-def apply_function(function: type[Function], *arguments: Any) -> Any:
+def apply_function(function: type[Function], x: Tensor, *rest: Any) -> Any:
     """`function.apply`, less its binding of defaults, which costs as much as a small layer."""
     if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
-        return function.apply(*arguments)
+        return function.apply(x, *rest)
     engine: Any = super(torch.autograd.Function, function)
-    return engine.apply(*unwrap_dead_wrappers(arguments))
+    return engine.apply(torch._C._functorch.unwrap_if_dead(x), *rest)
 
 
 def is_native(x: Tensor) -> bool:

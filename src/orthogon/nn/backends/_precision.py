@@ -24,8 +24,13 @@ _BACKENDS: tuple[Any, ...] = (
 
 def as_autocast_gives(y: Tensor) -> Tensor:
     """Round a layer's output to the dtype that `nn.Linear` would return under autocast."""
-    kind = "cpu" if y.is_cpu else y.device.type
-    if _autocast_is_on(kind) and y.is_floating_point() and y.dtype != torch.float64:
+    if y.is_cpu and not torch.is_autocast_enabled("cpu"):  # the usual case, in the fewest calls
+        return y
+    if (
+        _autocast_is_on(kind := y.device.type)
+        and y.is_floating_point()
+        and y.dtype != torch.float64
+    ):
         return cast(y, torch.get_autocast_dtype(kind))
     return y
 
