@@ -26,11 +26,8 @@ def as_autocast_gives(y: Tensor) -> Tensor:
     """Round a layer's output to the dtype that `nn.Linear` would return under autocast."""
     if y.is_cpu and not torch.is_autocast_enabled("cpu"):  # the usual case, in the fewest calls
         return y
-    if (
-        _autocast_is_on(kind := y.device.type)
-        and y.is_floating_point()
-        and y.dtype != torch.float64
-    ):
+    kind = y.device.type
+    if _autocast_is_on(kind) and y.is_floating_point() and y.dtype != torch.float64:
         return cast(y, torch.get_autocast_dtype(kind))
     return y
 

@@ -95,7 +95,8 @@ class GivensRotations(HasOrthogonalParameters):
         angles, scale = cast(angles, working), cast(scale, working)
         bias = torch.zeros_like(scale) if bias is None else cast(bias, working)
         if _operators.is_native(x) and not _modes.needs_plain_torch():
-            return cast(givens_layer(cast(x, working), self.pairs, angles, scale, bias), returned)
+            pairs: Any = self._buffers["pairs"]  # `self.pairs` is a slow search
+            return cast(givens_layer(cast(x, working), pairs, angles, scale, bias), returned)
         self._follow_pairs()
         order = self._order.to(angles.device)
         pairs, angles = self.pairs[order], angles.index_select(0, order)
