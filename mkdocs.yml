@@ -2,6 +2,7 @@ site_name: Orthogon
 site_dir: build/site
 theme:
   name: readthedocs
+extra_css: [tables.css]
 
 nav:
   - index.md
