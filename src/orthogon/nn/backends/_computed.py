@@ -2,7 +2,6 @@
 
 import copy
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -33,7 +32,7 @@ class ComputedWeight(Tensor):
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if any(_guarded(_written(func, args, kwargs))):
+        if _holds_guarded(_written(func, args, kwargs)):
             raise RuntimeError(
                 "This weight is computed from the layer's parameters on every read, so a change in "
                 "place would be lost. Call orthogon.nn.bake(model) first to make orthogonal "
@@ -107,12 +106,11 @@ def _is_guarded(value: object) -> bool:
     return isinstance(value, ComputedWeight) and not isinstance(value, nn.Parameter)
 
 
-def _guarded(values: Any) -> Iterator[bool]:
-    if isinstance(values, list | tuple):
-        for value in values:
-            yield from _guarded(value)
-    else:
-        yield _is_guarded(values)
+def _holds_guarded(values: Any) -> bool:
+    """The compiler of torch 2.8 cannot trace a union of types here."""
+    if isinstance(values, (list, tuple)):
+        return any(_holds_guarded(value) for value in values)
+    return _is_guarded(values)
 
 
 def _mark_views(result: Any, weight: Tensor) -> Any:
