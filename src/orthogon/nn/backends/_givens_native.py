@@ -18,9 +18,8 @@ def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: 
 
     All tensors are on the CPU, and the floating ones share a dtype.
     """
-    result: Tensor
     if _modes.is_exporting():
-        result = _exported(x, pairs, angles, scale, bias)
+        result: Tensor = _exported(x, pairs, angles, scale, bias)
     elif torch.is_grad_enabled():
         result = apply_function(_Layer, x, pairs, angles, scale, bias)
     else:
