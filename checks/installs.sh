@@ -21,7 +21,7 @@ try() {
 
 try core "$work"/*.tar.gz
 try core "$wheel"
-try train_and_index "orthogon[cli] @ git+file://$PWD"
+try train_and_index "orthogon[cli] @ git+file://localhost$PWD" # older pips demand a host
 try cli "$wheel[cli]"
 try dask "$wheel[dask]"
 try torch torch==2.13.0 "$wheel[torch]"
