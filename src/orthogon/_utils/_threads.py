@@ -27,24 +27,24 @@ class SharedSetting:
     """A setting of the whole process: the first thread in makes it, and the last undoes it."""
 
     def __init__(self, make: Callable[[], AbstractContextManager[object]]) -> None:
-        self.holders, self._make, self._made = 0, make, False
-        self._lock, self._undo = threading.Lock(), ExitStack()
+        self.holders, self._make, self._lock, self._undo = 0, make, threading.Lock(), ExitStack()
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             self.holders += 1  # first, so that whoever sees the setting changed also sees a holder
-        try:
-            with self._lock:
-                if not self._made:
+            if self.holders == 1:
+                try:
                     self._undo.enter_context(self._make())
-                    self._made = True
+                except BaseException:
+                    self.holders = 0
+                    raise
+        try:
             yield
         finally:
             with self._lock:
                 if self.holders == 1:
                     self._undo.close()
-                    self._made = False
                 self.holders -= 1
 
 

@@ -4,10 +4,11 @@ from pkgutil import resolve_name
 
 import typer
 
+_NAMED_ALIKE = ("compare", "features", "fit", "train", "predict", "index", "search")
+
 # Each command's place in `commands`.
 _COMMANDS = {
-    **{name: f"_{name}:{name}" for name in ("compare", "features", "fit", "train", "predict")},
-    **{name: f"_{name}:{name}" for name in ("index", "search")},
+    **{name: f"_{name}:{name}" for name in _NAMED_ALIKE},
     "test": "_test:two_sample_test",
     "info": "_info:info",
     "study": "_study:study",

@@ -132,9 +132,5 @@ class TableModel(Storable):
         return model
 
 
-def encoding_of(model: TableModel) -> Encoding:
-    return model._encoding
-
-
 def sampler_of(model: TableModel) -> Sampler:
     return model.estimator if isinstance(model.estimator, Sampler) else model.estimator.features_

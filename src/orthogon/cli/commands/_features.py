@@ -50,13 +50,13 @@ def features(
 ) -> None:
     """Write the random features of each row of a table."""
     # Imported here so that `--help` and `info` start at once.
-    from orthogon.cli.commands._applying import apply_model, load_model, model_columns
+    from orthogon.cli.commands._applying import apply_model, encoder_of, load_model, model_columns
     from orthogon.cli.commands._reading import announce, open_with_progress
     from orthogon.cli.files._writing import Batch, check_table_output
     from orthogon.features._sampler import feature_map_of
     from orthogon.tables._choice import choose_columns
     from orthogon.tabular._feature_fitting import fit_features
-    from orthogon.tabular._ridge_model import TableModel, encoding_of, sampler_of
+    from orthogon.tabular._ridge_model import TableModel, sampler_of
 
     check_table_output(output, bool(keep) or reading.skip_bad_rows)
     check_outputs({"--output": output, "--save": save}, file, model)
@@ -70,7 +70,7 @@ def features(
                 raise ValueError(
                     f"{model} is from `orthogon train`. Give one from `fit` or --save."
                 )
-            columns = model_columns(encoding_of(mapping), table, kept)
+            columns = model_columns(encoder_of(mapping), table, kept)
         else:
             choice = choose_columns(table, exclude=table.find_all(exclude or []), spare=kept)
             columns = announce(choice).columns
@@ -82,7 +82,7 @@ def features(
         names = sampler.get_feature_names_out().tolist()
         function = feature_map_of(sampler)
         apply_model(
-            encoding_of(mapping),
+            encoder_of(mapping),
             lambda X: Batch([], function(X)),
             names,
             table,
