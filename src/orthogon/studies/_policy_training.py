@@ -17,6 +17,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from orthogon import EvolutionStrategy
 from orthogon.rl import KamaPolicy, ToeplitzPolicy
+from orthogon.studies._locomotion import Walkers
+from orthogon.studies._ppo import Learner
 from orthogon.studies._timing import result_and_time
 
 # Environments that step together, which spreads the cost of calling the policy.
@@ -54,10 +56,9 @@ def train(task: str, algorithm: str, steps: int, seed: int, **settings: Any) -> 
     }
 
 
-def _learn(
+def make_model(
     task: str,
     algorithm: str,
-    steps: int,
     seed: int,
     *,
     policy: str,
@@ -65,12 +66,11 @@ def _learn(
     width: int,
     learning_rate: float,
     **policy_kwargs: Any,
-) -> tuple[list[tuple[int, float]], int]:
-    monitors = [Monitor(gymnasium.make(task)) for _ in range(_ENVIRONMENTS)]
-    env = VecNormalize(DummyVecEnv([lambda monitor=monitor: monitor for monitor in monitors]))  # type: ignore[misc]
+) -> Any:
+    env = DummyVecEnv([lambda: Monitor(gymnasium.make(task))] * _ENVIRONMENTS)
     model = {"PPO": PPO, "TRPO": TRPO}[algorithm](
         _POLICIES[policy],
-        env,
+        VecNormalize(env),
         learning_rate=learning_rate,
         n_steps=batch // _ENVIRONMENTS,
         policy_kwargs={
@@ -82,15 +82,28 @@ def _learn(
         device="cpu",
     )
     model.set_logger(Logger(None, []))
-    model.learn(steps)
-    env.close()
-    episodes = [
-        (_ENVIRONMENTS * end, total)
-        for monitor in monitors
-        for end, total in zip(
-            np.cumsum(monitor.get_episode_lengths()), monitor.get_episode_rewards(), strict=True
-        )
-    ]
+    return model
+
+
+def _learn(
+    task: str, algorithm: str, steps: int, seed: int, **settings: Any
+) -> tuple[list[tuple[int, float]], int]:
+    model = make_model(task, algorithm, seed, **settings)
+    if algorithm == "PPO":
+        # The copies' seeds are consecutive, so these leave no two runs with one in common.
+        walkers = Walkers(task, _ENVIRONMENTS, _ENVIRONMENTS * seed)
+        Learner(model, walkers).learn(steps)
+        episodes = walkers.episodes
+    else:
+        model.learn(steps)
+        episodes = [
+            (_ENVIRONMENTS * end, total)
+            for monitor in model.env.envs
+            for end, total in zip(
+                np.cumsum(monitor.get_episode_lengths()), monitor.get_episode_rewards(), strict=True
+            )
+        ]
+    model.env.close()
     return episodes, sum(
         p.numel() for name, p in model.policy.named_parameters() if "value" not in name
     )
