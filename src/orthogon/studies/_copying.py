@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,6 @@ from orthogon.studies._recurrent import (
     MODELS,
     Network,
     Trainer,
-    at_best_rates,
-    best_rates,
     choose_units,
     costs,
     count_parameters,
@@ -26,12 +25,15 @@ from orthogon.studies._report import (
     Report,
     Table,
     add_legend,
+    estimate,
+    format_estimate,
     format_median,
     group,
     panels,
     rounded,
 )
 from orthogon.studies._runs import Record
+from orthogon.studies._tuning import LADDER, find, replay, validation, walk
 
 # Tokens: 0 is the blank, 1 to 8 are symbols, and the marker is never an output.
 _SYMBOLS, _LENGTH = 8, 10
@@ -40,6 +42,15 @@ _MARKER, _INPUTS, _OUTPUTS = _SYMBOLS + 1, _SYMBOLS + 2, _SYMBOLS + 1
 _SOLVED = 0.99
 _PAPERS_UNITS, _PAPERS_RATE, _PAPERS_STEPS = 190, 2e-4, 4000
 _RATES = (_PAPERS_RATE, 6e-4, 2e-3)
+
+# The rate of the orthogonal parameters over that of the others, where it is not searched. It is a
+# tenth in the slides, but EURNN has few angles.
+_ORTHOGONAL_RATES = {"expRNN": 0.1, "scoRNN": 0.1, "EURNN": 1, "RGD": 0.1, "LSTM": 0}
+
+# The comparison at the long delay has an eighth of the slides' batch. Gradients shrink quickly at
+# first, and RMSprop keeps its steps long only if it soon forgets the early ones.
+_LONG = {"batch": 16, "every": 50, "decay": 0.9}
+_LONG_RATE, _LONG_ORTHOGONAL_RATE, _SEARCH_STEPS, _LONG_STEPS = 3e-3, 3e-5, 300, 1500
 
 # Seeds of three independent streams of sequences.
 _TRAINING, _VALIDATION, _TEST = range(3)
@@ -78,7 +89,7 @@ def _short_delay(quick: bool) -> int:
 
 
 def plan(steps: int, quick: bool) -> list[Record]:
-    """Plan expRNN at the slides' long delay, and each model and rate at the short one (seed 0)."""
+    """Plan expRNN with the slides' settings, and each model and rate at the short delay."""
     delay = _short_delay(quick)
     long = _settings("expRNN", 10 * delay, 6 if quick else _PAPERS_STEPS, _PAPERS_RATE, 0, quick)
     steps = 6 if quick else steps
@@ -86,18 +97,49 @@ def plan(steps: int, quick: bool) -> list[Record]:
 
 
 def follow(runs: Sequence[Record], seeds: int, quick: bool) -> list[Record]:
-    """Plan the runs that depend on the results of `plan`.
-
-    They are the LSTM at the long delay, for as many steps as expRNN took, and the other seeds of
-    each model at its best learning rate.
-    """
-    long, *short = runs
-    best = {r["model"]: r for r in best_rates(short)}
-    return [_settings("LSTM", long["delay"], long["taken"], best["LSTM"]["rate"], 0, quick)] + [
+    """List the runs that the results so far call for, including some that are done."""
+    short = [r for r in runs if r["delay"] == _short_delay(quick)]
+    return _compare_long(runs, seeds, quick) + [
         _settings(model, r["delay"], r["steps"], r["rate"], seed, quick)
-        for model, r in best.items()
+        for model, (r, *_) in at_best_rates(short).items()
         for seed in range(1, seeds)
     ]
+
+
+def at_best_rates(runs: Sequence[Record]) -> dict[str, list[Record]]:
+    """Collect each model's runs at the rate that gave seed 0 the least validation loss."""
+    chosen = {}
+    for model, own in group(runs, "model").items():
+        best = min((r for r in own if r["seed"] == 0), key=validation)
+        chosen[model] = [r for r in own if r["rate"] == best["rate"]]
+    return chosen
+
+
+def _compare_long(runs: Sequence[Record], seeds: int, quick: bool) -> list[Record]:
+    """Search one rate of each model, train it, and repeat expRNN and its nearest rival."""
+    # The loss jumps from one check to the next, so a search goes by the least.
+    least = [r | {"validation": min((row[1] for row in r["curve"]), default=None)} for r in runs]
+    ladder = (_LONG_ORTHOGONAL_RATE, _LONG_RATE) if quick else LADDER
+    wanted, finals = [], []
+    for model in MODELS:
+        steps = 2 if quick else _SEARCH_STEPS
+        first = _settings(model, 10 * _short_delay(quick), steps, _LONG_RATE, 0, quick)
+        first |= _LONG | {"stop": False}
+        if model == "LSTM":
+            search = walk(first, "rate", ladder)
+        else:
+            first["orthogonal_rate"] = _LONG_ORTHOGONAL_RATE
+            search = walk(first, "orthogonal_rate", ladder)
+        settings, chosen = replay(search, least)
+        if chosen:
+            finals.append(settings := settings | {"steps": 6 if quick else _LONG_STEPS, "stop": True})
+        wanted.append(settings)
+    done = {own["model"]: run for own in finals if (run := find(own, runs))}
+    if len(done) == len(MODELS):
+        ranks = {m: (r["validation"] is None, r["taken"], validation(r)) for m, r in done.items()}
+        rival = min(finals[1:], key=lambda own: ranks[own["model"]])
+        wanted += [own | {"seed": seed} for seed in range(1, seeds) for own in (finals[0], rival)]
+    return wanted
 
 
 def run(
@@ -111,11 +153,16 @@ def run(
     stop: bool,
     rate: float,
     seed: int,
+    decay: float = 0.99,
+    orthogonal_rate: float | None = None,
 ) -> Record:
     """Train one model. Each entry of `curve` is a step, with its validation loss and recall."""
     torch.manual_seed(seed)
     network = Network(model, units, _INPUTS, _OUTPUTS, init="henaff")
-    trainer = Trainer(network, torch.optim.RMSprop, rate)
+    if orthogonal_rate is None:
+        orthogonal_rate = rate * _ORTHOGONAL_RATES[model]
+    trainer = Trainer(network, partial(torch.optim.RMSprop, alpha=decay), rate, orthogonal_rate)
+    n_checked = max(2, 128 // batch)
     state = TrainingState(checkpoint, network, *trainer.optimizers)
 
     def loss(step: int) -> Tensor:
@@ -131,11 +178,11 @@ def run(
     while taken < steps and not (stop and recall > _SOLVED):
         for step in range(taken, taken := min(taken + every, steps)):
             trainer.step(loss(step))
-        error, recall = evaluate(_VALIDATION, 2)
+        error, recall = evaluate(_VALIDATION, n_checked)
         if not math.isfinite(error):
             return {"curve": state.history, "taken": taken, "validation": None}
         state.append([taken, error, recall])
-    error, recall = evaluate(_TEST, 8)
+    error, recall = evaluate(_TEST, 4 * n_checked)
     return {
         "curve": state.history,
         "taken": taken,

@@ -10,18 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from orthogon.nn import OrthogonalRNN, RiemannianSGD, param_groups
-from orthogon.studies._report import group, rounded
+from orthogon.studies._report import rounded
 from orthogon.studies._runs import Record
 from orthogon.studies._timing import median_time
 
 _MAPS = {"expRNN": "exp", "scoRNN": "cayley", "EURNN": "givens", "RGD": "riemannian"}
 MODELS = (*_MAPS, "LSTM")
 COLOURS = {name: f"C{i}" for i, name in enumerate(MODELS)}
-
-# The learning rate of the orthogonal parameters, relative to the others. A skew-symmetric generator
-# gets a tenth, as in the slides. So does RGD's matrix, whose gradient is normalised so that the
-# rates are comparable. EURNN's few angles get the full rate.
-_ORTHOGONAL_RATES = {"expRNN": 0.1, "scoRNN": 0.1, "EURNN": 1, "RGD": 0.1, "LSTM": 0}
 
 
 def count_parameters(model: str, units: int, inputs: int, outputs: int) -> int:
@@ -56,11 +51,20 @@ class Network(nn.Module):
 
 
 class Trainer:
-    def __init__(self, network: Network, optimizer: Callable[..., Any], rate: float) -> None:
-        self.network, model = network, network.model
-        groups = param_groups(network, rate, own := rate * _ORTHOGONAL_RATES[model])
-        self.riemannian = RiemannianSGD([groups.pop()], own) if model == "RGD" else None
+    """The optimisers of a network. RGD's gradient is normalised, so that rates are comparable."""
+
+    def __init__(
+        self, network: Network, optimizer: Callable[..., Any], rate: float, orthogonal_rate: float
+    ) -> None:
+        self.network, is_rgd = network, network.model == "RGD"
+        groups = param_groups(network, rate, orthogonal_rate)
+        self.riemannian = RiemannianSGD([groups.pop()], orthogonal_rate) if is_rgd else None
         self.optimizers = [optimizer(groups), *filter(None, [self.riemannian])]
+
+    def scale_rates(self, factor: float) -> None:
+        for optimizer in self.optimizers:
+            for own in optimizer.param_groups:
+                own["lr"] *= factor
 
     def step(self, loss: Tensor) -> None:
         """Take an optimiser step, or skip it if the loss is not finite."""
@@ -96,25 +100,6 @@ class Trainer:
 
 def _processor_seconds(call: Callable[[], object]) -> float:
     return median_time(call, min_calls=5, clock=time.process_time)
-
-
-def best_rates(runs: Sequence[Record], *keys: str) -> list[Record]:
-    """For each model and value of `keys`, find the run of seed 0 with the least validation loss."""
-    tried = group((r for r in runs if r["seed"] == 0), "model", *keys)
-    return [min(own, key=_validation) for own in tried.values()]
-
-
-def _validation(run: Record) -> float:
-    return math.inf if run["validation"] is None else float(run["validation"])
-
-
-def at_best_rates(runs: Sequence[Record], *keys: str) -> dict[Any, list[Record]]:
-    """Collect the runs of all seeds at the learning rate that `best_rates` chooses."""
-    groups = group(runs, "model", *keys)
-    return {
-        key: [r for r in own if r["rate"] == best["rate"]]
-        for (key, own), best in zip(groups.items(), best_rates(runs, *keys), strict=True)
-    }
 
 
 def costs(runs: Sequence[Record]) -> list[str]:

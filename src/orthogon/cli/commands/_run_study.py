@@ -45,6 +45,7 @@ def run_study(
 ) -> None:
     """Complete the runs and those that `follow` from them, print the tables and write the plot."""
     from orthogon.studies._runs import Runs
+    from orthogon.studies._tuning import find
 
     start = time.perf_counter()
     runs = Runs(stem.with_suffix(".json"))
@@ -59,8 +60,8 @@ def run_study(
         return [settings | runs[settings] for settings in wanted]
 
     results = complete(wanted, "runs")
-    if follow:
-        results += complete(follow(results), "further runs")
+    while follow and (more := [own for own in follow(results) if not find(own, results)]):
+        results += complete(more, "further runs")
     tables, figure = report(results)
     for caption, headings, rows in tables:
         grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
