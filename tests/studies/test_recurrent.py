@@ -1,26 +1,42 @@
 """The models, tasks and checkpoints of the copying and speech studies."""
 
-import numpy as np
+import math
+from functools import partial
+
 import pytest
-import scipy.signal
 import torch
 
-from orthogon.studies import _checkpoints, _copying, _speech
+from orthogon.studies import _checkpoints, _copying, _speech_training
 from orthogon.studies._checkpoints import with_checkpoint
+from orthogon.studies._copying_report import report
 from orthogon.studies._recurrent import (
     MODELS,
     Network,
     Trainer,
-    at_best_rates,
     choose_units,
     count_parameters,
 )
-from orthogon.studies._spectra import Speech, hums, spectrum
+from orthogon.studies._spectra import Speech, hums
+from orthogon.studies._tuning import find
 
 pytestmark = pytest.mark.any_isa
 
 COPYING = {"units": 12, "delay": 5, "batch": 4, "steps": 8, "every": 2, "stop": False}
-SPEECH = {"units": 6, "direction": "next", "batch": 4, "epochs": 4}
+SPEECH = {
+    "stage": "final",
+    "units": 6,
+    "direction": "next",
+    "frames": None,
+    "batch": 4,
+    "epochs": 4,
+}
+SPEECH |= {
+    "inputs": "white",
+    "gain": 0.1,
+    "optimizer": "Adam",
+    "decay": 0.9,
+    "orthogonal_rate": 1e-3,
+}
 
 
 @pytest.mark.parametrize(
@@ -55,19 +71,55 @@ def test_a_copying_sequence_and_its_memoryless_loss():
     assert _copying._score(lambda x: guess, x, targets)[1].item() == pytest.approx(0.7)
 
 
-def test_the_long_run_stops_once_it_recalls_and_sets_the_lstms_steps(tmp_path):
+def test_the_long_run_stops_once_it_recalls(tmp_path):
     settings = {"model": "expRNN", "units": 96, "delay": 20, "batch": 32, "rate": 2e-3, "seed": 0}
     result = _copying.run(tmp_path / "state", steps=2000, every=25, stop=True, **settings)
     assert [recall > 0.99 for *_, recall in result["curve"][-2:]] == [False, True]
     assert result["recall"] > 0.98
     assert result["drift"] < 1e-4
 
-    long, *short = _copying.plan(1000, quick=False)
-    assert (long["delay"], long["units"], long["rate"], long["stop"]) == (2000, 190, 2e-4, True)
-    tried = [r | {"validation": abs(r["rate"] - 5e-4)} for r in short]
-    lstm, *others = _copying.follow([long | result, *tried], 3, quick=False)
-    assert (lstm["model"], lstm["delay"], lstm["steps"]) == ("LSTM", 2000, result["taken"])
-    assert [r["rate"] for r in others] == [6e-4] * 10
+
+def test_the_copying_plan_tunes_every_model_and_repeats_the_nearest_rival():
+    def outcome(settings):
+        loss = abs(math.log(settings.get("orthogonal_rate", settings["rate"]) / 5e-4))
+        taken = 100 if settings["model"] in ("expRNN", "RGD") else 200
+        return settings | {"validation": loss, "curve": [[taken, loss, 1]], "taken": taken}
+
+    runs = list(map(outcome, _copying.plan(500, quick=False)))
+    assert [runs[0][key] for key in ("delay", "units", "rate", "batch")] == [2000, 190, 2e-4, 128]
+    while more := [own for own in _copying.follow(runs, 3, False) if not find(own, runs)]:
+        runs += map(outcome, more)
+    assert [r["rate"] for r in runs if r["delay"] == 200 and r["seed"]] == [6e-4] * 10
+    finals = [r for r in runs[1:] if r["stop"]]
+    assert sorted(r["model"] for r in finals) == sorted([*MODELS, *["expRNN", "RGD"] * 2])
+    assert {r.get("orthogonal_rate", r["rate"]) for r in finals} == {3e-4}
+
+
+def test_exprnn_trains_as_the_slides_literal_model_does():
+    torch.manual_seed(0)
+    network = Network("expRNN", 8, 3, 2, "henaff").double()
+    layer = network.rnn.layers[0]
+    ours = layer.input_weight, layer.bias, network.head.weight, network.head.bias
+    T, b, V, c = literal = [own.detach().clone().requires_grad_() for own in ours]
+    upper = layer.recurrent.generator.detach().triu(1).requires_grad_()
+    assert upper.nonzero().tolist() == [[0, 1], [2, 3], [4, 5], [6, 7]]
+    adam = partial(torch.optim.Adam, eps=1e-30)
+    trainer = Trainer(network, adam, 1e-2, 3e-3)
+    optimizer = adam([{"params": literal, "lr": 1e-2}, {"params": [upper], "lr": 3e-3}])
+    for _ in range(20):
+        x, y = torch.randn(12, 4, 5, dtype=torch.float64).split([3, 2], dim=2)
+        W = torch.matrix_exp(upper.triu(1) - upper.triu(1).T)
+        h, outputs = x.new_zeros(4, 8), []
+        for frame in x:
+            z = h @ W.T + frame @ T.T
+            h = z.sign() * (z.abs() + b).relu()
+            outputs.append(h @ V.T + c)
+        torch.testing.assert_close(layer.recurrent_weight, W)
+        torch.testing.assert_close(found := network(x), expected := torch.stack(outputs))
+        trainer.step((found - y).square().mean())
+        optimizer.zero_grad()
+        (expected - y).square().mean().backward()
+        optimizer.step()
 
 
 def test_rates_are_chosen_by_the_validation_loss_of_seed_zero():
@@ -80,36 +132,11 @@ def test_rates_are_chosen_by_the_validation_loss_of_seed_zero():
             (2, 1, 7, 8),
         ]
     ]
-    assert at_best_rates(runs) == {"LSTM": [runs[1], runs[3]]}
-
-
-def test_spectra_match_scipy():
-    audio = np.random.default_rng(0).uniform(-1, 1, 1000)
-    X = scipy.signal.stft(audio, nperseg=256, boundary=None, padded=False)[2] * 128
-    np.testing.assert_allclose(
-        spectrum(audio, 8000), 10 * np.log10(1e-5 + abs(X.T) ** 2), atol=1e-4
-    )
-
-
-@pytest.mark.parametrize(("direction", "shift"), [("next", 1), ("previous", -1)])
-def test_batches_pair_each_frame_with_its_neighbour_once(direction, shift):
-    clips = [100.0 * n + np.arange(n, dtype=np.float32)[:, None] for n in (2, 7, 3, 9, 4)]
-    pairs = [(x[real], y[real]) for x, y, real in _speech.batches(clips, 2, direction, 0)]
-    x, y = (torch.cat(side) for side in zip(*pairs, strict=True))
-    assert len(x.unique()) == len(x) == 25 - 5
-    assert (y - x == shift).all()
-
-
-def test_repeating_the_input_is_scored_over_real_frames(tmp_path):
-    data = Speech("tones", hums())
-    result = _speech.run(tmp_path / "state", data, "LSTM", rate=1e-2, seed=0, **SPEECH)
-    steps = np.concatenate([np.diff(clip, axis=0) for clip in data["test"]])
-    assert result["repeating"][1] == pytest.approx(np.mean(steps**2), rel=1e-4)
-    assert result["validation"] == min(result["curve"]) < result["curve"][0]
+    assert _copying.at_best_rates(runs) == {"LSTM": [runs[1], runs[3]]}
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("study", [_copying, _speech])
+@pytest.mark.parametrize("study", [_copying, _speech_training])
 def test_an_interrupted_run_resumes_exactly(study, model, tmp_path, monkeypatch):
     def run(checkpoint):
         own = COPYING if study is _copying else SPEECH | {"data": Speech("tones", hums())}
@@ -147,8 +174,11 @@ def test_a_gradient_that_overflows_leaves_rgd_on_the_group():
 
 def test_a_run_that_diverges_is_reported(tmp_path):
     runs = [
-        (settings := COPYING | {"model": "expRNN", "delay": delay, "rate": 1e30, "seed": 0})
+        (
+            settings := COPYING
+            | {"model": "expRNN", "delay": delay, "rate": 1e30, "seed": 0, "stop": True}
+        )
         | _copying.run(tmp_path / "state", **settings)
         for delay in (5, 6)
     ]
-    assert [row[3] for row in _copying.report(runs).tables[0].rows] == ["1 of 1 diverged"] * 2
+    assert [row[4] for row in report(runs).tables[0].rows] == ["1 of 1 diverged"] * 2

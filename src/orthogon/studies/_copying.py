@@ -12,34 +12,24 @@ from torch.nn.functional import cross_entropy, one_hot
 
 from orthogon.studies._checkpoints import TrainingState
 from orthogon.studies._recurrent import (
-    COLOURS,
-    COST_HEADINGS,
     MODELS,
     Network,
     Trainer,
     choose_units,
-    costs,
     count_parameters,
 )
 from orthogon.studies._report import (
-    Report,
-    Table,
-    add_legend,
-    estimate,
-    format_estimate,
-    format_median,
     group,
-    panels,
     rounded,
 )
 from orthogon.studies._runs import Record
 from orthogon.studies._tuning import LADDER, find, replay, validation, walk
 
 # Tokens: 0 is the blank, 1 to 8 are symbols, and the marker is never an output.
-_SYMBOLS, _LENGTH = 8, 10
-_MARKER, _INPUTS, _OUTPUTS = _SYMBOLS + 1, _SYMBOLS + 2, _SYMBOLS + 1
+SYMBOLS, _LENGTH = 8, 10
+_MARKER, INPUTS, OUTPUTS = SYMBOLS + 1, SYMBOLS + 2, SYMBOLS + 1
 
-_SOLVED = 0.99
+SOLVED = 0.99
 _PAPERS_UNITS, _PAPERS_RATE, _PAPERS_STEPS = 190, 2e-4, 4000
 _RATES = (_PAPERS_RATE, 6e-4, 2e-3)
 
@@ -50,30 +40,30 @@ _ORTHOGONAL_RATES = {"expRNN": 0.1, "scoRNN": 0.1, "EURNN": 1, "RGD": 0.1, "LSTM
 # The comparison at the long delay has an eighth of the slides' batch. Gradients shrink quickly at
 # first, and RMSprop keeps its steps long only if it soon forgets the early ones.
 _LONG = {"batch": 16, "every": 50, "decay": 0.9}
-_LONG_RATE, _LONG_ORTHOGONAL_RATE, _SEARCH_STEPS, _LONG_STEPS = 3e-3, 3e-5, 300, 1500
+_LONG_RATE, _LONG_ORTHOGONAL_RATE, _SEARCH_STEPS, _LONG_STEPS = 3e-3, 3e-5, 250, 1000
 
 # Seeds of three independent streams of sequences.
 _TRAINING, _VALIDATION, _TEST = range(3)
 
 
 def memoryless_loss(delay: int) -> float:
-    return _LENGTH * math.log(_SYMBOLS) / (delay + 2 * _LENGTH)
+    return _LENGTH * math.log(SYMBOLS) / (delay + 2 * _LENGTH)
 
 
 def draw_batch(delay: int, batch: int, *seed: int) -> tuple[Tensor, Tensor]:
     """Draw one-hot inputs and their targets. Recall must start at the step of the marker."""
-    symbols = np.random.default_rng(seed).integers(1, _SYMBOLS + 1, (_LENGTH, batch))
+    symbols = np.random.default_rng(seed).integers(1, SYMBOLS + 1, (_LENGTH, batch))
     tokens, targets = torch.zeros(2, delay + 2 * _LENGTH, batch, dtype=torch.long)
     tokens[:_LENGTH] = targets[-_LENGTH:] = torch.tensor(symbols)
     tokens[-_LENGTH] = _MARKER
-    return one_hot(tokens, _INPUTS).float(), targets
+    return one_hot(tokens, INPUTS).float(), targets
 
 
 def _settings(model: str, delay: int, steps: int, rate: float, seed: int, quick: bool) -> Record:
-    budget = count_parameters("expRNN", 16 if quick else _PAPERS_UNITS, _INPUTS, _OUTPUTS)
+    budget = count_parameters("expRNN", 16 if quick else _PAPERS_UNITS, INPUTS, OUTPUTS)
     return {
         "model": model,
-        "units": choose_units(model, budget, _INPUTS, _OUTPUTS),
+        "units": choose_units(model, budget, INPUTS, OUTPUTS),
         "delay": delay,
         "batch": 8 if quick else 128,
         "steps": steps,
@@ -132,7 +122,9 @@ def _compare_long(runs: Sequence[Record], seeds: int, quick: bool) -> list[Recor
             search = walk(first, "orthogonal_rate", ladder)
         settings, chosen = replay(search, least)
         if chosen:
-            finals.append(settings := settings | {"steps": 6 if quick else _LONG_STEPS, "stop": True})
+            finals.append(
+                settings := settings | {"steps": 6 if quick else _LONG_STEPS, "stop": True}
+            )
         wanted.append(settings)
     done = {own["model"]: run for own in finals if (run := find(own, runs))}
     if len(done) == len(MODELS):
@@ -158,7 +150,7 @@ def run(
 ) -> Record:
     """Train one model. Each entry of `curve` is a step, with its validation loss and recall."""
     torch.manual_seed(seed)
-    network = Network(model, units, _INPUTS, _OUTPUTS, init="henaff")
+    network = Network(model, units, INPUTS, OUTPUTS, init="henaff")
     if orthogonal_rate is None:
         orthogonal_rate = rate * _ORTHOGONAL_RATES[model]
     trainer = Trainer(network, partial(torch.optim.RMSprop, alpha=decay), rate, orthogonal_rate)
@@ -175,7 +167,7 @@ def run(
         return result
 
     taken, _, recall = state.history[-1] if state.history else (0, None, 0)
-    while taken < steps and not (stop and recall > _SOLVED):
+    while taken < steps and not (stop and recall > SOLVED):
         for step in range(taken, taken := min(taken + every, steps)):
             trainer.step(loss(step))
         error, recall = evaluate(_VALIDATION, n_checked)
@@ -197,49 +189,3 @@ def _score(network: Network, x: Tensor, targets: Tensor) -> tuple[Tensor, Tensor
     scores = network(x)
     right = scores[-_LENGTH:].argmax(2) == targets[-_LENGTH:]
     return cross_entropy(scores.flatten(0, 1), targets.flatten()), right.float().mean()
-
-
-def report(runs: Sequence[Record]) -> Report:
-    figure, grid = panels(2, 2, sharex="col")
-    figure.set_size_inches(10, 6.5)
-    results, models = [], []
-    for (delay, own), (losses, recalls) in zip(
-        sorted(group(runs, "delay").items()), grid.T, strict=True
-    ):
-        for model, seeded in at_best_rates(own).items():
-            first = seeded[0]
-            count = count_parameters(model, first["units"], _INPUTS, _OUTPUTS)
-            sizes = first["units"], f"{count:,}", f"{first['rate']:g}"
-            models.append([f"{delay:,}", model, *sizes, *costs(seeded)])
-            results.append([f"{delay:,}", model, f"{first['taken']:,}", *_outcome(seeded, delay)])
-            for r in seeded:
-                steps, errors, shares = np.reshape(r["curve"], (-1, 3)).T
-                losses.semilogy(steps, errors, color=COLOURS[model], linewidth=1, label=model)
-                recalls.plot(steps, 100 * shares, color=COLOURS[model], linewidth=1)
-        losses.axhline(memoryless_loss(delay), color="k", linestyle="--", label="no memory")
-        recalls.axhline(100 / _SYMBOLS, color="k", linestyle="--")
-        losses.set(title=f"Delay {delay:,}", ylabel="cross-entropy")
-        recalls.set(xlabel="steps", ylabel="recall (%)")
-    add_legend(figure)
-    caption = (
-        "On test sequences, as the median and range over seeds: the cross-entropy over that of no "
-        "memory, and the recall in percent. Solved: the step at which validation first passed 99%"
-    )
-    headings = "delay", "model", "units", "parameters", "rate", *COST_HEADINGS
-    tables = [
-        Table(caption, ["delay", "model", "steps", "loss", "recall", "solved"], results),
-        Table("The models, with one core's time for a step", headings, models),
-    ]
-    return Report(tables, figure)
-
-
-def _outcome(runs: Sequence[Record], delay: int) -> list[str]:
-    if diverged := sum(r["validation"] is None for r in runs):
-        return [f"{diverged} of {len(runs)} diverged", "–", "–"]
-    firsts = [next((at for at, _, recall in r["curve"] if recall > _SOLVED), None) for r in runs]
-    solved = [at for at in firsts if at]
-    return [
-        format_median([r["test"] / memoryless_loss(delay) for r in runs]),
-        format_median([100 * r["recall"] for r in runs]),
-        format_median(solved) if len(solved) == len(runs) else f"{len(solved)} of {len(runs)}",
-    ]

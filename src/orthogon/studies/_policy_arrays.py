@@ -92,7 +92,7 @@ class _Network:
 
 
 class PolicyArrays:
-    """The actor and critic of a Stable-Baselines3 policy, whose parameters become views of `values`.
+    """A Stable-Baselines3 policy's actor and critic, whose parameters become views of `values`.
 
     `gradient` is laid out as `values` is, and `factors` multiplies the rate of each entry.
     """

@@ -52,7 +52,7 @@ class Learner:
             # Stable-Baselines3 numbers the rows one environment after another.
             columns = [c.swapaxes(0, 1).reshape(-1, *c.shape[2:]) for c in columns]
             for _ in range(model.n_epochs):
-                order = np.random.permutation(len(columns[0])).reshape(-1, model.batch_size)  # noqa: NPY002
+                order = np.random.permutation(len(columns[0])).reshape(-1, model.batch_size)
                 *rest, advantages = (column[order] for column in columns)
                 advantages -= advantages.mean(1, keepdims=True)
                 advantages /= advantages.std(1, ddof=1, keepdims=True) + 1e-8

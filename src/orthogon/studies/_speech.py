@@ -14,16 +14,21 @@ from orthogon.studies._tuning import LADDER, Search, better, find, replay, valid
 
 DIRECTIONS = ("previous", "next")
 
-_SEARCH_EPOCHS, _ABLATION_EPOCHS = 15, 20
+# The epochs of a run in a search or an ablation.
+_SHORT = 15
 _FIRST = {"inputs": "white", "gain": 0.1, "optimizer": "Adam", "decay": 0.95, "rate": 1e-2}
 _FIRST_ORTHOGONAL = {"orthogonal_rate": 3e-3, "init": "henaff"}
 
 # The slide's largest size over its smallest, and how many models are trained at that size.
 _LARGER, _FINALISTS = 200 / 83, 3
 
+_ABLATED = ("expRNN", "scoRNN", "EURNN")
+
 
 @dataclass
 class Plan:
+    """The runs of the study. A run's `stage` is "search", "final" or the name of an ablation."""
+
     speech: Speech
     parameters: int
     epochs: int
@@ -33,7 +38,7 @@ class Plan:
     def follow(self, runs: Sequence[Record]) -> list[Record]:
         """List the runs that the results so far call for, including some that are done."""
         wanted = []
-        for direction in DIRECTIONS:
+        for direction in DIRECTIONS[:1] if self.quick else DIRECTIONS:
             finals = []
             for model in MODELS:
                 settings, chosen = replay(self._search(model, direction), runs)
@@ -42,7 +47,10 @@ class Plan:
                     continue
                 finals.append(self._seeded(settings | {"stage": "final", "epochs": self.epochs}))
                 wanted += finals[-1]
-            wanted += self._larger(finals, runs)
+                if direction == "previous" and model in _ABLATED[: 1 if self.quick else None]:
+                    wanted += [run for own in _ablations(settings) for run in self._seeded(own)]
+            if direction == "previous":
+                wanted += self._larger(finals, runs)
         return wanted
 
     def _search(self, model: str, direction: str) -> Search:
@@ -54,7 +62,7 @@ class Plan:
             "direction": direction,
             "frames": 20 if self.quick else 150,
             "batch": 16,
-            "epochs": min(self.epochs, _SEARCH_EPOCHS),
+            "epochs": min(self.epochs, _SHORT),
             "seed": 0,
         }
         ladder = (3e-3, 1e-2) if self.quick else LADDER
@@ -82,8 +90,19 @@ class Plan:
         losses = {own[0]["model"]: sum(map(validation, own)) for own in done}
         best = sorted((own[0] for own in finals), key=lambda s: losses[s["model"]])[:_FINALISTS]
         size = round(self.parameters * _LARGER)
-        return [
-            settings
-            for own in best
-            for settings in self._seeded(own | {"units": choose_units(own["model"], size, BINS, BINS)})
-        ]
+        larger = [own | {"units": choose_units(own["model"], size, BINS, BINS)} for own in best]
+        return [run for own in larger for run in self._seeded(own)]
+
+
+def _ablations(chosen: Record) -> list[Record]:
+    """Replace each choice of the search by the customary one, alone and then together."""
+    changes: dict[str, Record] = {
+        "a tenth of the rate": {"orthogonal_rate": float(f"{chosen['rate'] / 10:g}")},
+        "standardised inputs": {"inputs": "standard", "gain": 1.0},
+        "β₂ = 0.999": {"decay": 0.999},
+        "small first angles": {"init": "cayley"},
+    }
+    changes["all four"] = {key: value for own in changes.values() for key, value in own.items()}
+    if chosen["model"] == "expRNN":
+        changes |= {"single clips": {"frames": None}, "exp(A)·B": {"rebased": True}}
+    return [chosen | own | {"stage": name} for name, own in ({"none": {}} | changes).items()]

@@ -67,7 +67,9 @@ class Scaling:
         values, vectors = torch.linalg.eigh(
             covariance if inputs == "white" else covariance.diag().diag()
         )
-        self._matrix = (gain * vectors * values.clamp(min=_LEAST_VARIANCE) ** -0.5 @ vectors.T).float()
+        self._matrix = (
+            gain * vectors * values.clamp(min=_LEAST_VARIANCE) ** -0.5 @ vectors.T
+        ).float()
 
     def encode(self, x: Tensor) -> Tensor:
         return (x - self.mean) @ self._matrix
@@ -139,10 +141,10 @@ def run(
         return nn.functional.mse_loss(predict(x), y, reduction="none").mean(2)[real].mean()
 
     @torch.no_grad()
-    def evaluate(split: str, guess: Any = predict) -> Any:
+    def evaluate(split: str) -> Any:
         clips = data.utterances(split, frames) if frames else data[split]
         squares = [
-            (guess(x) - y).square().mean(2)[real]
+            (predict(x) - y).square().mean(2)[real]
             for x, y, real in batches(clips, 4 * batch, direction, 0)
         ]
         return rounded(torch.cat(squares).mean().item())
@@ -163,7 +165,6 @@ def run(
         return result
     network.load_state_dict(best.state_dict())
     result["test"] = evaluate("test")
-    result["repeating"] = [evaluate(split, lambda x: x) for split in ("validation", "test")]
     # Time a step on utterances of the median length.
     middle = sorted(train, key=len)[max(0, len(train) - batch) // 2 :][:batch]
     typical = next(batches(middle, batch, direction, 0))

@@ -59,6 +59,19 @@ def test_the_digits_are_split_by_take_as_files_and_packed():
     assert loose["train"][0].max() == pytest.approx(packed["train"][0].max(), abs=0.01)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1_ann_10", "2_bob_10", "3_ann_11", "1_ann_0", "1_ann_5"],
+        ["train/ann/a", "train/bob/a", "train/ann/b", "test/ann/a", "dev/ann/a"],
+    ],
+)
+def test_a_clips_speaker_is_in_its_name_or_is_its_folder(names):
+    write([f"in/{name}.wav" for name in names])
+    utterances = load_speech(Path("in")).utterances("train", 150)
+    assert sorted(sorted(set(own.argmax(1) - 16)) for own in utterances) == [[0, 2], [1]]
+
+
 def test_missing_splits_take_a_tenth_each_and_repeats_are_left_out(capsys):
     write([f"in/{k}.wav" for k in range(20)])
     found = peaks(load_speech(Path("in")))

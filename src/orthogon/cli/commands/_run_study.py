@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from orthogon.studies._runs import Record
 
 # The numbers that tell one run from another in a line of progress.
-_SHOWN = ("d", "depth", "length", "size", "delay", "rate", "seed")
+_SHOWN = ("d", "depth", "length", "size", "delay", "units", "rate", "orthogonal_rate", "seed")
 
 
 def prepare_folder(folder: Path, name: str, quick: bool) -> Path:

@@ -85,20 +85,21 @@ def policies(
     *,
     output: Folder = Path(),
     quick: Quick = False,
-    seeds: Seeds = 3,
+    seeds: Seeds = 5,
     steps: Annotated[
-        int, typer.Option(min=10_000, help="Of a run; a fifth on the pendulum.")
-    ] = 300_000,
+        int, typer.Option(min=10_000, help="Of a PPO run. The other algorithms take fewer.")
+    ] = 1_000_000,
     jobs: Jobs = None,
 ) -> None:
     """Dense, KAMA and Toeplitz policies under PPO and TRPO, and evolution strategies."""
     require("This study", "rl", "gymnasium", "mujoco", "sb3_contrib", "stable_baselines3")
     stem = prepare_folder(output, "policies", quick)
     from orthogon.studies import _policies
+    from orthogon.studies._policy_report import report
     from orthogon.studies._policy_training import train
 
     wanted = _policies.plan(2 if quick else seeds, steps, quick)
-    run_study(stem, quick, jobs, wanted, train, _policies.report)
+    run_study(stem, quick, jobs, wanted, train, report)
 
 
 @study.command()
@@ -115,11 +116,12 @@ def copying(
     stem = prepare_folder(output, "copying", quick)
     from orthogon.studies import _copying
     from orthogon.studies._checkpoints import with_checkpoint
+    from orthogon.studies._copying_report import report
 
     run = partial(with_checkpoint, _copying.run, output)
     follow = partial(_copying.follow, seeds=2 if quick else seeds, quick=quick)
     wanted = _copying.plan(steps, quick)
-    run_study(stem, quick, jobs, wanted, run, _copying.report, follow)
+    run_study(stem, quick, jobs, wanted, run, report, follow)
 
 
 @study.command()
@@ -127,12 +129,12 @@ def speech(
     *,
     output: Folder = Path(),
     quick: Quick = False,
-    seeds: Seeds = 2,
+    seeds: Seeds = 3,
     data: Annotated[Path | None, typer.Option(help="A folder of WAV files, or fsdd.npz.")] = None,
     parameters: Annotated[
-        int, typer.Option(min=1000, max=10**7, help="The slide also has 135000 and 200000.")
+        int, typer.Option(min=1000, max=10**7, help="The best three also get 2.4 times that.")
     ] = 83_000,
-    epochs: Annotated[int, typer.Option(min=1, help="Of every run.")] = 50,
+    epochs: Annotated[int, typer.Option(min=1, help="The most that any run takes.")] = 500,
     jobs: Jobs = None,
 ) -> None:
     """Orthogonal RNNs and an LSTM, predicting frames of speech."""
@@ -142,13 +144,14 @@ def speech(
         raise ValueError("This study needs speech: give --data a folder of WAV files, or fsdd.npz.")
     stem = prepare_folder(output, "speech", quick)
     from orthogon.cli.files._recordings import load_speech
-    from orthogon.studies import _speech
+    from orthogon.studies import _speech, _speech_training
     from orthogon.studies._checkpoints import with_checkpoint
     from orthogon.studies._data import with_data
     from orthogon.studies._spectra import Speech, hums
+    from orthogon.studies._speech_report import report
 
     clips = load_speech(data, console.print) if data else Speech("tones", hums())
-    run = partial(with_checkpoint, partial(with_data, _speech.run, {clips.name: clips}), output)
-    follow = partial(_speech.follow, seeds=2 if quick else seeds)
-    wanted = _speech.plan(clips, parameters, epochs, quick)
-    run_study(stem, quick, jobs, wanted, run, _speech.report, follow)
+    train = partial(with_data, _speech_training.run, {clips.name: clips})
+    plan = _speech.Plan(clips, *((4000, 2, 2) if quick else (parameters, epochs, seeds)), quick)
+    run = partial(with_checkpoint, train, output)
+    run_study(stem, quick, jobs, plan.follow([]), run, partial(report, clips), plan.follow)
