@@ -168,7 +168,7 @@ def test_a_gradient_that_overflows_leaves_rgd_on_the_group():
     network = Network("RGD", 4, 3, 2, "henaff")
     W = network.rnn.layers[0].recurrent_weight
     before = W.detach().clone()
-    Trainer(network, torch.optim.SGD, 0.1).step((W - before).abs().sqrt().sum())
+    Trainer(network, torch.optim.SGD, 0.1, 0.01).step((W - before).abs().sqrt().sum())
     torch.testing.assert_close(W, before)
 
 

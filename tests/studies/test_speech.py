@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
 
 from orthogon.studies import _speech_references as references
-from orthogon.studies._recurrent import MODELS, Trainer
+from orthogon.studies._recurrent import MODELS, Network, Trainer
 from orthogon.studies._spectra import BINS, Clip, Speech, hums, spectrum
 from orthogon.studies._speech import Plan
 from orthogon.studies._speech_training import Scaling, batches, run, stalls
@@ -81,9 +81,13 @@ def test_training_ends_when_validation_stops_improving_and_lowers_its_rate_first
     result = run(tmp_path / "state", data=data, stage="final", epochs=500, rate=0, **SMALL)
     assert len(result["curve"]) == 17
     assert factors == [1 / 3] * 3
-    # With no learning, the model predicts the mean of the training frames.
+    # With no learning, the model predicts its head's bias, in the units of the training frames.
+    torch.manual_seed(0)
+    bias = Network("LSTM", 6, BINS, BINS, "henaff").head.bias.detach().numpy()
+    frames = np.concatenate(data["train"])
+    guess = frames.mean(0) + bias * frames.std(0, ddof=1).clip(1)
     targets = np.concatenate([own[1:] for own in data.utterances("test", 20)])
-    expected = np.mean((targets - np.concatenate(data["train"]).mean(0)) ** 2)
+    expected = np.mean((targets - guess) ** 2)
     assert result["test"] == pytest.approx(expected, rel=1e-4)
 
 

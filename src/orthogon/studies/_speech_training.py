@@ -122,7 +122,7 @@ def run(
     if rebased:
         layer = network.rnn.layers[0]
         layer.recurrent = _Rebased(layer.recurrent_weight)
-    # Every model starts by predicting the mean. With a random head, the orthogonal models would
+    # Every model starts near the mean. With random weights in the head, the orthogonal models would
     # lose several epochs, because their states are unbounded.
     nn.init.zeros_(network.head.weight)
     optimizers: dict[str, Any] = {
