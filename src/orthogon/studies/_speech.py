@@ -105,4 +105,5 @@ def _ablations(chosen: Record) -> list[Record]:
     changes["all four"] = {key: value for own in changes.values() for key, value in own.items()}
     if chosen["model"] == "expRNN":
         changes |= {"single clips": {"frames": None}, "exp(A)·B": {"rebased": True}}
-    return [chosen | own | {"stage": name} for name, own in ({"none": {}} | changes).items()]
+    changes = {"none": {}, **changes}
+    return [chosen | own | {"stage": name} for name, own in changes.items()]

@@ -72,7 +72,7 @@ class Scaling:
         ).float()
 
     def encode(self, x: Tensor) -> Tensor:
-        return (x - self.mean) @ self._matrix
+        return (x - self.mean).matmul(self._matrix)
 
     def decode(self, y: Tensor) -> Tensor:
         return torch.addcmul(self.mean, y, self._spread)
@@ -83,7 +83,7 @@ class _Rebased(nn.Module):
 
     def __init__(self, start: Tensor) -> None:
         super().__init__()
-        self.linear = OrthogonalLinear(len(start), len(start), bias=False)
+        self.linear: Any = OrthogonalLinear(len(start), len(start), bias=False)
         self.linear.weight = start.detach()
 
     def forward(self) -> Any:
