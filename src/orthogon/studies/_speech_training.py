@@ -83,8 +83,8 @@ class _Rebased(nn.Module):
 
     def __init__(self, start: Tensor) -> None:
         super().__init__()
-        self.linear: Any = OrthogonalLinear(len(start), len(start), bias=False)
-        self.linear.weight = start.detach()
+        self.linear = OrthogonalLinear(len(start), len(start), bias=False)
+        self.linear.weight = start.detach()  # type: ignore[misc]
 
     def forward(self) -> Any:
         return self.linear.weight
