@@ -46,6 +46,6 @@ def test_the_full_plan_has_the_papers_settings():
         for run in runs
         if "n_rotations" in run
     }
-    assert budgets == {("PPO", 64, "200"), ("TRPO", 32, "100"), ("TRPO", 32, "[50, 100, 50]")}
-    assert [run["steps"] for run in runs if run["algorithm"] == "PPO"] == [1_000_000] * 3 * 3 * 5
+    assert budgets >= {("PPO", 64, "200"), ("TRPO", 32, "100"), ("TRPO", 32, "[50, 100, 50]")}
+    assert [run["steps"] for run in runs if run["algorithm"] == "PPO"] == [1_000_000] * 7 * 3 * 5
     assert len({json.dumps(run) for run in runs}) == len(runs)

@@ -71,6 +71,17 @@ def test_a_copying_sequence_and_its_memoryless_loss():
     assert _copying._score(lambda x: guess, x, targets)[1].item() == pytest.approx(0.7)
 
 
+def test_annealing_lowers_the_rates_linearly_over_the_second_half(tmp_path, monkeypatch):
+    rates = []
+    monkeypatch.setattr(Trainer, "profile", lambda *_: {})
+    monkeypatch.setattr(
+        Trainer, "step", lambda self, _: rates.append(self.optimizers[0].param_groups[1]["lr"])
+    )
+    settings = COPYING | {"steps": 8, "every": 1, "orthogonal_rate": 4, "anneal": True}
+    _copying.run(tmp_path / "state", model="expRNN", rate=1, seed=0, **settings)
+    assert rates == pytest.approx([4, 4, 4, 4, 4, 3, 2, 1])
+
+
 def test_the_long_run_stops_once_it_recalls(tmp_path):
     settings = {"model": "expRNN", "units": 96, "delay": 20, "batch": 32, "rate": 2e-3, "seed": 0}
     result = _copying.run(tmp_path / "state", steps=2000, every=25, stop=True, **settings)

@@ -122,9 +122,8 @@ def _compare_long(runs: Sequence[Record], seeds: int, quick: bool) -> list[Recor
             search = walk(first, "orthogonal_rate", ladder)
         settings, chosen = replay(search, least)
         if chosen:
-            finals.append(
-                settings := settings | {"steps": 6 if quick else _LONG_STEPS, "stop": True}
-            )
+            settings = settings | {"steps": 6 if quick else _LONG_STEPS, "stop": True, "anneal": True}
+            finals.append(settings)
         wanted.append(settings)
     done = {own["model"]: run for own in finals if (run := find(own, runs))}
     if len(done) == len(MODELS):
@@ -147,8 +146,12 @@ def run(
     seed: int,
     decay: float = 0.99,
     orthogonal_rate: float | None = None,
+    anneal: bool = False,
 ) -> Record:
-    """Train one model. Each entry of `curve` is a step, with its validation loss and recall."""
+    """Train one model. Each entry of `curve` is a step, with its validation loss and recall.
+
+    With `anneal`, the rates fall linearly over the second half, to damp a small batch's noise.
+    """
     torch.manual_seed(seed)
     network = Network(model, units, INPUTS, OUTPUTS, init="henaff")
     if orthogonal_rate is None:
@@ -168,6 +171,8 @@ def run(
 
     taken, _, recall = state.history[-1] if state.history else (0, None, 0)
     while taken < steps and not (stop and recall > SOLVED):
+        if anneal and (left := steps - taken) < steps / 2:
+            trainer.scale_rates(left / (left + every))
         for step in range(taken, taken := min(taken + every, steps)):
             trainer.step(loss(step))
         error, recall = evaluate(_VALIDATION, n_checked)

@@ -3,6 +3,8 @@
 The settings are those of part C of the KAMA paper's supplement.
 """
 
+from typing import Any
+
 from orthogon.studies._report import group
 from orthogon.studies._runs import Record
 
@@ -16,6 +18,10 @@ _TASKS = (_HOPPER, "HalfCheetah-v5", "Walker2d-v5")
 # TRPO and the evolution strategy are trials, with fewer seeds and this share of PPO's steps.
 _TRIAL_SEEDS, _TRIAL_SHARE = 3, 0.3
 
+# KAMA's other runs under PPO, as rotations and `lr_factor`. Adam moves every angle by about its
+# rate, so a factor that falls as 1/√K keeps the length of a step. The last run shortens the step.
+_SWEEP = ((400, 7), (800, 5), (1600, 3.5), (200, 3))
+
 
 def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
     def turns(algorithm: str, task: str, length: int, variants: list[Record]) -> list[Record]:
@@ -26,11 +32,13 @@ def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
     def learning(algorithm: str, task: str, length: int) -> list[Record]:
         width, K, rate = _ALGORITHMS[algorithm]
         shared = {"batch": 128 if quick else 2048, "width": width, "learning_rate": rate}
-        counts = [K] if algorithm == "PPO" else [K, [K // 2, K, K // 2]]
+        more: Any = (
+            _SWEEP[: 1 if quick else None] if algorithm == "PPO" else [([K // 2, K, K // 2], 10)]
+        )
         # The factors are explicit, so that a saved run is never reused for other settings.
         variants: list[Record] = [
             {"policy": "dense"},
-            *({"policy": "KAMA", "lr_factor": 10, "n_rotations": own} for own in counts),
+            *({"policy": "KAMA", "lr_factor": f, "n_rotations": n} for n, f in [(K, 10), *more]),
             {"policy": "Toeplitz", "lr_factor": 1},
         ]
         return turns(algorithm, task, length, [shared | own for own in variants])

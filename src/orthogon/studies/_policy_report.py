@@ -5,10 +5,20 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from orthogon.studies._policy_scores import score
-from orthogon.studies._report import Report, Table, estimate, format_estimate, group, panels
+from orthogon.studies._report import (
+    Report,
+    Table,
+    estimate,
+    format_estimate,
+    group,
+    log_ticks,
+    panels,
+    plot_estimates,
+)
 from orthogon.studies._runs import Record
 
 _SAMPLES = {"iid": "independent", "auto": "orthogonal"}
@@ -22,27 +32,29 @@ def report(runs: Sequence[Record]) -> Report:
         for r in runs
         if r["algorithm"] != "random"
     ]
-    comparisons, rows = group(trained, "task", "algorithm"), []
-    figure, grid = panels(len(comparisons) // 3, 3)
-    for ((task, algorithm), own), axes in zip(comparisons.items(), grid.flat, strict=True):
-        title, policies = f"{task.removesuffix('-v5')}, {algorithm}", group(own, "name")
-        rows.append((title, "random", "", f"{random_returns[task]:,.0f}"))
-        for name, seeded in policies.items():
+    rows = []
+    for (task, algorithm), own in group(trained, "task", "algorithm").items():
+        rows.append((_title(task, algorithm), "random", "", f"{random_returns[task]:,.0f}"))
+        for name, seeded in group(own, "name").items():
             returns = format_estimate(estimate([r["return"] for r in seeded]))
             rows.append(("", name, f"{seeded[0]['parameters']:,}", returns))
-        _plot(axes, policies)
-        axes.axhline(random_returns[task], color="grey", linestyle=":")
-        axes.set(title=title, xlabel="steps")
-    figure.supylabel("return in training: mean ± standard deviation over seeds", fontsize="medium")
     caption = "The return in the last tenth of training: the mean over seeds, and its 95% interval"
     returns_table = Table(caption, ["task", "policy", "parameters", "return"], rows)
-    return Report([returns_table, _scores([r for r in trained if r["algorithm"] == "PPO"])], figure)
+    scores = _scores([r for r in trained if r["algorithm"] == "PPO"])
+    return Report([returns_table, scores], _plot(trained, random_returns))
+
+
+def _title(task: str, algorithm: str) -> str:
+    return f"{task.removesuffix('-v5')}, {algorithm}"
 
 
 def _name(run: Record) -> str:
     if run["algorithm"] == "ES":
         return _SAMPLES[run["method"]]
-    return f"{run['policy']} {'/'.join(map(str, np.ravel(run.get('n_rotations', []))))}".strip()
+    if run["policy"] != "KAMA":
+        return str(run["policy"])
+    factor = f" ×{run['lr_factor']:g}" if run["algorithm"] == "PPO" else ""  # TRPO ignores it
+    return f"KAMA {'/'.join(map(str, np.ravel(run['n_rotations'])))}{factor}"
 
 
 def _scores(runs: Sequence[Record]) -> Table:
@@ -64,9 +76,45 @@ def _scores(runs: Sequence[Record]) -> Table:
     return Table(caption, ["policy", "parameters, at most", "score"], rows)
 
 
-def _plot(axes: Axes, policies: dict[str, list[Record]]) -> None:
-    others = iter(["C0", "C9", "C2", "C4"])
-    for name, own in policies.items():
+def _plot(runs: Sequence[Record], random_returns: dict[str, float]) -> Figure:
+    comparisons = group(runs, "task", "algorithm")
+    sweeps = {key: own for key, own in comparisons.items() if key[1] == "PPO"}
+    figure, grid = panels(-(-(len(comparisons) + len(sweeps)) // 3), 3)
+    free = iter(grid.flat)
+    for draw, chosen in (_against_steps, comparisons), (_against_rotations, sweeps):
+        for ((task, algorithm), own), axes in zip(chosen.items(), free, strict=False):
+            draw(axes, own)
+            axes.axhline(random_returns[task], color="grey", linestyle=":")
+            axes.set_title(_title(task, algorithm))
+            axes.legend(frameon=False, fontsize="small")
+    for axes in free:
+        axes.remove()
+    figure.supylabel("return in training", fontsize="medium")
+    return figure
+
+
+def _against_rotations(axes: Axes, runs: Sequence[Record]) -> None:
+    """Plot the mean return and its 95% interval, for the first `lr_factor` of each count."""
+    policies = group(runs, "policy")
+    counts = {
+        count: estimate([r["return"] for r in own if r["name"] == own[0]["name"]])
+        for count, own in group(policies["KAMA"], "n_rotations").items()
+    }
+    plot_estimates(axes, list(counts), list(counts.values()), label="KAMA")
+    mean, margin = estimate([r["return"] for r in policies["dense"]])
+    axes.axhline(mean, color="black", label="dense")
+    axes.axhspan(mean - margin, mean + margin, color="black", alpha=0.1, linewidth=0)
+    log_ticks(axes, list(counts))
+    axes.set_xlabel("rotations in a layer")
+
+
+def _against_steps(axes: Axes, runs: Sequence[Record]) -> None:
+    """Plot the mean return and its standard deviation, with only the first of PPO's KAMA runs."""
+    others = iter(["C0", "C9"])
+    first = {r["policy"]: r["name"] for r in reversed(runs) if r["algorithm"] == "PPO"}
+    for name, own in group(runs, "name").items():
+        if first and name not in first.values():
+            continue
         colour = _COLOURS.get(name) or next(others)
         curves: Any = np.array([r["curve"] for r in own], float)
         steps = (np.arange(curves.shape[1]) + 1) * own[0]["steps"] / curves.shape[1]
@@ -77,4 +125,4 @@ def _plot(axes: Axes, policies: dict[str, list[Record]]) -> None:
             steps[known], mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0
         )
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.legend(frameon=False, fontsize="small")
+    axes.set_xlabel("steps")
