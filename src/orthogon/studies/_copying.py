@@ -40,7 +40,10 @@ _ORTHOGONAL_RATES = {"expRNN": 0.1, "scoRNN": 0.1, "EURNN": 1, "RGD": 0.1, "LSTM
 # The comparison at the long delay has an eighth of the slides' batch. Gradients shrink quickly at
 # first, and RMSprop keeps its steps long only if it soon forgets the early ones.
 _LONG = {"batch": 16, "every": 50, "decay": 0.9}
-_LONG_RATE, _LONG_ORTHOGONAL_RATE, _SEARCH_STEPS, _LONG_STEPS = 3e-3, 3e-5, 250, 1000
+_LONG_RATE, _SEARCH_STEPS, _LONG_STEPS = 3e-3, 250, 1000
+
+# Where the search for the orthogonal rate starts. EURNN's is ten times the others', as above.
+_LONG_STARTS = {"expRNN": 3e-5, "scoRNN": 3e-5, "EURNN": 3e-4, "RGD": 3e-5}
 
 # Seeds of three independent streams of sequences.
 _TRAINING, _VALIDATION, _TEST = range(3)
@@ -109,7 +112,7 @@ def _compare_long(runs: Sequence[Record], seeds: int, quick: bool) -> list[Recor
     """Search one rate of each model, train it, and repeat expRNN and its nearest rival."""
     # The loss jumps from one check to the next, so a search goes by the least.
     least = [r | {"validation": min((row[1] for row in r["curve"]), default=None)} for r in runs]
-    ladder = (_LONG_ORTHOGONAL_RATE, _LONG_RATE) if quick else LADDER
+    ladder = (3e-5, 3e-4, _LONG_RATE) if quick else LADDER
     wanted, finals = [], []
     for model in MODELS:
         steps = 2 if quick else _SEARCH_STEPS
@@ -118,7 +121,7 @@ def _compare_long(runs: Sequence[Record], seeds: int, quick: bool) -> list[Recor
         if model == "LSTM":
             search = walk(first, "rate", ladder)
         else:
-            first["orthogonal_rate"] = _LONG_ORTHOGONAL_RATE
+            first["orthogonal_rate"] = _LONG_STARTS[model]
             search = walk(first, "orthogonal_rate", ladder)
         settings, chosen = replay(search, least)
         if chosen:
