@@ -47,5 +47,6 @@ def test_the_full_plan_has_the_papers_settings():
         if "n_rotations" in run
     }
     assert budgets >= {("PPO", 64, "200"), ("TRPO", 32, "100"), ("TRPO", 32, "[50, 100, 50]")}
-    assert [run["steps"] for run in runs if run["algorithm"] == "PPO"] == [1_000_000] * 7 * 3 * 5
+    compared = [run for run in runs if run["algorithm"] == "PPO" and "probe" not in run]
+    assert [run["steps"] for run in compared] == [1_000_000] * 7 * 3 * 5
     assert len({json.dumps(run) for run in runs}) == len(runs)

@@ -4,6 +4,7 @@ import gymnasium
 import mujoco
 import numpy as np
 import pytest
+import torch
 from torch.nn.utils import parameters_to_vector
 
 from orthogon.studies._locomotion import TASKS, Walkers
@@ -58,3 +59,16 @@ def test_the_learner_takes_the_steps_of_stable_baselines(policy, task, monkeypat
     Learner(ours, Walkers(task, 8, 3)).learn(384)
     moved = np.linalg.norm(weights(theirs) - start)
     assert np.linalg.norm(weights(ours) - weights(theirs)) < 1e-3 * moved
+
+
+def test_the_divergence_is_that_of_the_policies_before_and_after_a_batch(monkeypatch):
+    settings = {"policy": "KAMA", "batch": 128, "width": 64, "learning_rate": 3e-3}
+    old, new = (make_model("Hopper-v5", "PPO", 0, **settings) for _ in range(2))
+    learner, batches = Learner(new, Walkers("Hopper-v5", 8, 0)), []
+    collect = learner._collect
+    monkeypatch.setattr(learner, "_collect", lambda x: batches.append(collect(x)) or batches[0])
+    learner.learn(128)
+    x = torch.tensor(batches[0][0]).flatten(0, 1)
+    before, after = (model.policy.get_distribution(x).distribution for model in (old, new))
+    expected = torch.distributions.kl_divergence(before, after).sum(1).mean().item()
+    assert learner.divergences == [pytest.approx(expected, rel=1e-3)]

@@ -125,7 +125,11 @@ def _compare_long(runs: Sequence[Record], seeds: int, quick: bool) -> list[Recor
             search = walk(first, "orthogonal_rate", ladder)
         settings, chosen = replay(search, least)
         if chosen:
-            settings = settings | {"steps": 6 if quick else _LONG_STEPS, "stop": True, "anneal": True}
+            settings = settings | {
+                "steps": 6 if quick else _LONG_STEPS,
+                "stop": True,
+                "anneal": True,
+            }
             finals.append(settings)
         wanted.append(settings)
     done = {own["model"]: run for own in finals if (run := find(own, runs))}

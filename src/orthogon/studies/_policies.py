@@ -18,9 +18,12 @@ _TASKS = (_HOPPER, "HalfCheetah-v5", "Walker2d-v5")
 # TRPO and the evolution strategy are trials, with fewer seeds and this share of PPO's steps.
 _TRIAL_SEEDS, _TRIAL_SHARE = 3, 0.3
 
-# KAMA's other runs under PPO, as rotations and `lr_factor`. Adam moves every angle by about its
-# rate, so a factor that falls as 1/√K keeps the length of a step. The last run shortens the step.
-_SWEEP = ((400, 7), (800, 5), (1600, 3.5), (200, 3))
+# KAMA's other runs under PPO, as rotations and `lr_factor`. The first three move the policy about
+# as far in a batch as the dense one moves, and the last moves it much further.
+_SWEEP = ((200, 3), (400, 2), (800, 1), (800, 5))
+
+# A probe measures that distance, on the last task and with this share of the steps.
+_PROBE_SHARE = 0.15
 
 
 def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
@@ -46,6 +49,8 @@ def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
     short = round(_TRIAL_SHARE * steps)
     evolving = [{"method": method, "sigma": 0.5} for method in ("iid", "auto")]
     runs = [run for task in _TASKS[: 1 if quick else None] for run in learning("PPO", task, steps)]
+    probes = learning("PPO", runs[-1]["task"], round(_PROBE_SHARE * steps))
+    runs += [run | {"probe": True} for run in probes if run["seed"] < _TRIAL_SEEDS]
     runs += learning("TRPO", _PENDULUM, short // 5)
     runs += [] if quick else learning("TRPO", _HOPPER, short)
     runs += turns("ES", _PENDULUM if quick else "Swimmer-v5", short, evolving)

@@ -30,8 +30,9 @@ def report(runs: Sequence[Record]) -> Report:
     trained = [
         r | {"name": _name(r), "gain": r["return"] - random_returns[r["task"]]}
         for r in runs
-        if r["algorithm"] != "random"
+        if r["algorithm"] != "random" and "probe" not in r
     ]
+    probes = [r | {"name": _name(r)} for r in runs if "probe" in r]
     rows = []
     for (task, algorithm), own in group(trained, "task", "algorithm").items():
         rows.append((_title(task, algorithm), "random", "", f"{random_returns[task]:,.0f}"))
@@ -40,7 +41,7 @@ def report(runs: Sequence[Record]) -> Report:
             rows.append(("", name, f"{seeded[0]['parameters']:,}", returns))
     caption = "The return in the last tenth of training: the mean over seeds, and its 95% interval"
     returns_table = Table(caption, ["task", "policy", "parameters", "return"], rows)
-    scores = _scores([r for r in trained if r["algorithm"] == "PPO"])
+    scores = _scores([r for r in trained if r["algorithm"] == "PPO"], group(probes, "name"))
     return Report([returns_table, scores], _plot(trained, random_returns))
 
 
@@ -57,23 +58,26 @@ def _name(run: Record) -> str:
     return f"KAMA {'/'.join(map(str, np.ravel(run['n_rotations'])))}{factor}"
 
 
-def _scores(runs: Sequence[Record]) -> Table:
+def _scores(runs: Sequence[Record], probes: dict[str, list[Record]]) -> Table:
     def values(own: Sequence[Record], key: str) -> Any:
         return np.array([[r[key] for r in seeded] for seeded in group(own, "task").values()])
 
-    policies, rows = group(runs, "name"), []
-    dense = policies.pop("dense")
+    def moved(name: str) -> str:
+        return format_estimate(estimate([r["divergence"] for r in probes[name]]))
+
+    policies = group(runs, "name")
+    dense, rows = policies.pop("dense"), [["dense", "100%", "1", moved("dense")]]
     for name, own in policies.items():
         share = (values(own, "parameters") / values(dense, "parameters")).max()
         found = score(values(own, "gain"), values(dense, "gain"))
-        rows.append(
-            [name, f"{share:.0%}", "{:.2f} ({:.2f}–{:.2f})".format(*found) if found else "–"]
-        )
+        shown = "{:.2f} ({:.2f}–{:.2f})".format(*found) if found else "–"
+        rows.append([name, f"{share:.0%}", shown, moved(name)])
     caption = (
-        "Under PPO, over tasks and seeds: the interquartile mean of the return above a random "
-        "policy's, as a share of the dense policy's, with its 95% stratified bootstrap interval"
+        "Under PPO. Score: the interquartile mean, over tasks and seeds, of the return above a "
+        "random policy's, as a share of the dense policy's, with its 95% stratified bootstrap "
+        "interval. Step: the KL divergence by which a batch moves the policy, in a short run"
     )
-    return Table(caption, ["policy", "parameters, at most", "score"], rows)
+    return Table(caption, ["policy", "parameters, at most", "score", "step"], rows)
 
 
 def _plot(runs: Sequence[Record], random_returns: dict[str, float]) -> Figure:
@@ -94,12 +98,12 @@ def _plot(runs: Sequence[Record], random_returns: dict[str, float]) -> Figure:
 
 
 def _against_rotations(axes: Axes, runs: Sequence[Record]) -> None:
-    """Plot the mean return and its 95% interval, for the first `lr_factor` of each count."""
+    """Plot the mean return and its 95% interval, for the least `lr_factor` of each count."""
     policies = group(runs, "policy")
-    counts = {
-        count: estimate([r["return"] for r in own if r["name"] == own[0]["name"]])
-        for count, own in group(policies["KAMA"], "n_rotations").items()
-    }
+    counts = {}
+    for count, own in group(policies["KAMA"], "n_rotations").items():
+        _, least = min(group(own, "lr_factor").items())
+        counts[count] = estimate([r["return"] for r in least])
     plot_estimates(axes, list(counts), list(counts.values()), label="KAMA")
     mean, margin = estimate([r["return"] for r in policies["dense"]])
     axes.axhline(mean, color="black", label="dense")

@@ -31,7 +31,8 @@ _CURVE_POINTS = 20
 def train(task: str, algorithm: str, steps: int, seed: int, **settings: Any) -> dict[str, Any]:
     """Train one policy, and report its returns, its parameter count and its processor time.
 
-    `curve` holds the mean return of the episodes that end in each twentieth of the steps.
+    `curve` holds the mean return of the episodes that end in each twentieth of the steps. A
+    `probe` of PPO reports only how far a batch moves the policy, in the last third of the run.
     """
     trainers: dict[str, Any] = {"random": _random, "ES": _evolve}
     # MuJoCo would otherwise repeat a deprecation notice about one of Gymnasium's models, and write
@@ -39,6 +40,8 @@ def train(task: str, algorithm: str, steps: int, seed: int, **settings: Any) -> 
     mujoco.set_mju_user_warning(
         lambda text: "deprecated" in text or warnings.warn(text, stacklevel=1)
     )
+    if settings.pop("probe", False):
+        return _probe(task, steps, seed, **settings)
     torch.optim.SGD([torch.zeros(1)])  # keeps the optimisers' slow first imports out of the timing
     run = partial(trainers.get(algorithm, _learn), task, algorithm, steps, seed, **settings)
     (episodes, n_parameters), seconds = result_and_time(run, time.process_time)
@@ -107,6 +110,15 @@ def _learn(
     return episodes, sum(
         p.numel() for name, p in model.policy.named_parameters() if "value" not in name
     )
+
+
+def _probe(task: str, steps: int, seed: int, **settings: Any) -> dict[str, Any]:
+    model = make_model(task, "PPO", seed, **settings)
+    learner = Learner(model, Walkers(task, _ENVIRONMENTS, _ENVIRONMENTS * seed))
+    learner.learn(steps)
+    model.env.close()
+    late = learner.divergences[2 * len(learner.divergences) // 3 :]
+    return {"divergence": round(float(np.mean(late)), 5)}
 
 
 def _episode(env: Any, act: Any, seed: int) -> tuple[int, float]:

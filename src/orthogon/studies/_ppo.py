@@ -35,7 +35,10 @@ class _Moments:
 
 
 class Learner:
-    """Trains the policy of `model` in place, on `walkers`."""
+    """Trains the policy of `model` in place, on `walkers`.
+
+    `divergences` holds how far each batch moved the policy, as the mean KL divergence on its rows.
+    """
 
     def __init__(self, model: Any, walkers: Walkers) -> None:
         self._model, self._walkers, self._policy = model, walkers, PolicyArrays(model.policy)
@@ -44,6 +47,7 @@ class Learner:
         self._adam = model.policy.optimizer.defaults
         self._first, self._second = np.zeros((2, len(self._policy.values)), np.float32)
         self._updates = 0
+        self.divergences: list[float] = []
 
     def learn(self, steps: int) -> None:
         model, seen = self._model, self._observe()
@@ -51,6 +55,7 @@ class Learner:
             *columns, seen = self._collect(seen)
             # Stable-Baselines3 numbers the rows one environment after another.
             columns = [c.swapaxes(0, 1).reshape(-1, *c.shape[2:]) for c in columns]
+            before = self._policy.actor(columns[0]).copy(), self._policy.log_std.copy()
             for _ in range(model.n_epochs):
                 order = np.random.permutation(len(columns[0])).reshape(-1, model.batch_size)
                 *rest, advantages = (column[order] for column in columns)
@@ -59,6 +64,13 @@ class Learner:
                 for minibatch in zip(*rest, advantages, strict=True):
                     self._differentiate(*minibatch)
                     self._descend()
+            self.divergences.append(self._divergence(columns[0], *before))
+
+    def _divergence(self, x: Array, means: Array, log_std: Array) -> float:
+        widening = self._policy.log_std - log_std
+        shifts = (self._policy.actor(x) - means) * np.exp(-self._policy.log_std)
+        terms = widening + (np.exp(-2 * widening) + shifts * shifts - 1) / 2
+        return float(terms.sum(1).mean())
 
     def _observe(self) -> Array:
         self._observed.add(raw := self._walkers.observe())
