@@ -23,6 +23,10 @@ def test_the_bootstrap_keeps_the_tasks_apart():
     assert score([[1] * 5, [30] * 5], [[2] * 5, [20] * 5]) == pytest.approx((1, 1, 1))
 
 
+def test_the_two_policies_may_have_different_numbers_of_seeds():
+    assert score([[1] * 3, [10] * 3], [[2] * 6, [20] * 6]) == pytest.approx((0.5, 0.5, 0.5))
+
+
 def test_the_interval_matches_scipys_bootstrap():
     def statistic(a, b, c, d, axis):
         scales = c.mean(-1, keepdims=True), d.mean(-1, keepdims=True)
@@ -48,5 +52,5 @@ def test_the_full_plan_has_the_papers_settings():
     }
     assert budgets >= {("PPO", 64, "200"), ("TRPO", 32, "100"), ("TRPO", 32, "[50, 100, 50]")}
     compared = [run for run in runs if run["algorithm"] == "PPO" and "probe" not in run]
-    assert [run["steps"] for run in compared] == [1_000_000] * 7 * 3 * 5
+    assert [run["steps"] for run in compared] == [1_000_000] * 3 * (5 * 10 + 2 * 5)
     assert len({json.dumps(run) for run in runs}) == len(runs)

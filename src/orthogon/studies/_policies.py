@@ -26,6 +26,10 @@ _SWEEP = ((200, 3), (400, 2), (800, 1), (800, 5))
 _PROBE_SHARE = 0.15
 
 
+def _kama(run: Record) -> tuple[Any, Any]:
+    return run.get("n_rotations"), run.get("lr_factor")
+
+
 def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
     def turns(algorithm: str, task: str, length: int, variants: list[Record]) -> list[Record]:
         shared = {"task": task, "algorithm": algorithm, "steps": 256 if quick else length}
@@ -50,6 +54,9 @@ def plan(seeds: int, steps: int, quick: bool) -> list[Record]:
     evolving = [{"method": method, "sigma": 0.5} for method in ("iid", "auto")]
     runs = [run for task in _TASKS[: 1 if quick else None] for run in learning("PPO", task, steps)]
     probes = learning("PPO", runs[-1]["task"], round(_PROBE_SHARE * steps))
+    # The settings that may come near the dense policy need twice the seeds to be told from it.
+    close = [r for r in runs if r["policy"] != "Toeplitz" and _kama(r) != _SWEEP[-1]]
+    runs += [] if quick else [run | {"seed": seeds + run["seed"]} for run in close]
     runs += [run | {"probe": True} for run in probes if run["seed"] < _TRIAL_SEEDS]
     runs += learning("TRPO", _PENDULUM, short // 5)
     runs += [] if quick else learning("TRPO", _HOPPER, short)

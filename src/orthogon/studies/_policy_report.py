@@ -68,7 +68,7 @@ def _scores(runs: Sequence[Record], probes: dict[str, list[Record]]) -> Table:
     policies = group(runs, "name")
     dense, rows = policies.pop("dense"), [["dense", "100%", "1", moved("dense")]]
     for name, own in policies.items():
-        share = (values(own, "parameters") / values(dense, "parameters")).max()
+        share = (values(own, "parameters")[:, 0] / values(dense, "parameters")[:, 0]).max()
         found = score(values(own, "gain"), values(dense, "gain"))
         shown = "{:.2f} ({:.2f}–{:.2f})".format(*found) if found else "–"
         rows.append([name, f"{share:.0%}", shown, moved(name)])

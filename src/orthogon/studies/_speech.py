@@ -48,7 +48,8 @@ class Plan:
                 finals.append(self._seeded(settings | {"stage": "final", "epochs": self.epochs}))
                 wanted += finals[-1]
                 if direction == "previous" and model in _ABLATED[: 1 if self.quick else None]:
-                    wanted += [run for own in _ablations(settings) for run in self._seeded(own)]
+                    ablations = _ablations(settings, self.parameters)
+                    wanted += [run for own in ablations for run in self._seeded(own)]
             if direction == "previous":
                 wanted += self._larger(finals, runs)
         return wanted
@@ -94,8 +95,11 @@ class Plan:
         return [run for own in larger for run in self._seeded(own)]
 
 
-def _ablations(chosen: Record) -> list[Record]:
-    """Replace each choice of the search by the customary one, alone and then together."""
+def _ablations(chosen: Record, parameters: int) -> list[Record]:
+    """Replace each choice of the search by the customary one, alone and then together.
+
+    EURNN is wider than the others at equal parameters, so they also try each other's width.
+    """
     changes: dict[str, Record] = {
         "a tenth of the rate": {"orthogonal_rate": float(f"{chosen['rate'] / 10:g}")},
         "standardised inputs": {"inputs": "standard", "gain": 1.0},
@@ -103,6 +107,8 @@ def _ablations(chosen: Record) -> list[Record]:
         "small first angles": {"init": "cayley"},
     }
     changes["all four"] = {key: value for own in changes.values() for key, value in own.items()}
+    other = "expRNN" if chosen["model"] == "EURNN" else "EURNN"
+    changes["the other width"] = {"units": choose_units(other, parameters, BINS, BINS)}
     if chosen["model"] == "expRNN":
         changes |= {"single clips": {"frames": None}, "exp(A)·B": {"rebased": True}}
     changes = {"none": {}, **changes}

@@ -26,7 +26,9 @@ def param_groups(module: nn.Module, lr: float, orthogonal_lr: float) -> list[dic
     lr : float
         The learning rate of the ordinary parameters.
     orthogonal_lr : float
-        The learning rate of the orthogonal parameters. expRNN uses a tenth of `lr`.
+        The learning rate of the orthogonal parameters. Search it apart from `lr`. expRNN's authors
+        use a tenth of `lr`, but the best ratio depends on the task: we found 1 for recalling the
+        previous step, and 0.01 for a delay of 2,000.
 
     Returns
     -------

@@ -124,6 +124,14 @@ class OrthogonalRNN(TracingLeaf):
     bake : Compute W once, for inference.
     RiemannianSGD : The optimiser for the "riemannian" map.
 
+    Notes
+    -----
+    With "exp", W = exp(A), and the skew-symmetric A itself starts as the 2 × 2 blocks, as in [1]_.
+
+    Tuning matters more than the map. Search the learning rate of W apart from the others. An
+    orthogonal W forgets nothing, so scale the inputs to a standard deviation of 0.1 or less, and
+    try whitening them. Adam may do much better with β₂ = 0.95 than with its default.
+
     References
     ----------
     .. [1] M. Lezcano-Casado and D. Martínez-Rubio, "Cheap orthogonal constraints in neural
