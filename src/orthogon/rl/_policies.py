@@ -99,6 +99,13 @@ class KamaPolicy(_StructuredPolicy):
     export_actor : Write the trained actor to a file that needs no torch.
     orthogon.nn.GivensLinear : The layer.
 
+    Notes
+    -----
+    The defaults suit short runs. In a long run of PPO they move the policy too far in each batch,
+    and it ends below a dense one. With 64 hidden units, `n_rotations=400, lr_factor=2` is the
+    smallest setting that we found to match a dense policy after a million steps. With 200
+    rotations, use `lr_factor=3`. Lower the factor whenever you add rotations.
+
     References
     ----------
     .. [1] K. Choromanski et al., "KAMA-NNs: low-dimensional rotation based neural networks",

@@ -91,7 +91,10 @@ def policies(
     ] = 1_000_000,
     jobs: Jobs = None,
 ) -> None:
-    """Dense, KAMA and Toeplitz policies under PPO and TRPO, and evolution strategies."""
+    """Dense, KAMA and Toeplitz policies under PPO and TRPO, and evolution strategies.
+
+    Under PPO, the dense policy and the KAMA settings that come near it get twice the seeds.
+    """
     require("This study", "rl", "gymnasium", "mujoco", "sb3_contrib", "stable_baselines3")
     stem = prepare_folder(output, "policies", quick)
     from orthogon.studies import _policies
