@@ -1,4 +1,4 @@
-"""A policy's layers on one NumPy vector of parameters, with their gradients written out.
+"""A policy's layers on one NumPy vector of parameters, with dense gradients written out.
 
 On minibatches of 64 rows, autograd's bookkeeping costs several times as much as the arithmetic.
 """
@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from orthogon._utils._runtime import core
 from orthogon.nn import GivensLinear, ToeplitzLinear
 from orthogon.studies._locomotion import Array
 
@@ -53,18 +52,21 @@ class _Toeplitz(_Dense):
 
 
 class _Givens:
+    """The layer itself, whose native backward pass autograd calls in a single step."""
+
     def __init__(self, layer: Any, gradient: Array) -> None:
-        self.rotations = [t.detach().numpy() for t in (layer.pairs, layer.angles, layer.scale)]
-        self.bias, self.gradient = layer.bias.detach().numpy(), gradient
+        self.layer, self.parameters, self.gradient = layer, list(layer.parameters()), gradient
 
     def forward(self, x: Array) -> Array:
-        y = np.empty((len(x), len(self.bias)), x.dtype)
-        core.single.givens_forward(x, *self.rotations, self.bias, y)
+        self.x = torch.from_numpy(x).requires_grad_()
+        self.y = self.layer(self.x)
+        y: Array = self.y.detach().numpy()
         return y
 
     def backward(self, x: Array, pulled: Array) -> Array:
-        for_x = np.empty_like(x)
-        core.single.givens_backward(x, *self.rotations, pulled, for_x, self.gradient)
+        parts = torch.autograd.grad(self.y, [self.x, *self.parameters], torch.from_numpy(pulled))
+        np.concatenate([part.numpy() for part in parts[1:]], out=self.gradient)
+        for_x: Array = parts[0].numpy()
         return for_x
 
 
