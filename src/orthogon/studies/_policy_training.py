@@ -88,13 +88,17 @@ def make_model(
     return model
 
 
+def _walkers(task: str, seed: int) -> Walkers:
+    # The copies' seeds are consecutive, so these leave no two runs with one in common.
+    return Walkers(task, _ENVIRONMENTS, _ENVIRONMENTS * seed)
+
+
 def _learn(
     task: str, algorithm: str, steps: int, seed: int, **settings: Any
 ) -> tuple[list[tuple[int, float]], int]:
     model = make_model(task, algorithm, seed, **settings)
     if algorithm == "PPO":
-        # The copies' seeds are consecutive, so these leave no two runs with one in common.
-        walkers = Walkers(task, _ENVIRONMENTS, _ENVIRONMENTS * seed)
+        walkers = _walkers(task, seed)
         Learner(model, walkers).learn(steps)
         episodes = walkers.episodes
     else:
@@ -114,7 +118,7 @@ def _learn(
 
 def _probe(task: str, steps: int, seed: int, **settings: Any) -> dict[str, Any]:
     model = make_model(task, "PPO", seed, **settings)
-    learner = Learner(model, Walkers(task, _ENVIRONMENTS, _ENVIRONMENTS * seed))
+    learner = Learner(model, _walkers(task, seed))
     learner.learn(steps)
     model.env.close()
     late = learner.divergences[2 * len(learner.divergences) // 3 :]
