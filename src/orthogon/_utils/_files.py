@@ -2,12 +2,15 @@
 
 import errno
 import os
-import secrets
+import re
+import shutil
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
+
+from orthogon._utils._leftovers import temporary_file, temporary_folder
 
 # The system reports these on a write, and so without the name of a file.
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -17,15 +20,28 @@ _OTHER_TMPDIR = "Set TMPDIR to a folder that can be written and has room."
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield an empty temporary file, which takes the place of `path` if the block succeeds."""
+def replacing(
+    path: str | os.PathLike[str], on_backup: Callable[[Path], object] | None = None
+) -> Iterator[Path]:
+    """Yield an empty temporary file, which takes the place of `path` if the block succeeds.
+
+    With `on_backup`, a file that is in the way is kept, and that is called with its new path.
+    """
     with _beside(path) as (temporary, target):
         yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            _copy_permissions(target.stat(), temporary)
-        temporary.replace(target)
+        with _explained(path, _OTHER_PLACE):
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            with suppress(FileNotFoundError):
+                _copy_permissions(target.stat(), temporary)
+            if on_backup and target.exists():
+                on_backup(_back_up(target))
+            try:
+                temporary.replace(target)
+            except OSError as error:
+                if error.errno != errno.EBUSY:
+                    raise
+                _overwrite_mounted(target, temporary)
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -38,11 +54,11 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 def scratch_folder() -> Iterator[Path]:
     """Yield a private folder, which is deleted afterwards."""
     # Left to choose, tempfile falls back on the working folder.
-    parent = os.environ.get("TMPDIR") or ("/tmp" if os.name == "posix" else None)
-    with _explained(f"a temporary file in {parent or 'the temporary folder'}", _OTHER_TMPDIR):
-        folder = TemporaryDirectory(prefix="orthogon-", dir=parent)
-    with folder:
-        yield Path(folder.name)
+    parent = os.environ.get("TMPDIR") or ("/tmp" if os.name == "posix" else gettempdir())
+    with ExitStack() as stack:
+        with _explained(f"a temporary file in {parent}", _OTHER_TMPDIR):
+            folder = stack.enter_context(temporary_folder(Path(parent).absolute()))
+        yield folder
 
 
 @contextmanager
@@ -56,26 +72,88 @@ def writing_scratch(path: Path) -> Iterator[None]:
 def _beside(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
     """Yield a new file, which is deleted afterwards, and the real path that it is beside."""
     target = Path(os.path.realpath(path))
-    temporary = target.parent / f".orthogon-{secrets.token_hex(8)}{target.suffix[:16]}"
-    with _explained(path, _OTHER_PLACE):
-        if not target.parent.is_dir():
-            raise FileNotFoundError(
-                f"Cannot write {path}: create the folder {target.parent} first."
-            )
-        if (exists := os.path.lexists(target)) and not target.is_file():
-            raise FileExistsError(
-                f"Cannot write {path}: it is not a regular file. Give a file name."
-            )
-        with suppress(FileNotFoundError):
-            target.lstat()  # which refuses a name that is too long
-    try:
-        with _explained(path, _OTHER_PLACE, only=temporary):
+    suffix = Path(path).suffix[:16]  # by which a writer chooses the format
+    with ExitStack() as stack:
+        with _explained(path, _OTHER_PLACE):
+            _check_target(path, target)
             # The old file may be private, and its successor must be so from the start.
-            temporary.touch(0o600 if exists else 0o666, exist_ok=False)
+            mode = 0o600 if target.exists() else 0o666
+            temporary = stack.enter_context(temporary_file(target.parent, suffix, mode))
+        with _explained(path, _OTHER_PLACE, only=temporary):
             yield temporary, target
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+
+
+def _check_target(path: str | os.PathLike[str], target: Path) -> None:
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: create the folder {target.parent} first.")
+    if os.path.lexists(target) and not target.is_file():
+        raise FileExistsError(f"Cannot write {path}: it is not a regular file. Give a file name.")
+    with suppress(FileNotFoundError):
+        target.lstat()  # which refuses a name that is too long
+        _check_replaceable(target)
+
+
+def _check_replaceable(target: Path) -> None:
+    """That a file can be made beside the target does not show that it can take its place."""
+    folder = target.parent.stat()
+    owners = 0, folder.st_uid, target.stat().st_uid
+    # In a folder such as /tmp, a file is only its owner's to replace.
+    if folder.st_mode & stat.S_ISVTX and os.geteuid() not in owners:
+        raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
+    if not os.access(target, os.W_OK) and _is_mounted(target):
+        target.open("rb+").close()  # which says why not
+
+
+def _is_mounted(file: Path) -> bool:
+    """`os.path.ismount` misses a bind mount from the same disk. Linux tells each file's mount."""
+
+    def mount_of(path: Path) -> list[bytes]:
+        descriptor = os.open(path, os.O_PATH)
+        try:
+            about = Path(f"/proc/self/fdinfo/{descriptor}").read_bytes()
+        finally:
+            os.close(descriptor)
+        return re.findall(rb"mnt_id:\s*(\d+)", about)
+
+    return Path("/proc/self/fdinfo").is_dir() and mount_of(file) != mount_of(file.parent)
+
+
+def _back_up(target: Path) -> Path:
+    """Keep the file under the next free name of the form `name.~1~`, as GNU's tools do."""
+    pattern = re.compile(rf"{re.escape(target.name)}\.~([0-9]+)~")
+    taken = filter(None, (pattern.fullmatch(other.name) for other in target.parent.iterdir()))
+    number = 1 + max((int(match[1]) for match in taken), default=0)
+    backup = target.with_name(f"{target.name}.~{number}~")
+    backup.touch(0o600, exist_ok=False)
+    try:
+        _copy_contents(target, backup)
+    except BaseException:
+        backup.unlink()
+        raise
+    old = target.stat()
+    _copy_permissions(old, backup)
+    with suppress(OSError):
+        os.utime(backup, ns=(old.st_atime_ns, old.st_mtime_ns))
+    return backup
+
+
+def _overwrite_mounted(target: Path, new: Path) -> None:
+    """A bind-mounted file cannot be renamed over. A backup stands by while it is written to."""
+    backup = _back_up(target)
+    try:
+        _copy_contents(new, target)
+    except BaseException:
+        _copy_contents(backup, target)
+        backup.unlink()
+        raise
+    backup.unlink()
+
+
+def _copy_contents(source: Path, target: Path) -> None:
+    with source.open("rb") as old, target.open("rb+") as new:
+        shutil.copyfileobj(old, new)
+        new.truncate()
+        os.fsync(new.fileno())
 
 
 def _copy_permissions(old: os.stat_result, new: Path) -> None:

@@ -20,6 +20,10 @@ from orthogon.storage._manifest import NewerFormatError, decode, encode
 from orthogon.storage._migrations import format_version, migrations_from
 from orthogon.storage._storable import Storable
 
+# An empty array takes no bytes, however long its other axes are, yet their lengths may size other
+# arrays. This bounds their product. The largest that is written has 32 for each of 1,000 classes.
+_MOST_EMPTY_EXTENT = 2**20
+
 
 def save(obj: object, path: str | os.PathLike[str]) -> None:
     """Write one of orthogon's objects to a file that later releases will open.
@@ -59,7 +63,7 @@ def save(obj: object, path: str | os.PathLike[str]) -> None:
         )
     obj._check_worth_saving()
     with replacing(path) as temporary, temporary.open("wb") as file:
-        _write(obj, file)
+        write_object(obj, file)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -106,7 +110,8 @@ def load_with_stand_ins(path: Path) -> Storable:
 
 
 def to_bytes(obj: Storable) -> bytes:
-    _write(obj, file := io.BytesIO())
+    file = io.BytesIO()
+    write_object(obj, file)
     return file.getvalue()
 
 
@@ -114,7 +119,7 @@ def from_bytes(data: bytes, name: str) -> Storable:
     return _open(io.BytesIO(data), name)
 
 
-def _write(obj: Storable, file: IO[bytes]) -> None:
+def write_object(obj: Storable, file: IO[bytes]) -> None:
     arrays: dict[str, NDArray[Any]] = {}
     manifest = json.dumps(encode(obj, arrays)).encode()
     members: dict[str, Any] = {"manifest": np.frombuffer(manifest, np.uint8), **arrays}
@@ -166,10 +171,9 @@ class _Members:
             raise ValueError(f"{name} is missing, or is named twice")
         with self._archive.open(member) as file:
             header = read_header(file)
-        # The checksum is checked only by reading to the very end. An empty array takes no bytes,
-        # however long its other axes are.
+        # The checksum is checked only by reading to the very end.
         extent = math.prod(filter(None, header.shape))
-        if header.end != member.file_size or extent > member.file_size:
+        if header.end != member.file_size or extent > max(member.file_size, _MOST_EMPTY_EXTENT):
             raise ValueError(f"{name} has {member.file_size} bytes for the shape {header.shape}")
         with self._archive.open(member) as file:
             return np.lib.format.read_array(file, allow_pickle=False)

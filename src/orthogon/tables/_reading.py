@@ -41,7 +41,7 @@ class Chunk(NamedTuple):
 def read(
     table: Table, columns: Sequence[Column], copied: Sequence[Column] = (), label: str = "Reading"
 ) -> Iterator[Chunk]:
-    """An unreadable cell is an error, unless the table skips bad rows.
+    """An unreadable cell is an error, unless the table skips bad rows. A missing one is neither.
 
     The `copied` columns come as they are written, and no cell of theirs is bad.
     """
@@ -55,7 +55,7 @@ def read(
         copies = [as_texts(batch.cells(column.position)).spelled() for column in copied]
         chunk = Chunk(numbers, texts + copies, first + np.arange(batch.n_rows))
         if table.skip_bad_rows:
-            bad = [~np.isfinite(numbers).all(axis=1), *(text == "" for text in texts)]
+            bad = [np.zeros(batch.n_rows, bool), *faults.values()]
             chunk = chunk.take(~np.any(bad, axis=0))
             table.n_skipped += batch.n_rows - len(chunk.rows)
         elif found := [(int(rows.argmax()), c) for c, rows in faults.items() if rows.any()]:
@@ -71,7 +71,7 @@ def read(
     if first and table.n_skipped == first:
         leave_out = table.remedies.leave_out
         raise ValueError(
-            f"Every row of {table.name} has a missing or unreadable cell. "
+            f"Every row of {table.name} has a cell that cannot be used. "
             + either(
                 "do not skip bad rows", leave_out and f"find the column at fault, and {leave_out}"
             )

@@ -102,7 +102,7 @@ class Table(ABC):
 
     notation = Notation()
     remedies = Remedies()
-    skip_bad_rows = False  # whether a row with a missing or unreadable cell is left out
+    skip_bad_rows = False  # whether a row that cannot be used is left out, and not an error
     points_may_group = False  # whether it comes from where 1.756 is a whole number
 
     def __init__(self, name: str, columns: list[Column], n_rows: int | None) -> None:

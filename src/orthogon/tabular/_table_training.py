@@ -46,9 +46,12 @@ def train_on_table(
 
     def chunks() -> Iterator[Chunk]:
         for chunk in read(table, [*weights, *choice.columns, target.column], target.copied):
+            usable = target.present(chunk)
             if weight:
-                _check_weights(table, weight, chunk)
-            yield chunk
+                usable = _with_sound_weights(table, weight, usable)
+            table.n_skipped += len(chunk.rows) - len(usable.rows)
+            if len(usable.rows):
+                yield usable
 
     reservoir, n_rows = new_reservoir(choice.columns), 0
     for chunk in chunks():
@@ -85,9 +88,14 @@ def train_on_table(
         return model, fit_rows(model, choice, sample, rest, budget, target=target.name)
 
 
-def _check_weights(table: Table, weight: Column, chunk: Chunk) -> None:
-    if (wrong := ~(chunk.numbers[:, 0] >= 0)).any():
-        raise ValueError(
-            f"{table.name}, {table.locate(int(chunk.rows[wrong][0]))}, column {weight.name!r} is "
-            "missing or negative. A weight must be a number from 0 up."
-        )
+def _with_sound_weights(table: Table, weight: Column, chunk: Chunk) -> Chunk:
+    sound = chunk.numbers[:, 0] >= 0
+    if sound.all():
+        return chunk
+    if table.skip_bad_rows:
+        return chunk.take(sound)
+    raise ValueError(
+        f"{table.name}, {table.locate(int(chunk.rows[~sound][0]))}, column {weight.name!r} is "
+        "missing or negative. A weight must be a number from 0 up. "
+        + either("correct it", table.remedies.skip_rows)
+    )

@@ -159,10 +159,18 @@ def test_skipped_rows_and_new_categories_are_reported(command):
     arguments = ("predict", "model.npz", "test.csv", "-o", "out.csv", "--keep", "note")
     assert "1 cell(s) are missing in 'size'" in command(*arguments)
     assert len(pd.read_csv("out.csv").dropna(subset="price")) == 3
+    Path("test.csv").write_text(Path("test.csv").read_text() + "big,Oslo,0,c\n900,Oslo,0,d\n")
     printed = command(*arguments, "--skip-bad-rows")
     assert "Skipped 1 row" in printed
     assert "1 row(s) have a new category in 'city'" in printed
-    assert pd.read_csv("out.csv").row.tolist() == [1, 3]
+    assert pd.read_csv("out.csv").row.tolist() == [1, 2, 3, 5]
+
+
+def test_a_column_that_a_map_reads_cannot_be_excluded(command):
+    command("features", "test.csv", "--save", "map.npz", *QUICK)
+    arguments = "features", "train.csv", "--model", "map.npz", "--exclude"
+    assert "--exclude has 'city', which map.npz reads" in command(*arguments, "city", fails=True)
+    assert "Wrote 400 rows" in command(*arguments, "price")
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "npy", "npz"])

@@ -109,4 +109,4 @@ def test_data_that_cannot_be_used_is_named(command):
     write_wine(encoding="utf-16")
     assert "UTF-8" in command(*arguments, ".", fails=True)
     assert not Path("descent-quick.json").exists()
-    assert "does not read --data" in command("study", "mixing", "--quick", "--data", ".")
+    assert "No such option" in command("study", "mixing", "--quick", "--data", ".", fails=True)

@@ -108,3 +108,19 @@ def test_bad_input_gets_a_message_and_changes_nothing(command, arguments, messag
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert re.search(message, command(*arguments.split(), fails=True))
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_skipping_bad_rows_drops_only_those_that_cannot_be_used(command):
+    clean = X.assign(price=PRICE, w=1 + WEIGHTS)
+    clean.to_csv("clean.csv", index=False)
+    bad = clean[:4].astype(object)
+    for row, (name, cell) in enumerate([("price", None), ("size", "few"), ("w", None), ("w", -1)]):
+        bad.loc[row, name] = cell
+    pd.concat([bad, clean]).to_csv("bad.csv", index=False)
+    flags = "--target", "price", "--weight", "w", "--skip-bad-rows"
+    assert "Skipped" not in command("train", "clean.csv", *flags, "-o", "clean.npz")
+    assert "Skipped 4 row(s)" in command("train", "bad.csv", *flags, "-o", "bad.npz")
+    expected = orthogon.load("clean.npz").predict(X)
+    assert_array_equal(orthogon.load("bad.npz").predict(X), expected)
+    assert "Skipped 1 row(s)" in command("predict", "bad.npz", "bad.csv", "--skip-bad-rows")
+    assert pd.read_csv("predictions.csv").row.tolist() == [1, *range(3, 405)]

@@ -213,10 +213,13 @@ def test_a_row_of_empty_cells_is_a_record_only_beside_other_gaps(read_text):
         read_text("a,b\n1,\n,\n\n3,4\nx,5\n", every_row=True)
 
 
-def test_bad_rows_are_skipped_and_counted_on_request(read_text):
-    found = read_text(with_line(9, "Oslo,?,1\n,1,1\nOslo,few,1"), skip_bad_rows=True)
-    assert_array_equal(found.numbers, NUMBERS)
-    assert (found.texts, found.choice.table.n_skipped) == ([CITIES], 3)
+def test_unreadable_rows_are_skipped_and_counted_on_request_and_gaps_are_kept(read_text):
+    gaps = "Oslo,?,1\n,1,1"
+    found = read_text(with_line(9, f"{gaps}\nOslo,few,1\nOslo,inf,1"), skip_bad_rows=True)
+    expected = read_text(with_line(9, gaps))
+    assert len(found.numbers) == len(NUMBERS) + 2
+    assert_array_equal(found.numbers, expected.numbers)
+    assert (found.texts, found.choice.table.n_skipped) == (expected.texts, 2)
 
 
 def test_skipping_bad_rows_does_not_hide_decimal_commas(read_text):

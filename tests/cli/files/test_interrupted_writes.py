@@ -15,13 +15,15 @@ CODE = """
 import os, resource, signal
 from pathlib import Path
 import numpy as np, orthogon
+from orthogon._utils._files import replacing
 from orthogon.cli.files._writing import Batch, write_table
 
 def write(path, n):
     if path.suffix == ".model":
         return orthogon.save(orthogon.Kac(n, random_state=0), path)
     batch = Batch([], np.random.default_rng(0).normal(size=(n, 2)))
-    write_table(path, [], ["a", "b"], iter([batch] * 3))
+    with replacing(path) as temporary:
+        write_table(temporary, [], ["a", "b"], iter([batch] * 3))
 
 for suffix in ("model", "csv", "parquet", "npy", "npz"):
     for action in (signal.SIG_IGN, signal.SIG_DFL):
@@ -41,6 +43,9 @@ for suffix in ("model", "csv", "parquet", "npy", "npz"):
         assert path.read_bytes() == old, folder
         if action == signal.SIG_DFL:
             assert status == -signal.SIGXFSZ, (folder, status)
+            assert len(os.listdir(folder)) == 2, folder
+            write(path, 2)  # which deletes what the dead process left
+            assert os.listdir(folder) == [path.name], folder
         else:
             assert (status, os.listdir(folder)) == (7, [path.name]), (folder, status)
         print(suffix)

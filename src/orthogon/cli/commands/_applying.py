@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from orthogon.cli.commands._outputs import Output
 from orthogon.cli.commands._reading import announce
 from orthogon.cli.display._console import console
-from orthogon.cli.display._summary import report_novelties, report_skipped
+from orthogon.cli.display._summary import report_marked, report_novelties, report_skipped
 from orthogon.cli.files._writing import Batch, write_table
 from orthogon.storage._file import load_with_stand_ins
 from orthogon.tables._choice import expect_columns
@@ -61,7 +62,7 @@ def apply_model(
     table: Table,
     columns: Sequence[Column],
     kept: Sequence[Column],
-    output: Path,
+    output: Output,
 ) -> None:
     """Write `function` of the encoded rows, whose columns have these `names`."""
     novelties = Novelties()
@@ -77,8 +78,11 @@ def apply_model(
                 own = function(encoder.encode(part, novelties))
                 yield Batch(leading + own.leading, own.values)
 
-    write_table(output, ["row"] * numbered + [column.name for column in kept], names, batches())
+    leading_names = ["row"] * numbered + [column.name for column in kept]
+    with output.writing() as temporary:
+        n_marked = write_table(temporary, leading_names, names, batches())
+    report_marked(n_marked)
     report_skipped(table)
     report_novelties(novelties)
     assert table.n_rows is not None
-    console.print(f"Wrote {table.n_rows - table.n_skipped:,} rows to {output}.")
+    console.print(f"Wrote {table.n_rows - table.n_skipped:,} rows to {output.path}.")

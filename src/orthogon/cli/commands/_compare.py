@@ -7,22 +7,24 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from orthogon._utils._files import replacing
 from orthogon._utils._names import as_utf8
 from orthogon._utils._runtime import core, get_num_threads
 from orthogon.cli.commands._options import (
     FORMATS,
+    PLOT,
     Exclude,
-    PlotOutput,
     Standardize,
+    output_option,
     parse_gamma,
     reads_tables,
 )
-from orthogon.cli.commands._outputs import PLOTS, check_outputs, check_suffix
+from orthogon.cli.commands._outputs import PLOTS, Output, check_outputs, check_suffix
 from orthogon.cli.display._console import console, track
 from orthogon.cli.files._options import ReadOptions
 
 _FEWEST_ROWS = 4
+
+_DEFAULT_PATH = "compare.png"
 
 
 @reads_tables
@@ -32,7 +34,7 @@ def compare(
         typer.Argument(help=f"{FORMATS} By default, scikit-learn's digits."),
     ] = None,
     *,
-    output: PlotOutput = Path("compare.png"),
+    output: Annotated[Path | None, output_option(PLOT, _DEFAULT_PATH)] = None,
     n_components: Annotated[
         int, typer.Option(min=1, max=2**14, help="Outputs; the plot adds four halvings.")
     ] = 1024,
@@ -61,9 +63,10 @@ def compare(
     from orthogon.tables._frames import FrameTable
     from orthogon.tables._reading import Reservoir, read
 
-    check_suffix(output, PLOTS)
-    check_outputs({"--output": output}, file)
-    with replacing(output) as temporary:
+    destination = Output.choose(output, _DEFAULT_PATH)
+    check_suffix(destination.path, PLOTS)
+    check_outputs({"--output": destination.path}, file)
+    with destination.writing() as temporary:
         digits = "scikit-learn's digits"
         with (
             open_with_progress(file, reading)
@@ -106,4 +109,4 @@ def compare(
         )
         flat = [result for size in results for result in size]
         plot_comparison(flat, str(default.method_), as_utf8(Path(table.name).name), temporary)
-    console.print(f"Wrote {output}.")
+    console.print(f"Wrote {destination.path}.")

@@ -1,5 +1,6 @@
 """`orthogon features`: from a table to its random features."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -7,27 +8,32 @@ from typing import Annotated
 import typer
 
 from orthogon._utils._files import replacing
+from orthogon._utils._names import abbreviate
 from orthogon.cli.commands._options import (
+    TABLES,
     Exclude,
     File,
     Keep,
     Method,
     Seed,
-    TableOutput,
+    output_option,
     parse_gamma,
     reads_tables,
 )
-from orthogon.cli.commands._outputs import check_outputs
+from orthogon.cli.commands._outputs import Output, check_outputs
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
 from orthogon.storage._file import to_bytes
+from orthogon.tables._columns import Column
+
+_DEFAULT_PATH = "features.npy"
 
 
 @reads_tables
 def features(
     file: File,
     *,
-    output: TableOutput = Path("features.npy"),
+    output: Annotated[Path | None, output_option(TABLES, _DEFAULT_PATH)] = None,
     kernel: Annotated[
         str, typer.Option(help="'rbf', 'matern', 'softmax', or an activation such as 'relu'.")
     ] = "rbf",
@@ -58,8 +64,9 @@ def features(
     from orthogon.tabular._feature_fitting import fit_features
     from orthogon.tabular._ridge_model import TableModel, sampler_of
 
-    check_table_output(output, bool(keep) or reading.skip_bad_rows)
-    check_outputs({"--output": output, "--save": save}, file, model)
+    destination = Output.choose(output, _DEFAULT_PATH)
+    check_table_output(destination.path, bool(keep) or reading.skip_bad_rows)
+    check_outputs({"--output": destination.path, "--save": save}, file, model)
     with (
         replacing(save) if save else nullcontext() as saved,
         open_with_progress(file, reading, every_row=True) as table,
@@ -71,6 +78,7 @@ def features(
                     f"{model} is from `orthogon train`. Give one from `fit` or --save."
                 )
             columns = model_columns(encoder_of(mapping), table, kept)
+            _check_not_needed(table.find_all(exclude or []), columns, model)
         else:
             choice = choose_columns(table, exclude=table.find_all(exclude or []), spare=kept)
             columns = announce(choice).columns
@@ -88,7 +96,16 @@ def features(
             table,
             columns,
             kept,
-            output,
+            destination,
         )
     if save:
         console.print(f"Wrote {save}.")
+
+
+def _check_not_needed(excluded: Sequence[Column], needed: Sequence[Column], model: Path) -> None:
+    positions = {column.position for column in needed}
+    if wrong := [column.name for column in excluded if column.position in positions]:
+        raise ValueError(
+            f"--exclude has {abbreviate(wrong)}, which {model} reads. Drop the flag, or make "
+            "another map with it."
+        )

@@ -1,11 +1,11 @@
 """`orthogon fit`: from a table to a model file."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from orthogon.cli.commands._options import (
+    MODEL_PATH,
     Exclude,
     File,
     Method,
@@ -17,10 +17,9 @@ from orthogon.cli.commands._options import (
     parse_gamma,
     reads_tables,
 )
-from orthogon.cli.commands._outputs import check_outputs
+from orthogon.cli.commands._outputs import Output, check_outputs
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
-from orthogon.storage._file import save
 
 
 @reads_tables
@@ -28,7 +27,7 @@ def fit(
     file: File,
     *,
     target: Target,
-    output: ModelOutput = Path("model.npz"),
+    output: ModelOutput = None,
     task: TaskOption = Task.auto,
     n_components: Annotated[
         int | None, typer.Option(min=1, help="Features; by default 256 to 4,096, by the rows.")
@@ -50,7 +49,8 @@ def fit(
     from orthogon.tables._choice import choose_columns
     from orthogon.tabular._ridge_training import Settings, train
 
-    check_outputs({"--output": output}, file)
+    destination = Output.choose(output, MODEL_PATH)
+    check_outputs({"--output": destination.path}, file)
     bandwidth = None if gamma is None else parse_gamma(gamma)
     settings = Settings(task.classify, n_components, bandwidth, alpha, method, seed, standardize)
     with open_with_progress(file, reading) as table:
@@ -58,9 +58,9 @@ def fit(
         choice = choose_columns(table, exclude=table.find_all(exclude or []), target=column)
         trained = train(announce(choice), settings, console.print)
         report_skipped(table)
-        save(trained.model, output)
+        destination.save(trained.model)
     console.print(
         f"Held-out {trained.metric}: {trained.score:.4f} on {trained.n_scored:,} rows, at alpha = "
         f"{trained.alpha:.3g}. The saved model then learnt those rows too."
     )
-    console.print(f"Wrote {output}.")
+    console.print(f"Wrote {destination.path}.")

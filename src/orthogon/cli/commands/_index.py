@@ -6,13 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from orthogon.cli.commands._options import Exclude, File, reads_tables
-from orthogon.cli.commands._outputs import check_outputs
+from orthogon.cli.commands._options import Exclude, File, output_option, reads_tables
+from orthogon.cli.commands._outputs import Output, check_outputs
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
-from orthogon.storage._file import save
 
 _MOST_PROBES = 256
+
+_DEFAULT_PATH = "index.npz"
 
 
 class Metric(StrEnum):
@@ -25,9 +26,7 @@ class Metric(StrEnum):
 def index(
     file: File,
     *,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The index file.")] = Path(
-        "index.npz"
-    ),
+    output: Annotated[Path | None, output_option("The index file.", _DEFAULT_PATH)] = None,
     bits: Annotated[float, typer.Option(help="Bits for each coordinate, from 0.25 to 8.")] = 2,
     metric: Annotated[
         Metric, typer.Option(help="Cosine, inner product or Euclidean.")
@@ -51,7 +50,8 @@ def index(
     from orthogon.search._recall import RecallProbe
     from orthogon.tables._reading import Reservoir
 
-    check_outputs({"--output": output}, file)
+    destination = Output.choose(output, _DEFAULT_PATH)
+    check_outputs({"--output": destination.path}, file)
     quantizer: Any = BareQuantizer(bits=bits, metric=metric.value, random_state=seed)
     check_settings(quantizer)
     with open_with_progress(file, reading) as table:
@@ -75,11 +75,12 @@ def index(
             built.add(chunk.numbers, ids := ids_of(table, chunk))
             if probe:
                 probe.observe(chunk.numbers, ids)
-        save(built, output)
+        destination.save(built)
     report_skipped(table)
+    n_bytes = destination.path.stat().st_size
     console.print(
-        f"Wrote {output}: {len(built):,} vectors of {width:,} coordinates, in "
+        f"Wrote {destination.path}: {len(built):,} vectors of {width:,} coordinates, in "
         f"{quantizer.code_size_:,} bytes each and 8 for the id. The file has "
-        f"{output.stat().st_size:,} bytes; the vectors take {4 * width * len(built):,} as float32."
+        f"{n_bytes:,} bytes; the vectors take {4 * width * len(built):,} as float32."
     )
     show_recall(probe)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon.cli.commands._outputs import Output
 from orthogon.cli.commands._reading import open_with_progress
 from orthogon.cli.commands._vectors import ids_of, read_vectors, vector_columns
 from orthogon.cli.display._console import console
-from orthogon.cli.display._summary import report_skipped
+from orthogon.cli.display._summary import report_marked, report_skipped
 from orthogon.cli.files._options import ReadOptions
 from orthogon.cli.files._writing import Batch, write_table
 from orthogon.search._index import VectorIndex, default_candidates
@@ -103,7 +104,7 @@ def write_hits(
     kept: Sequence[Column],
     exclude: Sequence[str],
     k: int,
-    output: Path,
+    output: Output,
 ) -> None:
     quantizer, k = index.quantizer, min(k, len(index))
     # Queries may be rows of the indexed file, with its other columns.
@@ -133,6 +134,9 @@ def write_hits(
         if not count:
             raise ValueError(f"Every vector of {table.name} is zero or incomplete. Check the file.")
 
-    write_table(output, [*(c.name for c in kept), "query", "rank", "id"], ["score"], batches())
+    leading_names = [*(column.name for column in kept), "query", "rank", "id"]
+    with output.writing() as temporary:
+        n_marked = write_table(temporary, leading_names, ["score"], batches())
+    report_marked(n_marked)
     report_skipped(table)
-    console.print(f"Wrote {k:,} neighbours for each of {count:,} queries to {output}.")
+    console.print(f"Wrote {k:,} neighbours for each of {count:,} queries to {output.path}.")

@@ -22,10 +22,15 @@ Exclude = Annotated[list[str] | None, reading_option(help="A column to leave out
 
 FORMATS = "CSV, TSV, .xlsx, Parquet, Feather, JSON Lines, .npy or .npz."
 File = Annotated[Path, typer.Argument(help=FORMATS)]
-TableOutput = Annotated[
-    Path, typer.Option("--output", "-o", help="A .csv, .tsv, .parquet, .npy or .npz file.")
-]
-PlotOutput = Annotated[Path, typer.Option("--output", "-o", help="The plot: .png, .svg or .pdf.")]
+
+
+def output_option(help: str, default: str) -> Any:
+    """The flag's value is None unless it is given, so that a command knows who chose the path."""
+    return typer.Option("--output", "-o", help=help, show_default=default)
+
+
+TABLES = "A .csv, .tsv, .parquet, .npy or .npz file."
+PLOT = "The plot: .png, .svg or .pdf."
 Standardize = Annotated[
     bool | None, typer.Option(help="Scale columns to unit variance; by default, unless NumPy's.")
 ]
@@ -35,7 +40,8 @@ Keep = Annotated[
 Method = Annotated[str, typer.Option(help="How directions are drawn, such as 'hadamard'.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the directions.")]
 Target = Annotated[str, typer.Option(help="The column to predict, or an array of an .npz.")]
-ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file.")]
+MODEL_PATH = "model.npz"
+ModelOutput = Annotated[Path | None, output_option("The model file.", MODEL_PATH)]
 
 
 class Task(StrEnum):
@@ -60,7 +66,7 @@ _HELP = {
     "header": "Whether the first line holds names, if that is not detected.",
     "key": "The array to read from an .npz; by default the largest.",
     "categorical": "A column to read as text, though it looks like numbers; repeatable.",
-    "skip_bad_rows": "Skip and count rows with a missing or unreadable cell.",
+    "skip_bad_rows": "Skip and count the rows that cannot be used, as for an unreadable cell.",
     "sheet": "The sheet of a workbook, by name or number from 1; by default the first.",
     "day_first": "The order in dates such as 01/02/2024, if no date shows it.",
     "quotes": "Whether a cell that starts with a double quote runs to the next one.",

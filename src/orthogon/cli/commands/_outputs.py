@@ -1,13 +1,45 @@
-"""The checks on a command's output paths, which come before any work."""
+"""A command's output paths: the checks that come before any work, and what may be replaced."""
 
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from itertools import combinations, product
 from pathlib import Path
+from typing import NamedTuple
 
-from orthogon._utils._files import check_writable
+from orthogon._utils._files import check_writable, replacing
+from orthogon.cli.display._console import console
+from orthogon.cli.display._pictures import is_our_picture
+from orthogon.storage._file import write_object
+from orthogon.storage._storable import Storable
 
 PLOTS = (".png", ".svg", ".pdf")
+
+
+class Output(NamedTuple):
+    """Where a command writes. A file in the way is lost only if the user named it."""
+
+    path: Path
+    named: bool
+
+    @classmethod
+    def choose(cls, given: Path | None, default: Path | str) -> "Output":
+        return cls(given or Path(default), named=given is not None)
+
+    def writing(self) -> AbstractContextManager[Path]:
+        """A temporary file, which takes the path's place if the block succeeds."""
+        if self.named or is_our_picture(self.path):
+            return replacing(self.path)
+        return replacing(self.path, on_backup=self._report_backup)
+
+    def save(self, obj: Storable) -> None:
+        with self.writing() as temporary, temporary.open("wb") as file:
+            write_object(obj, file)
+
+    def _report_backup(self, backup: Path) -> None:
+        beside = backup.parent.samefile(self.path.parent)  # unless the path is a link
+        shown = self.path.with_name(backup.name) if beside else backup
+        console.print(f"Kept the old {self.path} as {shown}.")
 
 
 def check_suffix(path: Path, suffixes: tuple[str, ...], flag: str = "--output") -> None:

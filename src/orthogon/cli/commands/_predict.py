@@ -5,9 +5,17 @@ from typing import Annotated
 
 import typer
 
-from orthogon.cli.commands._options import File, Keep, TableOutput, reads_tables
-from orthogon.cli.commands._outputs import check_outputs
+from orthogon.cli.commands._options import (
+    TABLES,
+    File,
+    Keep,
+    output_option,
+    reads_tables,
+)
+from orthogon.cli.commands._outputs import Output, check_outputs
 from orthogon.cli.files._options import ReadOptions
+
+_DEFAULT_PATH = "predictions.csv"
 
 
 @reads_tables
@@ -15,7 +23,7 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A file that `orthogon train` or `fit` wrote.")],
     file: File,
     *,
-    output: TableOutput = Path("predictions.csv"),
+    output: Annotated[Path | None, output_option(TABLES, _DEFAULT_PATH)] = None,
     keep: Keep = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Also write each class's probability.")
@@ -32,11 +40,12 @@ def predict(
     from orthogon.cli.commands._reading import open_with_progress
     from orthogon.cli.files._writing import check_table_output
 
-    check_table_output(output, bool(keep) or reading.skip_bad_rows)
-    check_outputs({"--output": output}, file, model)
+    destination = Output.choose(output, _DEFAULT_PATH)
+    check_table_output(destination.path, bool(keep) or reading.skip_bad_rows)
+    check_outputs({"--output": destination.path}, file, model)
     encoder = encoder_of(loaded := load_model(model))
-    names, function = predictions(loaded, str(model), output, probabilities, interval)
+    names, function = predictions(loaded, str(model), destination.path, probabilities, interval)
     with open_with_progress(file, reading, every_row=True) as table:
         kept = table.find_all(keep or [])
         columns = model_columns(encoder, table, kept)
-        apply_model(encoder, function, names, table, columns, kept, output)
+        apply_model(encoder, function, names, table, columns, kept, destination)

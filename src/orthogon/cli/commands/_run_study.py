@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from rich import box
 from rich.table import Table as Grid
 
-from orthogon._utils._files import replacing
 from orthogon._utils._runtime import get_num_threads
-from orthogon.cli.commands._outputs import check_outputs
+from orthogon.cli.commands._outputs import Output, check_outputs
 from orthogon.cli.display._console import console
+from orthogon.cli.display._pictures import save_picture
 
 if TYPE_CHECKING:
     from orthogon.studies._report import Report
@@ -70,8 +70,8 @@ def run_study(
         for cells in rows:
             grid.add_row(*map(str, cells))
         console.print(f"\n{caption}.", grid, sep="\n")
-    with replacing(stem.with_suffix(".png")) as temporary:
-        figure.savefig(temporary, dpi=100)
+    with Output(stem.with_suffix(".png"), named=False).writing() as temporary:
+        save_picture(figure, temporary, dpi=100)
     console.print(f"Wrote {stem}.png, after {time.perf_counter() - start:,.0f} s.")
 
 

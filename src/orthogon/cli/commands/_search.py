@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from orthogon.cli.commands._options import Exclude, File, Keep, reads_tables
-from orthogon.cli.commands._outputs import check_outputs, check_suffix
+from orthogon.cli.commands._options import Exclude, File, Keep, output_option, reads_tables
+from orthogon.cli.commands._outputs import Output, check_outputs, check_suffix
 from orthogon.cli.files._options import ReadOptions
+
+_DEFAULT_PATH = "hits.csv"
 
 
 @reads_tables
@@ -17,8 +19,8 @@ def search(
     *,
     k: Annotated[int, typer.Option("-k", min=1, help="The neighbours of each query.")] = 10,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A .csv, .tsv or .parquet file.")
-    ] = Path("hits.csv"),
+        Path | None, output_option("A .csv, .tsv or .parquet file.", _DEFAULT_PATH)
+    ] = None,
     rerank: Annotated[
         Path | None, typer.Option(help="The file that was indexed, to score candidates exactly.")
     ] = None,
@@ -31,11 +33,13 @@ def search(
     from orthogon.cli.commands._neighbours import load_index, open_searcher, write_hits
     from orthogon.cli.commands._reading import open_with_progress
 
-    check_suffix(output, (".csv", ".tsv", ".parquet"))
-    check_outputs({"--output": output}, index, queries, rerank)
+    destination = Output.choose(output, _DEFAULT_PATH)
+    check_suffix(destination.path, (".csv", ".tsv", ".parquet"))
+    check_outputs({"--output": destination.path}, index, queries, rerank)
     loaded = load_index(index)
     with (
         open_with_progress(queries, reading) as table,
         open_searcher(loaded, rerank, reading) as searcher,
     ):
-        write_hits(loaded, searcher, table, table.find_all(keep or []), exclude or [], k, output)
+        kept = table.find_all(keep or [])
+        write_hits(loaded, searcher, table, kept, exclude or [], k, destination)

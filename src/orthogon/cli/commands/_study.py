@@ -49,31 +49,39 @@ def list_studies(context: typer.Context) -> None:
 
 
 def _add(name: str, own: _Study) -> None:
-    about_data = "A folder of public data sets." if own.reads_data else "Not used by this study."
-
-    @study.command(name, help=own.help)
-    def command(
-        *,
-        output: Folder = Path(),
-        quick: Quick = False,
-        seeds: Seeds = own.seeds,
-        data: Annotated[Path | None, typer.Option(help=about_data)] = None,
-        jobs: Jobs = None,
-    ) -> None:
+    def start(output: Path, quick: bool, seeds: int, jobs: int | None, data: Path | None) -> None:
         from orthogon.cli.files._study_data import load_data
         from orthogon.studies._data import with_data
 
         if own.needs_torch:
             require("This study", "torch", "torch")
         stem = prepare_folder(output, name, quick)
-        if data and not own.reads_data:
-            console.print("This study makes its own inputs, and does not read --data.")
-        module, sets = import_module(f"orthogon.studies._{name}"), []
-        if own.reads_data:
-            sets = load_data(data, console.print)
+        module = import_module(f"orthogon.studies._{name}")
+        sets = load_data(data, console.print) if own.reads_data else []
         run = partial(with_data, module.run, {one.name: one for one in sets})
         wanted = module.plan(min(seeds, 4) if quick else seeds, sets, quick)
         run_study(stem, quick, jobs, wanted, run, module.report)
+
+    def on_data(
+        *,
+        output: Folder = Path(),
+        quick: Quick = False,
+        seeds: Seeds = own.seeds,
+        data: Annotated[Path | None, typer.Option(help="A folder of public data sets.")] = None,
+        jobs: Jobs = None,
+    ) -> None:
+        start(output, quick, seeds, jobs, data)
+
+    def on_own_inputs(
+        *,
+        output: Folder = Path(),
+        quick: Quick = False,
+        seeds: Seeds = own.seeds,
+        jobs: Jobs = None,
+    ) -> None:
+        start(output, quick, seeds, jobs, None)
+
+    study.command(name, help=own.help)(on_data if own.reads_data else on_own_inputs)
 
 
 for _name, _own in _STUDIES.items():

@@ -6,19 +6,19 @@ from typing import Annotated
 import typer
 
 from orthogon._utils._checks import MAX_PERMUTATIONS
-from orthogon._utils._files import replacing
 from orthogon._utils._names import abbreviate, as_utf8
 from orthogon.cli.commands._options import (
+    PLOT,
     Exclude,
     File,
     Method,
-    PlotOutput,
     Seed,
     Standardize,
+    output_option,
     parse_gamma,
     reads_tables,
 )
-from orthogon.cli.commands._outputs import PLOTS, check_outputs, check_suffix
+from orthogon.cli.commands._outputs import PLOTS, Output, check_outputs, check_suffix
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
 
@@ -27,13 +27,15 @@ _COLUMNS_LISTED = 10
 # The exit status for drift. Python has 1 for an error, and typer 2 for a wrong flag.
 _DRIFT_STATUS = 3
 
+_DEFAULT_PATH = "test.png"
+
 
 @reads_tables
 def two_sample_test(
     first: File,
     second: File,
     *,
-    output: PlotOutput = Path("test.png"),
+    output: Annotated[Path | None, output_option(PLOT, _DEFAULT_PATH)] = None,
     level: Annotated[float, typer.Option(help="The p-value up to which they differ.")] = 0.05,
     permutations: Annotated[int, typer.Option(min=1, max=MAX_PERMUTATIONS)] = 999,
     n_components: Annotated[int, typer.Option(min=1, max=2**16, help="Random features.")] = 1024,
@@ -58,14 +60,15 @@ def two_sample_test(
     from orthogon.tabular._drift import check_same_width, measure_drift, raises_alarm
     from orthogon.tabular._pairing import pair_columns
 
-    check_suffix(output, PLOTS)
-    check_outputs({"--output": output}, first, second)
+    destination = Output.choose(output, _DEFAULT_PATH)
+    check_suffix(destination.path, PLOTS)
+    check_outputs({"--output": destination.path}, first, second)
     if not 1 / (1 + permutations) <= level < 1:
         raise ValueError(
             f"--level must be below 1, and no less than {1 / (1 + permutations):.3g}, the least "
             f"p-value of {permutations} permutations; got {level}. Change it or --permutations."
         )
-    with replacing(output) as temporary:
+    with destination.writing() as temporary:
         with open_with_progress(first, reading) as a, open_with_progress(second, reading) as b:
             if arrays := isinstance(a, ArrayTable) and isinstance(b, ArrayTable):
                 check_same_width(*(sum(not c.aside for c in table.columns) for table in (a, b)))
@@ -100,6 +103,6 @@ def two_sample_test(
         )
     listed = [[printable(name), f"{p:.3g}"] for name, p in pvalues.items()][:_COLUMNS_LISTED]
     show_rows([["column", "adjusted p"], *listed])
-    console.print(f"Wrote {output}.")
+    console.print(f"Wrote {destination.path}.")
     if differ and fail_on_drift:
         raise typer.Exit(_DRIFT_STATUS)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from orthogon._utils._files import replacing
 from orthogon.cli.commands._options import (
+    MODEL_PATH,
     Exclude,
     File,
     Method,
@@ -17,10 +17,9 @@ from orthogon.cli.commands._options import (
     TaskOption,
     reads_tables,
 )
-from orthogon.cli.commands._outputs import PLOTS, check_outputs, check_suffix
+from orthogon.cli.commands._outputs import PLOTS, Output, check_outputs, check_suffix
 from orthogon.cli.display._console import console
 from orthogon.cli.files._options import ReadOptions
-from orthogon.storage._file import save
 
 
 @reads_tables
@@ -28,7 +27,7 @@ def train(
     file: File,
     *,
     target: Target,
-    output: ModelOutput = Path("model.npz"),
+    output: ModelOutput = None,
     plot: Annotated[
         Path | None, typer.Option(help="The picture; by default the model's name with .png.")
     ] = None,
@@ -51,9 +50,10 @@ def train(
     from orthogon.tables._choice import choose_columns
     from orthogon.tabular._table_training import train_on_table
 
-    plot = plot or output.parent / f"{output.stem}.png"
-    check_suffix(plot, PLOTS, "--plot")
-    check_outputs({"the model": output, "--plot": plot}, file)
+    destination = Output.choose(output, MODEL_PATH)
+    picture = Output.choose(plot, destination.path.parent / f"{destination.path.stem}.png")
+    check_suffix(picture.path, PLOTS, "--plot")
+    check_outputs({"the model": destination.path, "--plot": picture.path}, file)
     settings = {"time_limit": time_limit, "method": method, "random_state": seed}
     with open_with_progress(file, reading) as table:
         weights = None if weight is None else table.find(weight)
@@ -67,8 +67,8 @@ def train(
             announce(choice), weights, task.classify, console.print, progress_bar, **settings
         )
         report_skipped(table)
-        save(model, output)
+        destination.save(model)
     report_training(model, fitted)
-    with replacing(plot) as picture:
-        plot_training(model, fitted, picture)
-    console.print(f"Wrote {output} and {plot}.")
+    with picture.writing() as temporary:
+        plot_training(model, fitted, temporary)
+    console.print(f"Wrote {destination.path} and {picture.path}.")

@@ -9,6 +9,7 @@ from rich import box
 from rich.table import Table as Grid
 
 from orthogon.cli.display._console import console
+from orthogon.cli.display._pictures import save_picture
 from orthogon.studies._contenders import METHODS, NYSTROEM, STYLES
 from orthogon.studies._kernel_error import Result
 
@@ -42,7 +43,7 @@ def plot_comparison(results: Sequence[Result], auto: str, title: str, path: Path
         f"Gaussian kernel on {title}: lower and further left is better", parse_math=False
     )
     figure.legend(loc="outside right center", frameon=False)
-    figure.savefig(path, dpi=110)
+    save_picture(figure, path)
 
 
 def print_comparison(results: Sequence[Result], auto: str) -> None:

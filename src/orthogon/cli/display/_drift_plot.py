@@ -11,6 +11,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure, SubFigure
 from numpy.typing import NDArray
 
+from orthogon.cli.display._pictures import save_picture
 from orthogon.cli.display._summary import shortened
 from orthogon.distances._mmd import MMDTestResult
 from orthogon.tables._columns import LEVELS, Kind
@@ -41,7 +42,7 @@ def plot_drift(drift: Drift, names: Sequence[str], path: Path) -> None:
     for text in legend.get_texts():
         text.set_parse_math(False)
     _plot_null_distribution(bottom, drift.joint)
-    figure.savefig(path, dpi=110)
+    save_picture(figure, path)
 
 
 def _plot_categories(axes: Axes, cells: Sequence[NDArray[Any]]) -> None:

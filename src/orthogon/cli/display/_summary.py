@@ -84,7 +84,15 @@ def _describe(profile: Profile, n_rows: int) -> list[str]:
 
 def report_skipped(table: Table) -> None:
     if table.n_skipped:
-        console.print(f"Skipped {table.n_skipped:,} row(s) with a missing or unreadable cell.")
+        console.print(f"Skipped {table.n_skipped:,} row(s) that could not be used.")
+
+
+def report_marked(n_marked: int) -> None:
+    if n_marked:
+        console.print(
+            f"Marked {n_marked:,} cell(s) of text with a leading apostrophe, so that a spreadsheet "
+            "will not run them as formulas. A .parquet output keeps them exactly."
+        )
 
 
 def report_novelties(novelties: Novelties) -> None:

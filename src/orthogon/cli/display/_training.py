@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from orthogon.cli.display._console import console
+from orthogon.cli.display._pictures import save_picture
 from orthogon.cli.display._summary import shortened, show_rows
 from orthogon.tabular._bare import BareClassifier, BareTableModel
 from orthogon.tabular.boosting._training import Fitted
@@ -62,7 +63,7 @@ def plot_training(model: BareTableModel, fitted: Fitted, path: Path) -> None:
         results.set(xlabel="true", ylabel="predicted")
     title = f"{shortened(model._target)}, on {len(fitted.targets):,} held-out rows"
     results.set_title(title, parse_math=False)
-    figure.savefig(path, dpi=110)
+    save_picture(figure, path)
 
 
 def _plot_confusion(axes: Axes, fitted: Fitted, labels: Sequence[str]) -> None:

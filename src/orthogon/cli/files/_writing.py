@@ -1,4 +1,4 @@
-"""Writes a table a batch at a time, in the format that its suffix names, whole or not at all."""
+"""Writes a table a batch at a time, in the format that its suffix names."""
 
 import re
 import shutil
@@ -15,13 +15,14 @@ import pyarrow
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from orthogon._utils._files import replacing
 from orthogon.cli.files._arrow_io import open_for_arrow
+from orthogon.tables._numbers import plain_number
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".npy", ".npz")
 
-# What a spreadsheet would run as a formula. A plain signed number is not one.
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?!(\d+\.?\d*([eE][-+]?\d+)?)?\Z)")
+# A spreadsheet would run a cell that starts so as a formula, unless it is a number.
+_FORMULA_STARTS = ("=", "@", "\t", "\r", "+", "-")
+_SIGNED = re.compile(r"[-+](?:inf|infinity|nan|[$€£¥]?(?P<digits>[\d.,].*?)? ?[%$€£¥]?)", re.I)
 
 
 class Batch(NamedTuple):
@@ -42,22 +43,29 @@ def check_table_output(path: Path, has_leading_columns: bool) -> None:
 
 def write_table(
     path: Path, leading_names: Sequence[str], names: Sequence[str], batches: Iterator[Batch]
-) -> None:
+) -> int:
+    """Return the number of cells that were marked as text."""
     check_table_output(path, bool(leading_names))
     suffix = path.suffix.lower()
-    with replacing(path) as temporary:
-        if suffix == ".npy":
-            with temporary.open("wb") as file:
-                _write_array(file, batches)
-        elif suffix == ".npz":
-            _write_archive(temporary, batches)
-        else:
-            # A kept column may be the true target, or be called "row".
-            header = [*leading_names, *names]
-            header = [
-                f"{n}_input" if n in header[i + 1 :] else n for i, n in enumerate(leading_names)
-            ]
-            _write_columns(temporary, [*header, *names], batches)
+    if suffix == ".npy":
+        with path.open("wb") as file:
+            _write_array(file, batches)
+        return 0
+    if suffix == ".npz":
+        _write_archive(path, batches)
+        return 0
+    return _write_columns(path, _header(leading_names, names), batches)
+
+
+def _header(leading_names: Sequence[str], names: Sequence[str]) -> list[str]:
+    """A kept column may be the true target, or be called "row"."""
+    header = list(names)
+    for name in reversed(leading_names):
+        own = name
+        while own in header or (own != name and own in leading_names):
+            own += "_input"
+        header.insert(0, own)
+    return header
 
 
 def _write_array(file: IO[bytes], batches: Iterator[Batch]) -> None:
@@ -87,16 +95,27 @@ def _write_archive(path: Path, batches: Iterator[Batch]) -> None:
             shutil.copyfileobj(array, member)
 
 
-def _write_columns(path: Path, names: list[str], batches: Iterator[Batch]) -> None:
+def _write_columns(path: Path, names: list[str], batches: Iterator[Batch]) -> int:
     suffix = path.suffix.lower()
     for_spreadsheet = suffix != ".parquet"
+    n_marked = 0
+
+    def kept_as_text(cells: Any) -> list[str]:
+        nonlocal n_marked
+        texts = [str(cell) for cell in cells]
+        for place, text in enumerate(texts):
+            if text.startswith(_FORMULA_STARTS) and not _is_signed_number(text):
+                texts[place] = f"'{text}"
+                n_marked += 1
+        return texts
+
     if for_spreadsheet:
-        names = _kept_as_text(names)
+        names = kept_as_text(names)
 
     def as_arrow(batch: Batch) -> Any:
         columns: list[Any] = [*batch.leading, *batch.values.reshape(len(batch.values), -1).T.copy()]
         if for_spreadsheet:
-            columns = [_kept_as_text(c) if c.dtype.kind in "OU" else c for c in columns]
+            columns = [kept_as_text(c) if c.dtype.kind in "OU" else c for c in columns]
         return pyarrow.table(columns, names=names)
 
     first = as_arrow(next(batches))
@@ -110,7 +129,12 @@ def _write_columns(path: Path, names: list[str], batches: Iterator[Batch]) -> No
     with open_for_arrow(path, "wb") as file, new_writer(file, first.schema) as writer:
         for table in chain([first], map(as_arrow, batches)):
             writer.write_table(table)
+    return n_marked
 
 
-def _kept_as_text(cells: Any) -> list[str]:
-    return [f"'{cell}" if _FORMULA.match(cell) else str(cell) for cell in cells]
+def _is_signed_number(text: str) -> bool:
+    """With either decimal mark, and any currency or per cent sign. A lone sign is harmless too."""
+    if not (match := _SIGNED.fullmatch(text)):
+        return False
+    digits = match["digits"]
+    return digits is None or any(plain_number(digits, mark) for mark in ".,")
