@@ -97,6 +97,42 @@ print(*statuses)
     assert run_python(code) == "0"
 
 
+@linux_only
+@pytest.mark.processes
+def test_a_child_inherits_no_lock_or_limit_from_another_threads_add(run_python):
+    """The thread is held within `add`, the limit on BLAS, and a cached property, in turn."""
+    code = """
+import os, signal, threading, numpy as np, orthogon
+from threadpoolctl import threadpool_info
+from orthogon.search import _basis, _fitting
+X = np.random.default_rng(0).normal(size=(200, 8))
+orthogon.VectorIndex().add(X)
+def blas():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+before = blas()
+for module, name in [(_fitting, "_spectrum"), (_basis, "MatrixDirections")]:
+    index, inside, go = orthogon.VectorIndex(), threading.Event(), threading.Event()
+    real = getattr(module, name)
+    def held(*arguments):
+        setattr(module, name, real)
+        inside.set()
+        go.wait()
+        return real(*arguments)
+    setattr(module, name, held)
+    (thread := threading.Thread(target=index.add, args=[X])).start()
+    inside.wait()
+    if os.fork() == 0:
+        signal.alarm(20)
+        index.add(X[:50])
+        os._exit(not (index.remove(3) == 1 and len(index) == 49 and blas() == before))
+    status = os.wait()[1]
+    go.set()
+    thread.join()
+    print(status, len(index))
+"""
+    assert run_python(code, OPENBLAS_NUM_THREADS="2").split() == ["0", "200"] * 2
+
+
 def test_python_can_end_while_daemon_threads_are_in_a_call(run_python):
     code = """
 import threading, time, numpy as np, orthogon

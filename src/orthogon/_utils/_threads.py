@@ -1,14 +1,15 @@
 """Threads for NumPy work, which releases the GIL."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from orthogon._utils._locks import SharedSetting
 from orthogon._utils._runtime import get_num_threads
 
 _Task = TypeVar("_Task")
@@ -23,36 +24,40 @@ def thread_map(function: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> 
         return list(pool.map(function, tasks))
 
 
-class SharedSetting:
-    """A setting of the whole process: the first thread in makes it, and the last undoes it."""
-
-    def __init__(self, make: Callable[[], AbstractContextManager[object]]) -> None:
-        self.holders, self._make, self._lock, self._undo = 0, make, threading.Lock(), ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            self.holders += 1  # first, so that whoever sees the setting changed also sees a holder
-            if self.holders == 1:
-                try:
-                    self._undo.enter_context(self._make())
-                except BaseException:
-                    self.holders = 0
-                    raise
-        try:
-            yield
-        finally:
-            with self._lock:
-                if self.holders == 1:
-                    self._undo.close()
-                self.holders -= 1
-
-
-def _limit_blas() -> AbstractContextManager[object]:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """NumPy and SciPy each have a BLAS, whose idle threads spin against the other's and ours."""
     import_module("scipy.linalg")  # whose BLAS can be limited only once it is loaded
-    limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
-    return limits
+    with _limit_for_the_process(), _limit_blas(per_thread=True):
+        yield
 
 
-# NumPy and SciPy each have a BLAS, whose idle threads spin against the other's and against ours.
-one_blas_thread = SharedSetting(_limit_blas)
+@contextmanager
+def _limit_blas(*, per_thread: bool) -> Iterator[None]:
+    """Limit those libraries whose count is each thread's own, or else those that have one count."""
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    counts = {own: own.num_threads for own in libraries if _is_per_thread(own) == per_thread}
+    try:
+        for library in counts:
+            _set_threads(library, 1)
+        yield
+    finally:
+        for library, count in counts.items():
+            if library.num_threads == 1:  # or the user has set another meanwhile
+                _set_threads(library, count)
+
+
+def _is_per_thread(library: Any) -> bool:
+    return bool(
+        library.internal_api == "mkl"
+        or (library.internal_api == "openblas" and library.threading_layer == "openmp")
+    )
+
+
+def _set_threads(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # threadpoolctl would now ignore every other thread, such as the one that ends the last fit.
+    OpenBLASController.clear_controlling_thread()
+
+
+_limit_for_the_process = SharedSetting(partial(_limit_blas, per_thread=False))

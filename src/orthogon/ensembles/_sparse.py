@@ -9,7 +9,6 @@ coordinate.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import frozen
+from orthogon._utils._locks import cached_property
 from orthogon._utils._random import Stream
 from orthogon._utils._runtime import PRECISIONS, core
 from orthogon.ensembles._directions import Directions, row_chunks

@@ -1,13 +1,13 @@
 """The rows that an estimator may look at before it draws its directions."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from orthogon._utils._checks import check_finite_rows
+from orthogon._utils._locks import cached_property
 from orthogon._utils._runtime import real_dtypes
 from orthogon.estimator._dask import take_rows
 

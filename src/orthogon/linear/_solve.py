@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
+from orthogon._utils._locks import cached_property
 from orthogon.linear._moments import Floats, Moments
 
 

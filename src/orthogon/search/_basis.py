@@ -1,6 +1,5 @@
 """The linear map from a centred vector to coordinates that are Gaussian, and back."""
 
-from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_reals, frozen
+from orthogon._utils._locks import cached_property
 from orthogon.ensembles._directions import MatrixDirections
 from orthogon.storage._storable import Storable
 from orthogon.transforms._base import Transform

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_count, check_matrix_size
+from orthogon._utils._locks import ProcessLock
 from orthogon.estimator._dask import apply_to_rows, is_dask
 from orthogon.search._bare import BareQuantizer, check_codes, check_settings
 from orthogon.search._ids import LARGEST_ID, check_ids, check_new_ids
@@ -95,7 +95,8 @@ class VectorIndex(Storable):
         if not isinstance(quantizer, BareQuantizer):
             raise TypeError(f"quantizer must be a VectorQuantizer or None, got {quantizer!r}.")
         check_settings(quantizer)
-        self._contents, self._lock = _Contents(copy.copy(quantizer)), threading.Lock()
+        self._contents = _Contents(copy.copy(quantizer))
+        self._lock = ProcessLock()
         self._given: BareQuantizer = quantizer
 
     @property
@@ -121,7 +122,7 @@ class VectorIndex(Storable):
             Distinct 64-bit integers other than −1, none of them in the index. By default they
             count up from 0, or from just above the largest id that was ever added.
         """
-        with self._lock:
+        with self._lock():
             quantizer, rows, next_id = self._contents
             given = None if ids is None else check_new_ids(ids, rows, next_id)
             if not quantizer._fitted and not _is_empty(X):
@@ -157,7 +158,7 @@ class VectorIndex(Storable):
             The number of vectors removed.
         """
         wanted = check_ids("ids", ids)
-        with self._lock:
+        with self._lock():
             before = self._contents.rows
             if (marks := before.marks(wanted)).any():
                 self._contents = self._contents._replace(rows=before.without(marks))
@@ -254,7 +255,8 @@ class VectorIndex(Storable):
             if len(codes) != len(own):
                 raise ValueError("the codes do not match the ids")
             rows = rows.extended(check_codes(codes, quantizer.code_size_), own)
-        self._contents, self._lock = _Contents(quantizer, rows, next_id), threading.Lock()
+        self._contents = _Contents(quantizer, rows, next_id)
+        self._lock = ProcessLock()
         self._given = copy.copy(quantizer)
         id_name, key, excluded = state["source"]
         if not all(isinstance(name, str) for name in (id_name or "", key or "", *excluded)):

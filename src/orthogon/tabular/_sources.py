@@ -1,7 +1,6 @@
 """Training rows from a table or a Dask collection: a sample in memory, and the rest in parts."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon._utils._locks import cached_property
 from orthogon.tables._columns import Column
 from orthogon.tables._frames import FrameTable
 from orthogon.tables._reading import Chunk, Reservoir, read

@@ -6,13 +6,13 @@ The two classes refer to each other, so they share a module.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
+from orthogon._utils._locks import cached_property
 from orthogon._utils._runtime import PRECISIONS
 from orthogon.storage._storable import Storable, has_tag
 from orthogon.transforms._arrays import apply_along, as_array
@@ -121,9 +121,13 @@ class Transform(Storable):
             )
         return apply_along(self._program, array, index, out)
 
-    @cached_property
+    @property
     def T(self) -> Transform:
         """The transpose of M, which is also its inverse, as a `Transform`."""
+        return self._transpose
+
+    @cached_property
+    def _transpose(self) -> Transform:
         return Transform(self._dim, (stage.inverse() for stage in reversed(self._stages)))
 
     @overload

@@ -5,7 +5,6 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from orthogon._utils._files import scratch_folder, writing_scratch
+from orthogon._utils._locks import cached_property
 from orthogon.cli.files._arrow_io import open_for_arrow
 from orthogon.cli.files._layout import HEAD_ROWS, Record, find_layout, has_gaps, usual_width
 from orthogon.cli.files._named_table import NamedTable, column_batches, explained, read_ahead

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orthogon._utils._threads import SharedSetting
+from orthogon._utils._locks import SharedSetting
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._tensors import cast, widened
 
