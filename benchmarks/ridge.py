@@ -28,7 +28,7 @@ SETTINGS: dict[str, Any] = {"gamma": "scale", "n_components": 2048, "random_stat
 def models() -> dict[str, Any]:
     peer = sklearn.kernel_approximation.RBFSampler(**SETTINGS)
     return {
-        "`RandomFeatureRidge`": RandomFeatureRidge(features=RBFSampler(**SETTINGS)),
+        "`RandomFeatureRidge`": RandomFeatureRidge(features=RBFSampler(**SETTINGS), alpha=1.0),
         "scikit-learn's sampler and `Ridge`": make_pipeline(peer, Ridge(copy_X=False)),
     }
 

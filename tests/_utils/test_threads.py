@@ -30,15 +30,16 @@ def test_fits_that_overlap_leave_blas_as_they_found_it():
 
 
 def overlap(look):
-    """Two live threads enter and leave in the same order. Return what each sees at the end."""
+    """Two live threads enter and leave in one order. Return what they see before and after."""
     first, second = one_blas_thread(), one_blas_thread()
     with ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
+        before = [pool.submit(look).result() for pool in (a, b)]
         a.submit(first.__enter__).result()
         b.submit(second.__enter__).result()
         a.submit(first.__exit__, None, None, None).result()
         assert b.submit(look).result() == {1}
         b.submit(second.__exit__, None, None, None).result()
-        return [pool.submit(look).result() for pool in (a, b)]
+        return before, [pool.submit(look).result() for pool in (a, b)]
 
 
 def test_so_do_fits_that_overlap_on_a_pool_of_threads():
@@ -47,7 +48,9 @@ def test_so_do_fits_that_overlap_on_a_pool_of_threads():
     limits = threadpool_limits(2, "blas")
     OpenBLASController.clear_controlling_thread()  # as in a process that never set a limit
     with limits:
-        assert overlap(blas_threads) == [{2}, {2}]
+        before, after = overlap(blas_threads)
+    assert before == after
+    assert 2 in before[0]
 
 
 def test_a_limit_that_holds_for_one_thread_is_lifted_by_that_thread(monkeypatch):
@@ -59,4 +62,4 @@ def test_a_limit_that_holds_for_one_thread_is_lifted_by_that_thread(monkeypatch)
 
     found = SimpleNamespace(lib_controllers=[mkl := Mkl()])
     monkeypatch.setattr(ThreadpoolController, "select", lambda *_, **__: found)
-    assert overlap(lambda: {mkl.num_threads}) == [{4}, {4}]
+    assert overlap(lambda: {mkl.num_threads}) == ([{4}, {4}], [{4}, {4}])

@@ -189,3 +189,9 @@ def test_too_many_permutations_are_refused():
         mmd_test([0, 1], [0, 1], n_permutations=0)
     with pytest.raises(ValueError, match="Use fewer permutations"):
         mmd_test([0, 1], [0, 1], n_permutations=10**6, n_components=2048)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_sample_is_not_told_from_its_copy_in_fewer_bits(dtype):
+    prices = np.random.default_rng(0).choice([0.99] * 9 + [2.49], 300)
+    assert mmd_test(prices, prices.astype(dtype), random_state=0).pvalue > 0.5

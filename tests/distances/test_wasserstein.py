@@ -194,8 +194,8 @@ def test_bad_weights_and_directions_are_refused_by_name(change, message):
         ({"X": np.ones((2, 2), complex)}, "complex128"),
         ({"X": scipy.sparse.eye(2)}, r"X\.toarray"),
         (
-            {"X": pd.DataFrame({"u": [1], "v": [2]}), "Y": pd.DataFrame({"v": [1], "u": [2]})},
-            "different orders",
+            {"X": pd.DataFrame({"u": [1], "v": [2]}), "Y": pd.DataFrame({"v": [1], "w": [2]})},
+            "Y has no column 'u'",
         ),
     ],
 )

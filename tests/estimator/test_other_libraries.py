@@ -69,7 +69,9 @@ def test_one_column_cannot_stand_for_two_that_differ_in_case(table_model):
     with pytest.raises(ValueError, match="one column, 'x', for both 'x' and 'X'"):
         table_model.predict({"x": Y})
     with pytest.warns(UserWarning, match=r"Left out 'X' \(not in Table b\)"):
-        assert list(orthogon.drift_test(COLUMNS, {"x": Y}, n_permutations=9).columns) == ["x"]
+        result = orthogon.drift_test(COLUMNS, {"x": Y}, n_permutations=9)
+    assert list(result.columns) == ["X", "x"]
+    assert result.columns["X"] == 0 < result.columns["x"]
 
 
 def test_a_whole_number_past_any_float_is_named(table_model):

@@ -9,7 +9,9 @@ import sklearn.kernel_approximation
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_wine
 from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import orthogon
 from orthogon import (
@@ -61,7 +63,7 @@ def test_matches_ridge_on_the_explicit_features(features, y, weights):
 @pytest.mark.parametrize("names", [["no", "yes"], [3, 5, 8]])
 def test_classifier_matches_ridge_classifier(names):
     labels = np.array(names)[np.digitize(X[:, 0], [-0.1, 0.1][: len(names) - 1])]
-    model = RandomFeatureClassifier(features=SMALL).fit(X, labels, WEIGHTS)
+    model = RandomFeatureClassifier(features=SMALL, alpha=1).fit(X, labels, WEIGHTS)
     Z = model.features_.transform(X)
     oracle = RidgeClassifier().fit(Z, labels, WEIGHTS)
     assert_allclose(model.decision_function(X), oracle.decision_function(Z), atol=1e-10)
@@ -188,3 +190,48 @@ def test_single_precision_rows_keep_the_digits_and_range_of_the_targets(offset, 
     y = offset + scale * x[:, 0].astype(float)
     model = RandomFeatureRidge(features=RBFSampler(), alpha=1e-3, random_state=0).fit(x, y)
     assert_allclose(model.predict(x), y, rtol=0, atol=0.01 * scale)
+
+
+def test_the_default_penalty_suits_unscaled_columns():
+    wine, labels = load_wine(return_X_y=True)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    models = (
+        RandomFeatureClassifier(random_state=0),
+        RandomFeatureClassifier(alpha=1, random_state=0),
+    )
+    chosen, fixed = (1 - cross_val_score(model, wine, labels, cv=folds).mean() for model in models)
+    assert chosen < 0.06 < 0.25 < fixed
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("n_copies", [3, 10])
+def test_copies_of_rows_do_not_talk_the_penalty_down(form, n_copies):
+    rows = np.random.default_rng(0).normal(size=(150, 5))
+    y = rows[:, 0] + np.random.default_rng(1).normal(size=150)
+    features = RBFSampler(gamma=0.2, n_components=512, random_state=0)
+    once = RandomFeatureRidge(features=features).fit(rows, y)
+    repeated = RandomFeatureRidge(features=features).fit(rows[:75], y[:75])
+    repeated.partial_fit(form(np.tile(rows, (n_copies, 1))[75:]), np.tile(y, n_copies)[75:])
+    assert repeated.alpha_ == pytest.approx(n_copies * once.alpha_, rel=0.06)
+
+
+def test_a_few_rows_that_recur_are_learnt():
+    rows = np.tile([[0, 0], [1, 1], [0, 1], [1, 0]], (50, 1))
+    y = rows[:, 0] ^ rows[:, 1]
+    assert RandomFeatureRidge(random_state=0).fit(rows, y).score(rows, y) > 0.99
+
+
+@pytest.mark.parametrize("n_distinct", [100, 4000, 30_000, 90_000])
+def test_distinct_rows_are_counted_exactly_if_few_and_closely_if_many(n_distinct):
+    rows = np.arange(90_000)[:, None] % n_distinct
+    model = RandomFeatureRidge(features=RBFSampler(n_components=2)).fit(rows, rows[:, 0] % 7)
+    found = 90_000 - model._moments.distinct.n_copies
+    assert found == pytest.approx(n_distinct, rel=4 / 64 if n_distinct == 30_000 else 0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_few_rows_of_many_features_get_the_exact_solution(dtype):
+    model = RandomFeatureRidge(random_state=0).fit(X[:60].astype(dtype), Y[:60])
+    Z = model.features_.transform(X[:60])
+    oracle = Ridge(alpha=model.alpha_).fit(Z, Y[:60])
+    assert_allclose(model.coef_, oracle.coef_, atol=1e-8 if dtype is np.float64 else 1e-2)

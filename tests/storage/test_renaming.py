@@ -32,9 +32,9 @@ def test_a_tag_names_one_class():
 
 def test_a_file_passes_through_the_migrations_after_its_version(tmp_path, monkeypatch):
     kac = orthogon.Kac(4, random_state=0)
+    monkeypatch.setattr(_migrations, "MIGRATIONS", steps := [])
     orthogon.save(kac, tmp_path / "1.npz")
-    steps = [lambda old: old | {"object": "Haar"}]
-    monkeypatch.setattr(_migrations, "MIGRATIONS", steps)
+    steps.append(lambda old: old | {"object": "Haar"})
     orthogon.save(kac, tmp_path / "2.npz")
     steps.append(lambda old: old | {"object": {"Haar": "Butterfly", "Kac": "Haar"}[old["object"]]})
     first = orthogon.load(tmp_path / "1.npz")

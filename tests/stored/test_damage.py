@@ -20,7 +20,7 @@ import orthogon
 pytestmark = pytest.mark.any_isa
 
 FOLDER = Path(__file__).parent / "format_1"
-FILES = sorted(FOLDER.glob("*.npz"))
+FILES = sorted(FOLDER.parent.glob("format_*/*.npz"))
 VALUES = [None, True, "", "x", [], [2**26], [2**26] * 99, {"dict": {}}, {"array": "array_0"}]
 VALUES += [-1, 0, 1, 7, 2**26, 2**70, 0.5, 1e308, np.nan, {"class": "Haar"}]
 ARRAYS = [

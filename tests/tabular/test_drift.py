@@ -134,3 +134,46 @@ def test_very_many_categories_are_compared():
 def test_bad_input_names_the_cause(b, options, message):
     with pytest.raises(ValueError, match=message):
         drift_test(table(0), b, **options)
+
+
+PRICES = np.random.default_rng(0).choice([0.99, 2.49, 4.99, 9.99], 500)
+MOMENTS = np.datetime64("2024-01-01") + (1e9 * PRICES / 7).astype("m8[us]")
+
+
+@pytest.mark.parametrize(
+    ("values", "copy"),
+    [
+        (PRICES, PRICES.astype("f4")),
+        (PRICES, PRICES.astype("f2")),
+        (PRICES, PRICES.astype("f4").astype("f8")),
+        (PRICES, PRICES + 1e-15),
+        (np.full(500, 0.1), np.full(500, 0.1, "f4")),
+        (PRICES[:, None] * [1, 3], (PRICES[:, None] * [1, 3]).astype("f4")),
+        ((1e9 * PRICES).astype(int) + 1, (1e9 * PRICES + 1).astype("f4")),
+        (MOMENTS, MOMENTS.astype("M8[ms]")),
+        (MOMENTS, MOMENTS.astype("M8[s]")),
+    ],
+)
+def test_the_precision_of_storage_is_not_drift(values, copy):
+    for a, b in [(values, copy), (copy, values)]:
+        result = drift_test({"x": a, "other": PRICES}, {"x": b, "other": PRICES}, random_state=0)
+        assert min(result.pvalue, *result.columns.values()) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("values", "moved"),
+    [
+        (PRICES, (PRICES + 0.01).astype("f4")),
+        (np.full(500, 4000.0), np.full(500, 4001.0)),
+        (np.full(500, 1_700_000_000), np.full(500, 1_700_000_001)),
+        (1e9 + np.sin(np.arange(500)), 1e9 + 1 + np.sin(np.arange(500))),
+    ],
+)
+def test_a_small_change_that_storage_does_not_explain_is_drift(values, moved):
+    assert drift_test({"x": values}, {"x": moved}, random_state=0).columns == {"x": 0.001}
+
+
+def test_a_column_that_one_table_lacks_is_the_most_changed():
+    with pytest.warns(UserWarning, match="not in Table b"):
+        result = drift_test(table(0), table(0).drop(columns="income"), n_permutations=9)
+    assert (result.pvalue, next(iter(result.columns.items()))) == (0, ("income", 0))

@@ -224,7 +224,6 @@ def test_progress_is_shown_only_on_request(capsys):
 ODD = {
     "ten rows": (SMALL[:10], SMALL_Y[:10]),
     "constant columns": (SMALL[["noise", "city"]].assign(noise=1, city="x"), SMALL_Y),
-    "nothing but gaps": (SMALL[["blank"]], SMALL_Y),
     "one huge value": (SMALL.assign(noise=[1e30, *SMALL.noise[1:]]), SMALL_Y),
     "huge columns": (SMALL.assign(noise=SMALL.noise * 1e300, tiny=SMALL.noise * 1e-310), SMALL_Y),
     "a huge target": (SMALL, SMALL_Y * 1e300),
@@ -287,6 +286,11 @@ def test_numbers_can_be_named_as_categories():
         (TableRegressor(), ["a"] * 300, "use TableClassifier"),
         (TableClassifier(), ["a"] * 300, "got 1 class"),
         (TableClassifier(class_weight={"A": 2}), ["a", "b"] * 150, "but the classes are"),
+        (
+            TableClassifier(class_weight={"Late": 10, "prompt": 1}),
+            ["late", "prompt"] * 150,
+            "has 'Late', but the classes are 'late', 'prompt'",
+        ),
         (TableRegressor(time_limit=0), SMALL_Y, "time_limit must be"),
         (TableRegressor(method="best"), SMALL_Y, "method must be one of"),
         (TableRegressor(categorical=["town"]), SMALL_Y, "no column 'town'"),
@@ -302,3 +306,21 @@ def test_bad_input_names_the_cause(model, y, message):
 def test_a_coverage_that_cannot_be_kept_is_refused(regressor, coverage, message):
     with pytest.raises(ValueError, match=message):
         regressor.predict_interval(NEW, coverage)
+
+
+def test_a_fold_may_lack_a_class_if_every_other_has_a_weight():
+    model = TableClassifier(class_weight={"a": 3, "b": 1, "rare": 9}, random_state=0)
+    shares = model.fit({"x": [1] * 300}, ["a", "b"] * 150).predict_proba({"x": [1]})
+    assert shares[0, 0] == pytest.approx(0.75, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", [TableRegressor, TableClassifier])
+def test_a_table_with_no_usable_column_is_refused(kind):
+    table = SMALL[["blank"]].assign(name=[f"n{i}" for i in range(300)])
+    with pytest.raises(ValueError, match=r"no column of .* 'blank' .empty., 'name' .an identifier"):
+        kind().fit(table, np.arange(300) % 2)
+
+
+def test_a_column_that_is_left_out_has_no_importance_even_in_a_constant_model():
+    model = TableRegressor().fit(SMALL[["blank", "noise"]], np.ones(300))
+    assert model.feature_importances_.tolist() == [0, 1]

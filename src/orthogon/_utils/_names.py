@@ -1,7 +1,10 @@
 """Finding columns by name, as people type them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[int]:
@@ -25,7 +28,7 @@ def match_names(wanted: Sequence[str], names: Sequence[str], owner: str) -> list
     return found
 
 
-def abbreviate(names: Sequence[str], most: int = 20) -> str:
+def abbreviate(names: Sequence[object], most: int = 20) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(repr, names[:most])) + rest
 
@@ -37,3 +40,68 @@ def as_utf8(text: str) -> str:
 
 def fold_name(name: str) -> str:
     return " ".join(name.casefold().split())
+
+
+def column_keys(X: Any) -> list[Any] | None:
+    """The names of a frame's, a dict's or a structured array's columns, as any objects."""
+    if not has_names(X):
+        return None
+    if isinstance(X, np.ndarray):
+        return list(X.dtype.names or ())
+    if hasattr(type(X), "collect_schema"):  # a lazy frame warns when its columns are read
+        return list(X.collect_schema().names())
+    if isinstance(X, Mapping):
+        return list(X)
+    return list(X.column_names if hasattr(type(X), "column_names") else X.columns)
+
+
+def has_names(data: Any) -> bool:
+    """Whether it is a frame, a dict or a structured array."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is not None
+    is_dict = isinstance(data, Mapping) and not hasattr(data, "toarray")  # as one sparse format is
+    # Its class is asked, since a lazy frame warns, and xarray makes an attribute of any axis.
+    return is_dict or hasattr(type(data), "columns")
+
+
+def frame_names(X: Any) -> list[str] | None:
+    """The names of a frame's columns as text, in which 2022 and "2022" are the same."""
+    keys = column_keys(X) if hasattr(type(X), "columns") else None
+    return None if keys is None else [str(key) for key in keys]
+
+
+def select_columns(frame: Any, places: Sequence[int]) -> Any:
+    if hasattr(type(frame), "iloc"):  # pandas or Dask
+        return frame.iloc[:, list(places)]
+    keys = column_keys(frame) or []
+    return frame.select([keys[place] for place in places])
+
+
+def is_numbering(names: Sequence[str]) -> bool:
+    """Whether they are 0, 1, 2 and so on, as for an array or a table with no header."""
+    return all(name == str(place) for place, name in enumerate(names))
+
+
+def go_by_name(wanted: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether both sides have names. A mere numbering is none, unless it finds every column."""
+    return set(wanted) <= set(names) or not (is_numbering(wanted) or is_numbering(names))
+
+
+def places_by_name(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[int] | None:
+    """Where each wanted column is, or None if the columns are to be taken as they stand."""
+    if list(wanted) == list(names) or not go_by_name(wanted, names):
+        return None
+    return match_each(wanted, names, owner)
+
+
+def match_each(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[int]:
+    """As `match_names`, but one column cannot stand for two names, such as both x and X."""
+    places = match_names(wanted, names, owner)
+    first_names: dict[int, str] = {}
+    for name, place in zip(wanted, places, strict=True):
+        if (other := first_names.setdefault(place, name)) != name:
+            raise ValueError(
+                f"{owner} has one column, {names[place]!r}, for both {other!r} and {name!r}. "
+                "Give each a column of exactly its name."
+            )
+    return places

@@ -1,5 +1,6 @@
 """Threads for NumPy work, which releases the GIL."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-from orthogon._utils._locks import SharedSetting
+from orthogon._utils._locks import ProcessSetting, SharedSetting
 from orthogon._utils._runtime import get_num_threads
 
 _Task = TypeVar("_Task")
@@ -28,7 +29,7 @@ def thread_map(function: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> 
 def one_blas_thread() -> Iterator[None]:
     """NumPy and SciPy each have a BLAS, whose idle threads spin against the other's and ours."""
     import_module("scipy.linalg")  # whose BLAS can be limited only once it is loaded
-    with _limit_for_the_process(), _limit_blas(per_thread=True):
+    with _limit_for_the_process(), _this_thread.limit():
         yield
 
 
@@ -60,4 +61,10 @@ def _set_threads(library: Any, count: int) -> None:
     OpenBLASController.clear_controlling_thread()
 
 
-_limit_for_the_process = SharedSetting(partial(_limit_blas, per_thread=False))
+class _ThreadsOwn(threading.local):
+    def __init__(self) -> None:
+        self.limit = SharedSetting(partial(_limit_blas, per_thread=True))
+
+
+_this_thread = _ThreadsOwn()
+_limit_for_the_process = ProcessSetting(partial(_limit_blas, per_thread=False))

@@ -7,21 +7,32 @@ import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import check_reals
+from orthogon._utils._names import frame_names, places_by_name, select_columns
 from orthogon._utils._runtime import real_dtypes
 from orthogon.ensembles._directions import row_chunks
 
 
 def check_samples(X: ArrayLike, Y: ArrayLike, fewest: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
     """Both samples as real 2-D arrays of one width, not copied. See also `check_finite`."""
-    x_names, y_names = (list(getattr(sample, "columns", ())) for sample in (X, Y))
-    if x_names != y_names and set(x_names) == set(y_names):
-        raise ValueError("X and Y have the same columns in different orders. Pass Y[X.columns].")
+    Y = _in_order_of(X, Y)
     x, y = _as_rows("X", X, fewest), _as_rows("Y", Y, fewest)
     if x.shape[1] != y.shape[1]:
         raise ValueError(
             f"X and Y must have the same number of columns, got shapes {x.shape} and {y.shape}."
         )
     return x, y
+
+
+def _in_order_of(X: Any, Y: Any) -> Any:
+    """Two frames' columns are matched by name, unless no name has changed its place."""
+    wanted, names = frame_names(X), frame_names(Y)
+    if wanted is None or names is None or len(wanted) != len(names):
+        return Y
+    shared = set(wanted) & set(names)
+    if not any(one != other and one in shared for one, other in zip(wanted, names, strict=True)):
+        return Y
+    places = places_by_name(wanted, names, "Y")
+    return Y if places is None else select_columns(Y, places)
 
 
 def _as_rows(name: str, sample: Any, fewest: int) -> NDArray[Any]:
@@ -48,6 +59,23 @@ def check_finite(X: NDArray[Any], Y: NDArray[Any]) -> None:
                     f"{name}[{row}, {column}] is {rows[row, column]}, and distances take no NaN or "
                     "infinity. Drop or fill in such rows."
                 )
+
+
+def at_coarser_precision(X: NDArray[Any], Y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Round the finer floats as the others were, or a test would tell a sample from its copy."""
+    if not X.dtype.kind == Y.dtype.kind == "f":
+        return X, Y
+    coarser = min(X.dtype, Y.dtype, key=lambda dtype: dtype.itemsize)
+    return rounded_to(coarser, X), rounded_to(coarser, Y)
+
+
+def rounded_to(dtype: np.dtype[Any], values: NDArray[Any]) -> NDArray[Any]:
+    """In their own dtype. What is too large for the other stays as it is."""
+    if values.itemsize <= dtype.itemsize:
+        return values
+    with np.errstate(over="ignore"):
+        rounded = values.astype(dtype)
+    return np.where(np.isfinite(rounded), rounded, values)
 
 
 def working_dtype(X: NDArray[Any], Y: NDArray[Any]) -> np.dtype[Any]:

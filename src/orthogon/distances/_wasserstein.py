@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count, check_exponent, check_reals
+from orthogon._utils._dask_rows import check_same_order
 from orthogon._utils._random import Seed, make_stream
 from orthogon._utils._runtime import PRECISIONS
 from orthogon._utils._threads import thread_map
@@ -104,6 +105,8 @@ def sliced_wasserstein(
     >>> round(sliced_wasserstein([3, 0], [0], [0.25, 0.75]), 9)
     1.5
     """
+    check_same_order(X, a=a)
+    check_same_order(Y, b=b)
     x, y = check_samples(X, Y)
     p = check_exponent(p)
     weights = check_weights("a", a, len(x)), check_weights("b", b, len(y))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import MAX_DIM, check_count
+from orthogon._utils._names import frame_names, places_by_name, select_columns
 from orthogon._utils._runtime import apply_cpu_quota
 from orthogon.storage._storable import Storable
 
@@ -22,7 +23,20 @@ class BareEstimator(Storable):
 
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
+    # The columns' names as text, where scikit-learn's convention gives no `feature_names_in_`.
+    _labels: list[str] | None = None
     _fitted = False
+
+    def _column_names(self) -> list[str] | None:
+        """Those that `fit` saw, if it saw any."""
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else self._labels
+
+    def _in_fitted_order(self, X: Any, owner: str = "X") -> Any:
+        """A frame with the columns that `fit` saw, found by name. Other input is as it came."""
+        if (names := frame_names(X)) is None or (wanted := self._column_names()) is None:
+            return X
+        places = places_by_name(wanted, names, owner)
+        return X if places is None else select_columns(X, places)
 
     def _fitted_state(self) -> dict[str, Any]:
         """What `fit` learnt or drew, in the form of `Storable._state`."""
@@ -46,6 +60,7 @@ class BareEstimator(Storable):
             "parameters": parameters,
             "n_features_in": self.n_features_in_,
             "feature_names_in": None if names is None else names.tolist(),
+            "labels": self._labels,
             "output": getattr(self, "_sklearn_output_config", {}).get("transform"),
             "fitted": self._fitted_state(),
         }
@@ -61,10 +76,15 @@ class BareEstimator(Storable):
         if "fitted" not in state:
             return estimator
         estimator.n_features_in_ = check_count("n_features_in", state["n_features_in"], MAX_DIM)
-        if (names := state["feature_names_in"]) is not None:
-            if len(names) != estimator.n_features_in_ or {*map(type, names)} != {str}:
+        for names in (state["feature_names_in"], state["labels"]):
+            if names is not None and list(map(type, names)) != [str] * len(names):
+                raise ValueError("a feature's name is not text")
+            if names is not None and len(names) != estimator.n_features_in_:
                 raise ValueError("the feature names do not match the features")
-            estimator.feature_names_in_ = np.array(names, dtype=object)
+        if state["feature_names_in"] is not None:
+            estimator.feature_names_in_ = np.array(state["feature_names_in"], dtype=object)
+        if state["labels"] is not None:
+            estimator._labels = list(state["labels"])
         if state["output"] is not None:
             if not isinstance(state["output"], str):
                 raise ValueError("the kind of output is not a name")

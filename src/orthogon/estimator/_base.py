@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from orthogon._utils._dask_rows import is_dask
+from orthogon._utils._names import column_keys, frame_names, go_by_name
 from orthogon.estimator._bare import BareEstimator
-from orthogon.estimator._dask import as_row_blocks, is_dask
+from orthogon.estimator._dask import as_row_blocks
 
 # Up to here a mask of the finite values costs less than scikit-learn's checks.
 _FEW_VALUES = 2**17
@@ -31,8 +33,11 @@ class Estimator(BareEstimator, BaseEstimator):  # type: ignore[misc]
         if _is_plain(X) and X.size <= _FEW_VALUES and np.isfinite(X).all():
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
+            self._labels = None
             return X
-        return self._validate(X, finite=finite, reset=True)
+        rows = self._validate(X, finite=finite, reset=True)
+        self._labels = None if hasattr(self, "feature_names_in_") else frame_names(X)
+        return rows
 
     def _check_rows(self, X: Any) -> Any:
         """Later input, in the same forms. Its values are left for the core to check."""
@@ -44,7 +49,17 @@ class Estimator(BareEstimator, BaseEstimator):  # type: ignore[misc]
         ):
             return X
         check_is_fitted(self)
+        if self._needs_own_matching(X):
+            X = self._in_fitted_order(X)
+            return as_row_blocks(X) if is_dask(X) else check_array(X, ensure_all_finite=False)
         return self._validate(X, finite=False, reset=False)
+
+    def _needs_own_matching(self, X: Any) -> bool:
+        """scikit-learn compares the names of two frames only if all are strings."""
+        names, wanted = frame_names(X), self._column_names()
+        if names is None or wanted is None or not go_by_name(wanted, names):
+            return False
+        return self._labels is not None or column_keys(X) != names
 
     def _validate(self, X: Any, *, finite: bool, reset: bool) -> Any:
         if not is_dask(X):

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from orthogon._utils._dask_rows import DaskRows, is_dask, is_dask_frame
+
 
 class RowMap(Protocol):
     """A function of rows that never changes, so that a lazy result can hold it."""
@@ -16,29 +18,29 @@ class RowMap(Protocol):
     def __call__(self, X: Any) -> NDArray[Any]: ...
 
 
-def is_dask(X: object) -> bool:
-    """xarray's arrays have `__dask_graph__` too, whatever they hold, but not Dask's methods."""
-    return hasattr(X, "__dask_graph__") and hasattr(X, "to_delayed")
+def as_numbers(X: Any) -> Any:
+    """A frame in one floating dtype. Left to Dask, booleans beside numbers would be objects."""
+    if not is_dask_frame(X):
+        return X
+    if X.ndim == 1:
+        plain = isinstance(X.dtype, np.dtype)
+        return X if plain else X.astype(getattr(X.dtype, "numpy_dtype", object))
+    dtypes = {np.dtype(getattr(t, "numpy_dtype", t if t.kind in "biuf" else "O")) for t in X.dtypes}
+    if (dtype := np.result_type(*dtypes)).kind not in "biuf":
+        raise TypeError(f"X must hold only real numbers, got {dict(X.dtypes)}. Encode the rest.")
+    return X.astype(dtype if dtype.kind == "f" else np.float64)
 
 
 def as_row_blocks(X: Any) -> Any:
     """An array whose blocks are whole rows. Their number may be unknown."""
-    if hasattr(X, "to_dask_array"):
-        if X.ndim == 2:
-            # Left to Dask, a mix of booleans and numbers would become objects.
-            dtypes = {
-                np.dtype(getattr(t, "numpy_dtype", t if t.kind in "biuf" else "O"))
-                for t in X.dtypes
-            }
-            if (dtype := np.result_type(*dtypes)).kind not in "biuf":
-                raise TypeError(
-                    f"X must hold only real numbers, got {dict(X.dtypes)}. Encode the rest."
-                )
-            X = X.astype(dtype if dtype.kind == "f" else np.float64)
-        elif not isinstance(X.dtype, np.dtype):
-            X = X.astype(getattr(X.dtype, "numpy_dtype", object))
-        X = X.to_dask_array()
+    if is_dask_frame(X):
+        X = as_numbers(X).to_dask_array()
     return X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X
+
+
+def as_array(rows: Any) -> Any:
+    """The rows of a block of `as_numbers`."""
+    return rows.to_numpy() if hasattr(rows, "columns") else rows
 
 
 def with_known_rows(X: Any) -> Any:
@@ -46,31 +48,25 @@ def with_known_rows(X: Any) -> Any:
     return X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
 
 
-def aligned(name: str, values: Any, X: Any) -> Any:
-    """`values`, in memory or not, in blocks that match those of X, whose rows are known."""
-    import dask.array
-
-    lazy = is_dask(values)
-    values = with_known_rows(as_row_blocks(values)) if lazy else np.asarray(values)
-    if values.shape[:1] != X.shape[:1]:
-        raise ValueError(
-            f"{name} must have a row for each of {X.shape[0]}, got shape {values.shape}."
-        )
-    chunks = (X.chunks[0], *values.shape[1:])
-    return values.rechunk(chunks) if lazy else dask.array.from_array(values, chunks)
-
-
 def take_rows(X: Any, weights: Any, most: int) -> tuple[int, Any, NDArray[Any] | None]:
-    """The number of rows, and up to `most` evenly spaced ones with their weights, in memory."""
+    """The number of rows, and up to `most` evenly spaced ones with their weights, in memory.
+
+    `DaskRows` bring their own weights.
+    """
     if is_dask(X):
-        X = with_known_rows(X)
-    n_rows = X.shape[0]
+        X = DaskRows(X)
+    n_rows = X.n_rows if isinstance(X, DaskRows) else X.shape[0]
     if n_rows == 0:
-        raise ValueError(f"X must have at least one row, got shape {X.shape}.")
-    rows = np.linspace(0, n_rows - 1, most).astype(int) if n_rows > most else slice(None)
-    sample = X[rows]
-    weights = None if weights is None else np.asarray(weights[rows], np.float64)
-    return n_rows, sample.compute() if is_dask(X) else sample, weights
+        raise ValueError("X must have at least one row, got none.")
+    places = np.linspace(0, n_rows - 1, most).astype(int) if n_rows > most else np.arange(n_rows)
+    if isinstance(X, DaskRows):
+        block = X.take(places)
+        rows, weights = as_array(block.rows), block.values.get("sample_weight")
+    elif n_rows > most:
+        rows, weights = X[places], None if weights is None else weights[places]
+    else:
+        rows = X
+    return n_rows, rows, None if weights is None else np.asarray(weights, np.float64)
 
 
 def apply_to_rows(row_map: RowMap, X: Any) -> Any:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from orthogon._utils._checks import check_finite_rows
+from orthogon._utils._dask_rows import DaskRows
 from orthogon._utils._locks import cached_property
 from orthogon._utils._runtime import real_dtypes
 from orthogon.estimator._dask import take_rows
@@ -22,8 +23,14 @@ class Sample:
     when `n_rows`, `rows` or `weights` is, so a draw that needs only the width computes nothing.
     """
 
-    def __init__(self, X: Any, weights: Any = None, *, streamed: bool = False) -> None:
-        self._X, self._weights, self._streamed = X, weights, streamed
+    def __init__(
+        self, X: Any, weights: Any = None, *, streamed: bool = False, joined: DaskRows | None = None
+    ) -> None:
+        """The rows of a Dask array are read from `joined`, if it is given, with its weights."""
+        self._X = X
+        self._source = joined or X
+        self._weights = weights
+        self._streamed = streamed
         self.n_columns: int = X.shape[1]
         self.dtype = real_dtypes(X.dtype)[0]
 
@@ -49,6 +56,6 @@ class Sample:
     def _taken(self) -> tuple[int, Any, NDArray[Any] | None]:
         if not self._streamed:
             return self._X.shape[0], self._X, self._weights
-        taken = take_rows(self._X, self._weights, _MOST_STREAMED_ROWS)
+        taken = take_rows(self._source, self._weights, _MOST_STREAMED_ROWS)
         check_finite_rows(taken[1])
         return taken

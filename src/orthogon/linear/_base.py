@@ -1,6 +1,7 @@
 """What ridge regression and classification on random features share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -9,14 +10,16 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from orthogon._utils._checks import check_number, check_reals
+from orthogon._utils._dask_rows import DaskRows, check_same_order, is_dask
 from orthogon._utils._random import Seed
 from orthogon.estimator._base import Estimator
-from orthogon.estimator._dask import aligned, is_dask, map_rows, with_known_rows
+from orthogon.estimator._dask import as_numbers, map_rows
 from orthogon.estimator._sample import Sample
 from orthogon.features._rbf import RBFSampler
 from orthogon.features._sampler import Sampler, feature_map_of, fit_sampler
 from orthogon.linear._accumulate import (
     Encode,
+    Summing,
     accumulate,
     accumulate_blocks,
     check_weights,
@@ -24,7 +27,7 @@ from orthogon.linear._accumulate import (
 from orthogon.linear._memory import check_memory
 from orthogon.linear._moments import Floats, Moments
 from orthogon.linear._predict import Predictor
-from orthogon.linear._solve import RidgeSolver, Solution
+from orthogon.linear._solve import ALPHAS, RidgeSolver, Solution
 
 _Model = TypeVar("_Model", bound="RidgeOnFeatures")
 
@@ -38,7 +41,11 @@ class RidgeOnFeatures(Estimator):
     _solutions: list[Solution]
 
     def __init__(
-        self, *, features: Sampler | None = None, alpha: ArrayLike = 1.0, random_state: Seed = None
+        self,
+        *,
+        features: Sampler | None = None,
+        alpha: ArrayLike = ALPHAS,
+        random_state: Seed = None,
     ) -> None:
         self.features = features
         self.alpha = alpha
@@ -89,21 +96,25 @@ class RidgeOnFeatures(Estimator):
             raise ValueError(
                 "This model was saved without its sums, and cannot learn more. Call fit."
             )
-        X = self._check_first_rows(X, finite=False) if first else self._check_rows(X)
+        checked = self._check_first_rows(X, finite=False) if first else self._check_rows(X)
         if is_dask(X):
-            X = with_known_rows(X)
-            y = aligned("y", y if is_dask(y) else self._check_targets(y), X)
-        elif len(y := self._check_targets(y)) != X.shape[0]:
-            raise ValueError(f"y must have a row for each of {X.shape[0]}, got shape {y.shape}.")
-        if weights is not None and not (is_dask(X) and is_dask(weights)):  # else checked by block
-            weights = check_weights(weights, X.shape[0])
-        if weights is not None and is_dask(X):
-            weights = aligned("sample_weight", weights, X)
+            y = y if is_dask(y) else self._check_targets(y)
+            joined = _joined(X if first else self._in_fitted_order(X), y, weights)
+            sample = Sample(checked, streamed=True, joined=joined)
+            add_up = partial(accumulate_blocks, rows=joined)
+        else:
+            check_same_order(X, y=y, sample_weight=weights)
+            y = self._check_targets(y)
+            if len(y) != checked.shape[0]:
+                raise ValueError(
+                    f"y must have a row for each of {checked.shape[0]}, got shape {y.shape}."
+                )
+            weights = None if weights is None else check_weights(weights, len(y))
+            sample = Sample(checked, weights, streamed=True)
+            add_up = partial(accumulate, X=checked, y=y, weights=weights)
         encode, n_targets = self._encoder(y, classes, first)
-        features = self._fit_features(X, weights, n_targets) if first else self.features_
-
-        add_up = accumulate_blocks if is_dask(X) else accumulate
-        moments = add_up(feature_map_of(features), encode, n_targets, X, y, weights)
+        features = self._fit_features(sample, n_targets) if first else self.features_
+        moments = add_up(Summing(feature_map_of(features), encode, n_targets, len(alphas) > 1))
         if first and moments.n_rows == 0:
             raise ValueError("Every sample_weight is zero. At least one must be non-zero.")
         if not first and self._moments is not None:
@@ -113,7 +124,7 @@ class RidgeOnFeatures(Estimator):
         self._fitted = True
         return self
 
-    def _fit_features(self, X: Any, weights: Any, n_targets: int) -> Sampler:
+    def _fit_features(self, sample: Sample, n_targets: int) -> Sampler:
         if self.features is not None and not isinstance(self.features, Sampler):
             raise TypeError(
                 f"features must be one of orthogon's samplers, such as orthogon.RBFSampler(), "
@@ -124,7 +135,7 @@ class RidgeOnFeatures(Estimator):
             features.random_state = self.random_state
         if isinstance(features.n_components, int | np.integer):  # before it draws directions
             check_memory(max(int(features.n_components), 0), n_targets)
-        fit_sampler(features, Sample(X, weights, streamed=True))
+        fit_sampler(features, sample)
         check_memory(feature_map_of(features).n_outputs, n_targets)
         return features
 
@@ -159,6 +170,13 @@ class RidgeOnFeatures(Estimator):
         """Whether float32 scores would lose the differences between the targets."""
         return False
 
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Self:
+        model = super()._restore(state)
+        if isinstance(model.alpha, list) and model.alpha == list(ALPHAS):  # JSON has no tuples
+            model.alpha = ALPHAS
+        return model
+
     def _fitted_state(self) -> dict[str, Any]:
         return {"features": self.features_, "moments": self._moments, **self._solution()._asdict()}
 
@@ -184,6 +202,13 @@ def from_solution(model: _Model, features: Sampler, solution: Solution, **target
     model._restore_fitted({"features": features, "moments": None, **solution._asdict(), **targets})
     model._fitted = True
     return model
+
+
+def _joined(X: Any, y: Any, weights: Any) -> DaskRows:
+    if weights is not None and not is_dask(weights):  # lazy ones are checked block by block
+        n_rows = len(weights) if np.ndim(weights) else DaskRows(X).n_rows
+        weights = check_weights(weights, n_rows)
+    return DaskRows(as_numbers(X), y=as_numbers(y), sample_weight=weights)
 
 
 def _default_features() -> RBFSampler:

@@ -5,11 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
 
-from orthogon.estimator._dask import is_dask
+from orthogon._utils._dask_rows import is_dask
+from orthogon.estimator._dask import as_row_blocks
+from orthogon.estimator._scoring import Classifier
 from orthogon.linear._accumulate import Encode
 from orthogon.linear._base import RidgeOnFeatures
 from orthogon.linear._targets import (
@@ -21,7 +22,7 @@ from orthogon.linear._targets import (
 )
 
 
-class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore[misc]
+class RandomFeatureClassifier(Classifier, RidgeOnFeatures):
     """A ridge classifier on random features, fitted in one pass that never holds them all.
 
     As in scikit-learn's ``RidgeClassifier``, each class is regressed on targets of 1 and −1.
@@ -32,8 +33,9 @@ class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore
         Any of orthogon's. None is ``RBFSampler(gamma="scale", n_components=2048)``. A rule for its
         bandwidth is settled on up to 10,000 evenly spaced rows of what `fit`, or the first
         `partial_fit`, is given.
-    alpha : float or list of float, default=1.0
-        The penalty. From a list, generalised cross-validation chooses one for all targets.
+    alpha : float or list of float, default=(1e-4, 3.16e-4, ..., 316, 1000)
+        The penalty. From a list, generalised cross-validation chooses one for all targets. The
+        default has two values to a decade.
     random_state : int, Generator, RandomState or None, default=None
         Seeds `features`, unless that has a seed of its own.
 
@@ -177,6 +179,7 @@ class RandomFeatureClassifier(ClassifierMixin, RidgeOnFeatures):  # type: ignore
         if classes is None and first:
             classes = y
             if is_dask(y):
+                y = as_row_blocks(y)
                 distinct = y.map_blocks(
                     np.unique, chunks=((np.nan,) * y.npartitions,), meta=y._meta
                 )

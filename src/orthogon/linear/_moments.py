@@ -8,10 +8,17 @@ import scipy
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_count, check_number, check_reals
+from orthogon._utils._hashing import hash_rows
+from orthogon.linear._distinct import DistinctRows
 from orthogon.storage._storable import Storable
 
 Floats = NDArray[np.float64]
 Piece = tuple[slice, NDArray[Any]]  # which rows, and their features
+
+_FEWEST_HASHES = 4096
+
+# A whole hash of a single number could be inverted. These 40 bits still tell rows apart.
+_KEPT_BITS = np.uint64(2**64 - 2**24)
 
 
 class Moments(Storable):
@@ -23,7 +30,9 @@ class Moments(Storable):
     """
 
     _tag = "Moments"
-    _fields = ("n_rows", "weight", "z_mean", "y_mean", "zz", "zy", "yy", "rounding")
+    _fields = ("n_rows", "weight", "z_mean", "y_mean", "zz", "zy", "yy", "rounding", "distinct")
+
+    distinct: DistinctRows | None = None  # of those rows that were added while α was to be chosen
 
     def __init__(self, n_features: int, n_targets: int) -> None:
         self.n_rows = 0
@@ -69,8 +78,18 @@ class Moments(Storable):
         self.yy += (w[:, None] * Y**2).sum(axis=0)
         self._move_means(len(Y), weight, pivot + offset, y_mean, float(np.finfo(sums.dtype).eps))
 
+    def count_copies(self, X: Any, Y: Floats) -> None:
+        """Note which different rows, with their targets, a chunk that was added has."""
+        hashes = hash_rows(X) + hash_rows(Y, first_column=X.shape[1])
+        hashes &= _KEPT_BITS
+        # Only where the features could fit every different row must the count be exact.
+        size = max(2 * len(self.zz), _FEWEST_HASHES)
+        self.distinct = DistinctRows(size, len(hashes), hashes).joined(self.distinct)
+
     @np.errstate(over="ignore", invalid="ignore")  # which `check_finite` reports
     def merge(self, other: "Moments") -> None:
+        if other.distinct:
+            self.distinct = other.distinct.joined(self.distinct)
         if other.n_rows:
             self.zz += other.zz
             self.zy += other.zy
@@ -112,6 +131,9 @@ class Moments(Storable):
         moments.n_rows = check_count("n_rows", state["n_rows"], 2**63)
         moments.weight = check_number("weight", state["weight"], positive=True)
         moments.rounding = check_number("rounding", state["rounding"])
+        moments.distinct = state["distinct"]
+        if not isinstance(moments.distinct, DistinctRows | None):
+            raise ValueError("the count of distinct rows is not one")
         return moments
 
     def __setstate__(self, state: dict[str, Any]) -> None:

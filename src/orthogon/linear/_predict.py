@@ -35,7 +35,10 @@ class Predictor:
             unit = np.ldexp(1.0, np.frexp(np.abs(coef).max(axis=0))[1] - 1)
             coef = coef / unit
         coef = coef.astype(real_dtypes(X.dtype)[0], copy=False)
-        scores = np.empty((X.shape[0], coef.shape[1]), self.score_dtype(X.dtype))
-        for rows, Z in feature_pieces(self.features, X):
-            scores[rows] = Z @ coef * unit + intercept
-        return self.finish(scores)
+        dtype = self.score_dtype(X.dtype)
+        # A piece is finished at once, since its labels take far less room than its scores.
+        empty = self.finish(np.empty((0, coef.shape[1]), dtype))
+        results = np.empty((X.shape[0], *empty.shape[1:]), empty.dtype)
+        for rows, Z in feature_pieces(self.features, X, coef.shape[1]):
+            results[rows] = self.finish((Z @ coef * unit + intercept).astype(dtype, copy=False))
+        return results

@@ -4,9 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from orthogon.estimator._scoring import Regressor
 from orthogon.linear._accumulate import Encode
 from orthogon.linear._base import RidgeOnFeatures
 from orthogon.linear._moments import Floats
@@ -15,7 +16,7 @@ from orthogon.linear._moments import Floats
 _MOST_OFFSET = 2048
 
 
-class RandomFeatureRidge(MultiOutputMixin, RegressorMixin, RidgeOnFeatures):  # type: ignore[misc]
+class RandomFeatureRidge(MultiOutputMixin, Regressor, RidgeOnFeatures):  # type: ignore[misc]
     """Ridge regression on random features, fitted in one pass that never holds them all.
 
     Parameters
@@ -24,8 +25,9 @@ class RandomFeatureRidge(MultiOutputMixin, RegressorMixin, RidgeOnFeatures):  # 
         Any of orthogon's. None is ``RBFSampler(gamma="scale", n_components=2048)``. A rule for its
         bandwidth is settled on up to 10,000 evenly spaced rows of what `fit`, or the first
         `partial_fit`, is given.
-    alpha : float or list of float, default=1.0
-        The penalty. From a list, generalised cross-validation chooses one for all targets.
+    alpha : float or list of float, default=(1e-4, 3.16e-4, ..., 316, 1000)
+        The penalty. From a list, generalised cross-validation chooses one for all targets. The
+        default has two values to a decade.
     random_state : int, Generator, RandomState or None, default=None
         Seeds `features`, unless that has a seed of its own.
 

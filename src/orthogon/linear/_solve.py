@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,18 @@ import scipy.linalg
 
 from orthogon._utils._locks import cached_property
 from orthogon.linear._moments import Floats, Moments
+
+# Two penalties to a decade. The features of a row have a squared length of about 1.
+ALPHAS = (
+    *(1e-4, 3.16e-4, 1e-3, 3.16e-3, 0.01, 0.0316, 0.1, 0.316),
+    *(1.0, 3.16, 10.0, 31.6, 100.0, 316.0, 1000.0),
+)
+
+# Up to so many different rows, if each comes so many times on average, are all there are.
+_FEW_ROWS, _MANY_TIMES = 32, 4
+
+# Directions beyond the rows' rank, whose eigenvalues show the rounding error.
+_SPARE_DIRECTIONS = 32
 
 
 class Solution(NamedTuple):
@@ -66,12 +79,27 @@ class RidgeSolver:
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:
         self._cholesky.clear()
-        values, vectors = scipy.linalg.eigh(self._moments.zz, lower=False, driver="evd")
+        values, vectors = _eigenpairs(self._moments)
         # Exact eigenvalues are never negative, so the lowest shows how wrong any may be. Those that
         # cannot be told from zero are dropped, or a small α would fit the rounding error.
-        noise = max(-2 * values[0], len(values) * np.finfo(float).eps * values[-1])
+        noise = max(-2 * values[0], len(vectors) * np.finfo(float).eps * values[-1])
         first = np.searchsorted(values, noise, side="right")
         return values[first:], vectors[:, first:]
+
+
+def _eigenpairs(moments: Moments) -> tuple[Floats, Floats]:
+    """In rising order. Few rows span few directions, and the eigenvalues of the rest are zero."""
+    zz, rank = moments.zz, moments.n_rows + _SPARE_DIRECTIONS
+    if 2 * rank > len(zz):
+        values, vectors = scipy.linalg.eigh(zz, lower=False, driver="evd")
+        return values, vectors
+    # The image of random directions is that span (Halko, Martinsson and Tropp, 2011).
+    multiply = partial(scipy.linalg.blas.dsymm, 1, zz)
+    probes = np.random.RandomState(0).standard_normal((rank, len(zz))).T
+    basis = scipy.linalg.qr(multiply(probes), mode="economic")[0]
+    projected = scipy.linalg.blas.dgemm(1, basis, multiply(basis), trans_a=True)
+    values, vectors = scipy.linalg.eigh(projected, driver="evd")
+    return values, scipy.linalg.blas.dgemm(1, basis, vectors)
 
 
 def _cholesky(moments: Moments, alpha: float) -> Floats | None:
@@ -90,5 +118,15 @@ def _gcv(moments: Moments, values: Floats, along: Floats, alpha: float) -> float
     total = moments.yy.sum()
     # A residual near the rounding error of that difference is no evidence of a good fit.
     residual = max(total - explained, 0) + 10 * moments.rounding * total
-    freedom = moments.n_rows - 1 - (values / (values + alpha)).sum()
+    freedom = _count_evidence(moments) - 1 - (values / (values + alpha)).sum()
     return float(residual / freedom**2) if freedom > 0 else math.inf
+
+
+def _count_evidence(moments: Moments) -> int:
+    """A row's copies count once, or each would vouch for the others and α would fall to nothing.
+
+    A few rows that each come many times are another matter: new rows will be among them too.
+    """
+    n_distinct = moments.n_rows - (moments.distinct.n_copies if moments.distinct else 0)
+    recurring = n_distinct <= min(_FEW_ROWS, moments.n_rows / _MANY_TIMES)
+    return moments.n_rows if recurring else n_distinct

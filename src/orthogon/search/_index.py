@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_count, check_matrix_size
+from orthogon._utils._dask_rows import check_same_order, is_dask
 from orthogon._utils._locks import ProcessLock
-from orthogon.estimator._dask import apply_to_rows, is_dask
+from orthogon.search._adding import encode, encode_with_ids, is_empty, with_ids
 from orthogon.search._bare import BareQuantizer, check_codes, check_settings
 from orthogon.search._ids import LARGEST_ID, check_ids, check_new_ids
 from orthogon.search._ranking import check_originals, rank_codes, rank_exactly
 from orthogon.search._rows import Rows
-from orthogon.search._vectors import as_floats, chunks
+from orthogon.search._vectors import as_floats
 from orthogon.storage._storable import Storable
 
 if TYPE_CHECKING:
@@ -28,9 +29,6 @@ _WORST = float(np.finfo(np.float32).max)
 
 # The values of queries, and their candidates, that are held at a time.
 _BATCH_VALUES = 2**21
-
-# The chunks of rows, or the blocks of a Dask array, whose codes are held at a time.
-_CHUNKS_AT_ONCE = 16
 
 
 class _Contents(NamedTuple):
@@ -117,29 +115,32 @@ class VectorIndex(Storable):
         Parameters
         ----------
         X : {array-like, sparse matrix, Dask array or frame} of shape (n_vectors, n_features)
-            Finite rows. A memory map or a Dask array is read a part at a time.
+            Finite rows. A memory map or a Dask array is read a part at a time. If the first rows
+            came in a frame, the columns of a later one are matched by name, here and in `search`.
         ids : array-like of shape (n_vectors,) or None, default=None
             Distinct 64-bit integers other than −1, none of them in the index. By default they
             count up from 0, or from just above the largest id that was ever added.
         """
         with self._lock():
             quantizer, rows, next_id = self._contents
-            given = None if ids is None else check_new_ids(ids, rows, next_id)
-            if not quantizer._fitted and not _is_empty(X):
+            joined = is_dask(X) and is_dask(ids)
+            given = None
+            if ids is not None and not joined:
+                check_same_order(X, ids=ids)
+                given = check_new_ids(ids, rows, next_id)
+            if not quantizer._fitted and not is_empty(X):
                 quantizer = copy.copy(quantizer).fit(X)
-            count = 0
-            for codes in () if _is_empty(X) else _encode(quantizer, X):
-                first, count = count, count + len(codes)
-                if given is None and next_id + count > LARGEST_ID + 1:
-                    raise ValueError("No 64-bit ids are left above those in use. Pass `ids`.")
-                own = next_id + np.arange(first, count) if given is None else given[first:count]
-                rows = rows.extended(codes[: len(own)], own)
-            if given is None:
-                next_id += count
-            elif len(given) != count:
-                raise ValueError(f"Got {len(given):,} ids for {count:,} vectors. Give one each.")
+            if joined:
+                parts = encode_with_ids(quantizer, X, ids)
             else:
-                next_id = max(next_id, int(given.max(initial=-1)) + 1)
+                parts = with_ids(encode(quantizer, X), given, next_id)
+            before = rows
+            for codes, own in parts:
+                rows = rows.extended(codes, own)
+                next_id = max(next_id, int(own.max(initial=-1)) + 1)
+            if joined and rows.n_rows:
+                added = np.concatenate(rows.used_ids())[before.n_rows :]
+                check_new_ids(added, before, self._contents.next_id)
             if quantizer is not self._contents.quantizer and not self._given._fitted:
                 self._given.__dict__.update(vars(quantizer))
             self._contents = _Contents(quantizer, rows, next_id)
@@ -212,7 +213,11 @@ class VectorIndex(Storable):
         ids = np.full(scores.shape, -1, np.int64)
         if not quantizer._fitted:
             return scores, ids
-        originals = None if rerank is None else check_originals(rerank, quantizer.n_features_in_)
+        originals = None
+        if rerank is not None:
+            check_same_order(None, rerank=rerank)
+            ordered = quantizer._in_fitted_order(rerank, "rerank")
+            originals = check_originals(ordered, quantizer.n_features_in_)
         listed = max(min(listed, rows.n_rows), 1)
         step = 1 + _BATCH_VALUES // max(Q.shape[1], 4 * listed)
         for start in range(0, Q.shape[0], step):
@@ -264,23 +269,9 @@ class VectorIndex(Storable):
         self._source = Source(id_name, key, list(excluded))
 
 
-def _is_empty(X: Any) -> bool:
-    """scikit-learn refuses an array with no rows, which a stream's last batch may be."""
-    return not is_dask(X) and len(getattr(X, "shape", ())) == 2 and X.shape[0] == 0
-
-
-def _encode(quantizer: VectorQuantizer, X: Any) -> Iterator[NDArray[np.uint8]]:
-    X = quantizer._check_rows(X)
-    if is_dask(X):
-        codes = apply_to_rows(quantizer._codec, X)
-        starts = range(0, codes.numblocks[0], _CHUNKS_AT_ONCE)
-        return (codes.blocks[start : start + _CHUNKS_AT_ONCE].compute() for start in starts)
-    return (quantizer._codec(X[chunk]) for chunk in chunks(X.shape[0], X.shape[1], _CHUNKS_AT_ONCE))
-
-
 def _check_queries(quantizer: VectorQuantizer, Q: Any) -> Any:
-    if _is_empty(Q):
+    if is_empty(Q):
         return Q
     if quantizer._fitted:
-        return quantizer._check_rows(Q)
+        return quantizer._check_rows(quantizer._in_fitted_order(Q, "Q"))
     return copy.copy(quantizer)._check_first_rows(Q)

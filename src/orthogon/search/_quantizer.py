@@ -8,8 +8,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from orthogon._utils._checks import check_count
+from orthogon._utils._dask_rows import is_dask
 from orthogon.estimator._base import Estimator
-from orthogon.estimator._dask import apply_to_rows, as_row_blocks, is_dask, map_rows, take_rows
+from orthogon.estimator._dask import apply_to_rows, as_row_blocks, map_rows, take_rows
 from orthogon.search._bare import BareQuantizer, check_codes, check_settings, fit_sample
 from orthogon.search._fitting import MAX_WIDTH, sample_size
 from orthogon.search._vectors import as_floats, chunks, lengths

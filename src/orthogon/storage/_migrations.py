@@ -5,9 +5,25 @@ from typing import Any
 
 from orthogon.storage._manifest import NewerFormatError
 
+
+def _to_format_2(node: Any) -> Any:
+    """A fitted estimator gains `labels`, and a ridge model's sums gain a count of distinct rows."""
+    if isinstance(node, list):
+        return [_to_format_2(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: _to_format_2(item) for key, item in node.items()}
+    match node:
+        case {"object": "Moments", "state": {"dict": dict(state)}}:
+            state["distinct"] = None
+        case {"object": str(), "state": {"dict": {"fitted": _} as state}}:
+            state["labels"] = None
+    return node
+
+
 # Entry i rewrites a manifest of version i + 1 as one of version i + 2. It sees JSON alone, so it
 # keeps working whatever happens to the classes. A new tag needs no entry; a changed field does.
-MIGRATIONS: list[Callable[[Any], Any]] = []
+MIGRATIONS: list[Callable[[Any], Any]] = [_to_format_2]
 
 
 def format_version() -> int:

@@ -4,8 +4,11 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from orthogon.tables._columns import Column, Kind
+from orthogon.tables._levels import Levels
 from orthogon.tables._survey import Profile, refuse_problems, survey
 from orthogon.tables._table import Table
+
+_MOST_REASONS = 20
 
 
 class Choice(NamedTuple):
@@ -38,9 +41,11 @@ class Choice(NamedTuple):
         """Raise unless the columns can be read as they have been understood."""
         refuse_problems(self.profiles)
         if not self.used:
-            advice = self.table.remedies.no_columns
+            reasons = [f"{column.name!r} ({why})" for column, why in self.left_out.items()]
+            left_out = f"Left out: {', '.join(reasons[:_MOST_REASONS])}. " if reasons else ""
             raise ValueError(
-                f"{self.table.name} has no column of numbers or other data to use. {advice}".strip()
+                f"{self.table.name} has no column of numbers or other data to use. {left_out}"
+                + self.table.remedies.no_columns
             )
 
 
@@ -85,7 +90,7 @@ def choose_columns(
 
 
 def expect_columns(
-    table: Table, columns: Sequence[Column], categories: Collection[str], spare: Collection[Column]
+    table: Table, columns: Sequence[Column], categories: Sequence[Levels], spare: Collection[Column]
 ) -> Choice:
     """Survey columns whose kinds and `categories` a model has settled."""
     needed = {column.position for column in (*columns, *spare)}

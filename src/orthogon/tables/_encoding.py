@@ -1,7 +1,7 @@
 """From a table's named columns to the matrix that a kernel method takes."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,41 +12,15 @@ from orthogon._utils._locks import cached_property
 from orthogon._utils._warnings import warn_caller
 from orthogon.storage._storable import Storable
 from orthogon.tables._columns import LEVELS, Column, Kind, from_stored, to_stored
+from orthogon.tables._levels import Levels, checked_categories
 from orthogon.tables._reading import Chunk
 from orthogon.tables._table import Table
-from orthogon.tables._text import as_category, value_of
-
-
-class Levels:
-    """Finds a cell among a column's categories: as it is written, or else by its value."""
-
-    def __init__(self, categories: Sequence[str]) -> None:
-        self._places = {text: place for place, text in enumerate(categories)}
-        self._by_value: dict[Hashable, int] = {}
-        for text, place in self._places.items():
-            # Two categories of one value, such as 1.1 and 1.10, can be found only as written.
-            self._by_value[value_of(text)] = -1 if value_of(text) in self._by_value else place
-
-    def find(self, cells: NDArray[np.object_]) -> NDArray[np.intp]:
-        """The place of each cell, or −1."""
-        places = {text: self._find(text) for text in set(cells)}
-        return np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
-
-    def _find(self, text: str) -> int:
-        place = self._places.get(text, self._places.get(as_category(text)))
-        return self._by_value.get(value_of(text), -1) if place is None else place
 
 
 def find_columns(columns: Sequence[Column], table: Table) -> list[Column]:
     """The table's columns that have the names of a model's, to be read as the model's kinds."""
     found = table.find_each([column.name for column in columns])
     return [own._replace(position=c.position) for own, c in zip(columns, found, strict=True)]
-
-
-def check_categories(categories: Mapping[str, Sequence[str]]) -> None:
-    for name, texts in categories.items():
-        if len(set(texts)) < len(texts):
-            raise ValueError(f"Column {name!r} lists a category twice.")
 
 
 class Encoding(Storable):
@@ -56,11 +30,11 @@ class Encoding(Storable):
     The matrix has, in this order:
 
     1. each slot, less its shift and over its scale. A missing value is the slot's `fill`, and a
-       date is held within its row of `spans`: (slot, earliest, latest).
+       date, or a number that is not used, is held within its row of `spans`: (slot, least, most).
     2. the cosine and then the sine of each row of `cycles`: (slot, period in seconds).
     3. for each slot in `flagged`, 1 where it is missing.
     4. each column of `categories`, one-hot. "" stands for a missing cell, and a category that was
-       never seen is all zeros.
+       never seen is all zeros. A column that is not used has none.
     """
 
     _tag = "TableEncoding"
@@ -73,7 +47,7 @@ class Encoding(Storable):
         shifts: ArrayLike,
         scales: ArrayLike,
         fills: ArrayLike,
-        categories: dict[str, list[str]],
+        categories: Mapping[str, Sequence[Any]],
         spans: ArrayLike = (),
         cycles: ArrayLike = (),
         flagged: ArrayLike = (),
@@ -86,7 +60,7 @@ class Encoding(Storable):
         self.spans = check_reals("spans", np.reshape(spans, (-1, 3)), 2)
         self.cycles = check_reals("cycles", np.reshape(cycles, (-1, 2)), 2)
         self.flagged = check_reals("flagged", flagged, 1).astype(np.intp)
-        self.categories = {name: [str(v) for v in values] for name, values in categories.items()}
+        self.categories = checked_categories(categories)
         numeric = self.columns[: len(columns) - len(categories)]
         n_slots = sum(column.length for column in numeric)
         if {len(self.shifts), len(self.scales), len(self.fills)} != {n_slots}:
@@ -101,7 +75,6 @@ class Encoding(Storable):
         levelled = [column.name for column in self.columns if column.kind in LEVELS]
         if levelled != list(categories) or any(c.kind in (*LEVELS, Kind.EMPTY) for c in numeric):
             raise ValueError("The kinds of the columns do not match their encoding.")
-        check_categories(self.categories)
 
     @property
     def names(self) -> list[str]:
@@ -113,7 +86,7 @@ class Encoding(Storable):
         return numeric + sum(map(len, self.categories.values()))
 
     @cached_property
-    def _levels(self) -> list[Levels]:
+    def levels(self) -> list[Levels]:
         return [Levels(values) for values in self.categories.values()]
 
     def encode(self, chunk: Chunk, novelties: "Novelties | None" = None) -> NDArray[np.float32]:
@@ -121,12 +94,12 @@ class Encoding(Storable):
         X = np.zeros((len(chunk.rows), self.width), np.float32)
         first = self._encode_numbers(chunk.numbers[:, : len(self.shifts)], X, novelties)
         for (name, values), levels, cells in zip(
-            self.categories.items(), self._levels, chunk.texts, strict=False
+            self.categories.items(), self.levels, chunk.texts, strict=False
         ):
             places = levels.find(cells)
             X[places >= 0, first + places[places >= 0]] = 1
             first += len(values)
-            if novelties:
+            if novelties and values:
                 novelties.add_categories(name, cells, places < 0)
         return X
 
@@ -138,8 +111,9 @@ class Encoding(Storable):
         values = (
             np.where(missing, self.fills, numbers) if missing.any() or len(self.spans) else numbers
         )
-        for slot, earliest, latest in self.spans:
-            values[:, int(slot)] = values[:, int(slot)].clip(earliest, latest)
+        held = self.spans[:, 0].astype(int)
+        if len(held):
+            values[:, held] = values[:, held].clip(self.spans[:, 1], self.spans[:, 2])
         with np.errstate(over="ignore"):
             np.divide(values - self.shifts, self.scales, out=X[:, :n_slots], casting="same_kind")
         if np.isinf(X[:, :n_slots]).any():

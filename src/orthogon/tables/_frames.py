@@ -10,7 +10,8 @@ from narwhals.dependencies import get_pyarrow, is_pandas_dataframe
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import MAX_DIM, check_count
-from orthogon._utils._names import abbreviate
+from orthogon._utils._dask_rows import check_same_order
+from orthogon._utils._names import abbreviate, has_names
 from orthogon.tables._cells import Cells, Typed, from_array, from_objects
 from orthogon.tables._columns import Column, Kind
 from orthogon.tables._table import ArrayBatch, Batch, Table
@@ -122,15 +123,6 @@ def _named_columns(data: Any) -> list[tuple[str, Any, str]] | None:
     return named
 
 
-def has_names(data: Any) -> bool:
-    """Whether it is a frame, a dict or a structured array."""
-    if isinstance(data, np.ndarray):
-        return data.dtype.names is not None
-    is_dict = isinstance(data, Mapping) and not hasattr(data, "toarray")  # as one sparse format is
-    # Its class is asked, since a lazy frame warns, and xarray makes an attribute of any axis.
-    return is_dict or hasattr(type(data), "columns")
-
-
 def pandas_index(schema: Any) -> list[str]:
     """The fields of an Arrow schema that hold what was the index of a pandas frame."""
     stored = (schema.pandas_metadata or {}).get("index_columns", [])
@@ -170,6 +162,7 @@ def _as_series(values: Any, key: str, name: str) -> Any:
     if isinstance(values, str) or not hasattr(values, "__len__"):
         raise TypeError(f"{name} has {values!r} for column {key!r}. Give a list of cells.")
     if hasattr(values, "__dask_graph__"):  # as xarray's have too. A cell of either is an array.
+        check_same_order(None, **{f"column {key!r}": values})
         values = np.asarray(values)
     if isinstance(values, np.ndarray) and not isinstance(values, np.ma.MaskedArray):
         return values

@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from orthogon.tables._columns import LEVELS, Column, Kind
 from orthogon.tables._dates import DAY, WEEK, YEAR
 from orthogon.tables._encoding import Encoding
+from orthogon.tables._landmarks import COMMON_ROWS, between, bounds
+from orthogon.tables._levels import concealed
 from orthogon.tables._reading import Chunk
 from orthogon.tables._table import Table, either
 from orthogon.tables._tally import MOST_CATEGORIES, NumberStatistics
@@ -29,12 +33,15 @@ class EncodingLearner:
         self._statistics = NumberStatistics(len(self._slots))
         self._dates = [slot for slot, column in enumerate(self._slots) if column.kind is Kind.DATE]
         self._clocks = NumberStatistics(len(self._dates))
+        self._outermost = [np.empty(0) for _ in self._dates]  # the five at each end
         self._counts = [Counter[str]() for _ in self._levelled]
 
     def add(self, chunk: Chunk) -> None:
         self.n_rows += len(chunk.rows)
         self._statistics.add(chunk.numbers[:, : len(self._slots)])
         self._clocks.add(chunk.numbers[:, self._dates] % DAY)
+        for place, slot in enumerate(self._dates):
+            self._outermost[place] = _outermost(self._outermost[place], chunk.numbers[:, slot])
         for column, counts, cells in zip(self._levelled, self._counts, chunk.texts, strict=False):
             counts.update(cells)
             if len(counts) - ("" in counts) > MOST_CATEGORIES and not self._most_common:
@@ -73,6 +80,42 @@ class EncodingLearner:
             flagged=starts[found.count[starts] < self.n_rows],
         )
 
+    def storable_encoding(self, *, centre: bool, scale: bool) -> Encoding:
+        """As `encoding`, but with no rare text or number, and nothing of a column that is idle."""
+        plain, found = self.encoding(centre=centre, scale=scale), self._statistics
+        # A constant that is not centred, such as an intercept, does count in some kernels.
+        constant = ~(found.high > found.low) & (plain.shifts == plain.fills)
+        # The mean and deviation of a few values would give them away.
+        idle = constant | (found.count < COMMON_ROWS)
+        shifts, fills = (np.where(idle, 0, own) for own in (plain.shifts, plain.fills))
+        spans = [(slot, 0, 0) for slot in np.flatnonzero(idle).tolist()]
+        for slot, outermost in zip(self._dates, self._outermost, strict=True):
+            if not idle[slot]:
+                earliest, latest = bounds(outermost)
+                spans.append((slot, earliest, latest))
+                # The mean of evenly spaced dates is one of them.
+                shifts[slot] = fills[slot] = between(
+                    fills[slot], fills[slot] + plain.scales[slot] / 64
+                )
+        categories = {}
+        for column, counts in zip(self._levelled, self._counts, strict=True):
+            ranked = ranked_categories(counts, None)
+            stored = [concealed(text, ranked[text]) for text in sorted(ranked)]
+            categories[column.name] = stored if len(stored) > 1 else []
+        encoding = Encoding(
+            plain.columns,
+            shifts=shifts,
+            scales=np.where(idle, 1, plain.scales),
+            fills=fills,
+            categories=categories,
+            spans=spans,
+            cycles=plain.cycles,
+            flagged=plain.flagged,
+        )
+        if not encoding.width:
+            raise ValueError(f"No column of {self._table.name} varies. Give it one that does.")
+        return encoding
+
     def _cycles(self) -> list[tuple[int, float]]:
         """The time of day where it varies, and the week and the year where the dates cover one."""
         cycles = [
@@ -85,6 +128,11 @@ class EncodingLearner:
             cycles += [(slot, DAY)] if clock_varies else []
             cycles += [(slot, period) for period in (WEEK, YEAR) if spans[slot] >= period - DAY]
         return cycles
+
+
+def _outermost(known: NDArray[Any], more: NDArray[Any]) -> NDArray[Any]:
+    values = np.sort(np.hstack([known, more[~np.isnan(more)]]))
+    return np.delete(values, np.s_[COMMON_ROWS:-COMMON_ROWS])
 
 
 def ranked_categories(counts: Counter[str], most: int | None) -> dict[str, int]:

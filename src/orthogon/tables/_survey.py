@@ -1,7 +1,7 @@
 """A first pass over a table, which finds each column's kind and whatever a user should be told."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from orthogon.tables import _suspects as suspects
 from orthogon.tables._cells import Cells, Texts, Typed, as_texts
 from orthogon.tables._columns import Column, Kind
+from orthogon.tables._levels import Levels
 from orthogon.tables._numbers import MISSING_WORDS, parse_number
 from orthogon.tables._table import Batch, Table, either
 from orthogon.tables._tally import MOST_CATEGORIES, CellTally, NumberStatistics
@@ -31,7 +32,7 @@ class Profile:
     remarks: list[str] = field(default_factory=list)
 
 
-def survey(table: Table, columns: Sequence[Column], known: Collection[str] = ()) -> list[Profile]:
+def survey(table: Table, columns: Sequence[Column], known: Sequence[Levels] = ()) -> list[Profile]:
     """Profile these columns, keeping any kind that they have, and count the table's rows.
 
     A last row of totals is left out of the table from here on, unless its label is `known`.
@@ -97,10 +98,11 @@ class _Scan:
         self._last_batch = batch
         self.n_rows += batch.n_rows
 
-    def summary_row(self, known: Collection[str]) -> str:
+    def summary_row(self, known: Sequence[Levels]) -> str:
         """What shows the last row to summarise the others, if anything does."""
         word, count = self._last_label()
-        if self.n_rows > 2 and count <= 1 and suspects.is_summary_word(word) and word not in known:
+        lone_summary = self.n_rows > 2 and count <= 1 and suspects.is_summary_word(word)
+        if lone_summary and not any(word in levels for levels in known):
             return f"is labelled {word!r}"
         if self.n_rows > 5 and suspects.sums_the_rest(self._numbers, self._last):
             return "holds the sums of the rows above it"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon._utils._names import match_names
+from orthogon._utils._names import match_each, match_names
 from orthogon.tables._cells import Cells, Typed, from_array
 from orthogon.tables._columns import Column, Kind, Notation
 
@@ -79,7 +79,7 @@ class Remedies(NamedTuple):
     decimal: str = "convert the column to numbers"
     date_order: str = "convert the column to dates"
     task: str = "make the task {task}"
-    no_columns: str = ""
+    no_columns: str = "Give it columns whose values describe the rows."
 
 
 def either(*remedies: str) -> str:
@@ -130,14 +130,8 @@ class Table(ABC):
 
     def find_each(self, names: Sequence[str]) -> list[Column]:
         """As `find_all`, but one column cannot stand for two names, such as both x and X."""
-        found, first_names = self.find_all(names), dict[int, str]()
-        for name, column in zip(names, found, strict=True):
-            if (other := first_names.setdefault(column.position, name)) != name:
-                raise ValueError(
-                    f"{self.name} has one column, {column.name!r}, for both {other!r} and "
-                    f"{name!r}. Give each a column of exactly its name."
-                )
-        return found
+        found = match_each(names, [column.name for column in self.columns], self.name)
+        return [self.columns[position] for position in found]
 
     def stream(self, label: str, columns: Iterable[Column]) -> Iterable[Batch]:
         batches = self.batches(sorted({column.position for column in columns}), self.n_rows)

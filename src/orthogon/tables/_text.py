@@ -45,7 +45,10 @@ def as_category(text: str) -> str:
 
 
 def value_of(text: str) -> Hashable:
-    """Equal for two ways to store one value: "true" and "True", "007" and "7.0", "NA" and ""."""
+    """Equal for two ways to store one value: "true" and "True", "007" and "7.0", "NA" and "".
+
+    A model stores the hash of a rare category's value, so a change here needs a migration.
+    """
     if (lower := text.lower()) in NULL_WORDS:
         return None
     if lower in BOOLEANS:

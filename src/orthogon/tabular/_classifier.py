@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from orthogon._utils._checks import check_number
+from orthogon._utils._names import abbreviate
+from orthogon.estimator._scoring import Classifier
 from orthogon.tables._tally import MOST_CATEGORIES
 from orthogon.tabular._bare import BareClassifier
+from orthogon.tabular._dask_tables import ToTargets
 from orthogon.tabular._table_estimator import TableEstimator, ensemble_of
 from orthogon.tabular.boosting._ensemble import Ensemble
 from orthogon.tabular.boosting._rows import Encoded
 
 
-class TableClassifier(ClassifierMixin, TableEstimator, BareClassifier):  # type: ignore[misc]
+class TableClassifier(Classifier, TableEstimator, BareClassifier):
     """Predict a class, and its probability, from a raw table, with nothing to tune.
 
     It learns a metric on the columns, and then boosts blocks of orthogonal random features under
@@ -27,7 +29,7 @@ class TableClassifier(ClassifierMixin, TableEstimator, BareClassifier):  # type:
     ----------
     class_weight : dict, "balanced" or None, default=None
         A factor for the weights of each class's rows, by its label. "balanced" gives every class
-        the same total weight.
+        the same total weight. A key that is no class is refused, unless every class has its own.
     time_limit : float, default=None
         Seconds that `fit` may take. A seed then no longer fixes the model.
     categorical : list of str or int, default=None
@@ -52,7 +54,8 @@ class TableClassifier(ClassifierMixin, TableEstimator, BareClassifier):  # type:
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The names of those columns, if they were all strings. Later frames are matched by name.
+        The names of those columns, if they were all strings. Later frames are matched by name,
+        whether or not they were.
 
     See Also
     --------
@@ -123,6 +126,9 @@ class TableClassifier(ClassifierMixin, TableEstimator, BareClassifier):  # type:
         self.classes_ = classes
         return indices
 
+    def _to_targets(self) -> ToTargets:
+        return partial(_indices, self.classes_)
+
     def _class_weights(self, targets: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float64]:
         labels, given = self.classes_.tolist(), self.class_weight
         if isinstance(given, str) and given == "balanced":
@@ -130,14 +136,23 @@ class TableClassifier(ClassifierMixin, TableEstimator, BareClassifier):  # type:
             return np.asarray(np.divide(found.max(), found, np.ones(len(labels)), where=found > 0))
         if given is not None and not isinstance(given, Mapping):
             raise ValueError(f"class_weight must be a dict, 'balanced' or None, got {given!r}.")
-        # A fold may lack a rare class, so only a dict that is wholly wrong is refused.
-        if given and not any(label in given for label in labels):
-            raise ValueError(f"class_weight has {list(given)}, but the classes are {labels}.")
+        # A fold may lack a rare class, so a spare key is refused only if a class goes without one.
+        unknown = [key for key in given or () if key not in labels]
+        if unknown and not all(label in (given or ()) for label in labels):
+            raise ValueError(
+                f"class_weight has {abbreviate(unknown)}, but the classes are "
+                f"{abbreviate(labels)}. Correct it; or, if some classes may be absent, give "
+                "every class a weight."
+            )
         factors = [check_number("A class_weight", (given or {}).get(label, 1)) for label in labels]
         if not any(factors):
             raise ValueError("Every class_weight is zero. At least one must be non-zero.")
         return np.array(factors)
 
 
+def _indices(classes: NDArray[Any], y: NDArray[Any]) -> NDArray[np.intp]:
+    return classes.searchsorted(y)
+
+
 def _labels(ensemble: Ensemble, classes: NDArray[Any], encoded: Encoded) -> NDArray[Any]:
-    return np.asarray(classes[ensemble.predict(encoded).argmax(axis=1)])
+    return np.asarray(classes[ensemble.likeliest(encoded)])

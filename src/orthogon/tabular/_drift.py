@@ -21,6 +21,7 @@ from orthogon.tables._reading import Chunk, Reservoir, read
 from orthogon.tables._tally import MOST_CATEGORIES
 from orthogon.tabular._marginals import bin_categories, bin_numbers, scores
 from orthogon.tabular._pairing import pair_columns
+from orthogon.tabular._precision import at_one_precision
 
 MOST_ROWS = 100_000
 
@@ -51,7 +52,7 @@ def drift_test(
         matched by name. They may hold numbers, categories, booleans, dates, times or vectors, and
         any cell may be missing. Of a longer table, 100,000 random rows are used.
     n_permutations : int, default=999
-        The number of random splits of the pooled rows. No p-value is below 1 / (1 + this).
+        The number of random splits of the pooled rows. They give no p-value below 1 / (1 + this).
     random_state : int, Generator, RandomState or None, default=None
         Seeds the features and the permutations.
 
@@ -60,12 +61,14 @@ def drift_test(
     DriftResult
         It has ``statistic`` (MMD²) and ``pvalue`` for the joint test; and ``columns``, a dict from
         each column's name to its adjusted p-value, with the most changed column first. The columns
-        of an array are named "0", "1" and so on.
+        of an array are named "0", "1" and so on. If one table lacks a column of the other's, that
+        column's p-value and the joint one are 0.
 
     Warns
     -----
     UserWarning
-        If anything is left out: an identifier, a column that one table lacks, or a row of totals.
+        If the permutations leave anything out: an identifier, a column that one table lacks, or a
+        row of totals.
 
     See Also
     --------
@@ -90,14 +93,17 @@ def drift_test(
     tables = FrameTable(a, "Table a"), FrameTable(b, "Table b")
     if not any(table.named for table in tables):
         check_same_width(*(len(table.columns) for table in tables))
-    choices = pair_columns(*tables)
+    *choices, lacking = pair_columns(*tables)
     for choice in choices:
         choice.check()
         left_out = [f"{c.name!r} ({why})" for c, why in choice.left_out.items() if not c.aside]
         for note in choice.table.notes + [f"Left out {', '.join(left_out)}."] * bool(left_out):
             warnings.warn(f"{choice.table.name}: {note}", UserWarning, stacklevel=2)
     drift = measure_drift(*choices, n_permutations=n_permutations, random_state=random_state)
-    return DriftResult(drift.joint.statistic, drift.joint.pvalue, drift.pvalues)
+    # No permutation is needed to tell that a column is gone.
+    columns = dict.fromkeys(lacking, 0.0) | drift.pvalues
+    pvalue = 0.0 if lacking else drift.joint.pvalue
+    return DriftResult(drift.joint.statistic, pvalue, columns)
 
 
 def raises_alarm(joint_pvalue: float, least_column_pvalue: float, level: float) -> bool:
@@ -141,7 +147,7 @@ def measure_drift(
     method: Method = "auto",
 ) -> Drift:
     """The work of `drift_test` and of `orthogon test`, on columns that have been paired."""
-    samples = _sample(a, most_rows), _sample(b, most_rows)
+    samples = at_one_precision(a, b, _sample(a, most_rows), _sample(b, most_rows))
     # An encoding that is learnt from both tables alike leaves their rows exchangeable.
     learner = EncodingLearner(a.table, a.columns, most_common=MOST_CATEGORIES)
     for sample in samples:

@@ -28,7 +28,7 @@ def fit_features(
     for chunk in read(choice.table, choice.columns):
         learner.add(chunk)
         reservoir.add(chunk)
-    encoding = learner.encoding(centre=standardize, scale=standardize)
+    encoding = learner.storable_encoding(centre=standardize, scale=standardize)
     X = encoding.encode(reservoir.sample)
     return TableModel(encoding, _sampler(kernel, gamma, nu, X).set_params(**parameters).fit(X))
 

@@ -44,13 +44,11 @@ def fit_rows(
     stream = make_stream(model.random_state)
     fitted = fit_ensemble(choice.columns, sample, rest, class_weights, model.method, stream, budget)
     inputs = choice.inputs
-    used = dict(
-        zip((column.position for column in choice.columns), fitted.importances, strict=True)
-    )
+    # If no column moves the predictions, those in use share alike.
+    changes = fitted.importances if fitted.importances.any() else np.ones(len(choice.columns))
+    used = dict(zip((column.position for column in choice.columns), changes, strict=True))
     shares = np.array([used.get(column.position, 0.0) for column in inputs])
-    model.feature_importances_ = (
-        shares / shares.sum() if shares.any() else np.full(len(shares), 1 / len(shares))
-    )
+    model.feature_importances_ = shares / shares.sum()
     model._ensemble, model._target = fitted.ensemble, target
     model._names, model.n_features_in_ = [column.name for column in inputs], len(inputs)
     model.feature_names_in_ = np.array(model._names, object)

@@ -9,8 +9,10 @@ from orthogon.tables._survey import Profile, survey
 from orthogon.tables._table import Table, either
 
 
-def pair_columns(a: Table, b: Table, exclude: Sequence[str] = ()) -> tuple[Choice, Choice]:
-    """Choices of the same columns, in one order."""
+def pair_columns(
+    a: Table, b: Table, exclude: Sequence[str] = ()
+) -> tuple[Choice, Choice, dict[str, str]]:
+    """Choices of the same columns, in one order; and which table lacks each of the others."""
     names = [{fold_name(column.name) for column in table.columns} for table in (a, b)]
     a.find_all([name for name in exclude if fold_name(name) not in names[1]])
     first, second = (
@@ -26,10 +28,12 @@ def pair_columns(a: Table, b: Table, exclude: Sequence[str] = ()) -> tuple[Choic
     # Of two columns such as x and X, the other table may have only one.
     exact = {column.name for column in b.columns}
     claimed = {column.name for column in a.columns} & exact
+    lacking = _lacking(first, b, names[1]) | _lacking(second, a, names[0])
     inexact = [profile.column for profile in shared if profile.column.name not in exact]
     for own, found in zip(inexact, b.find_all([c.name for c in inexact]), strict=True):
         if found.name in claimed:
             first.left_out[own] = f"not in {b.name}"
+            lacking[own.name] = b.name
     shared = [profile for profile in shared if profile.column not in first.left_out]
     pairs, a_is_longer = [], (a.n_rows or 0) >= (b.n_rows or 0)
     for one, column in zip(shared, b.find_each([p.column.name for p in shared]), strict=True):
@@ -37,6 +41,8 @@ def pair_columns(a: Table, b: Table, exclude: Sequence[str] = ()) -> tuple[Choic
             first.left_out[one.column] = f"left out of {b.name}"
         elif reason := _no_data(*((one, other) if a_is_longer else (other, one))):
             first.left_out[one.column] = second.left_out[other.column] = reason
+            if (one.column.kind is Kind.EMPTY) != (other.column.kind is Kind.EMPTY):
+                lacking[one.column.name] = a.name if one.column.kind is Kind.EMPTY else b.name
         else:
             pairs.append(_reconciled(a, one, b, other))
     if not pairs:
@@ -47,7 +53,12 @@ def pair_columns(a: Table, b: Table, exclude: Sequence[str] = ()) -> tuple[Choic
             "count."
         )
     ones, others = map(list, zip(*pairs, strict=True))
-    return _narrowed(first, ones, names[1], b), _narrowed(second, others, names[0], a)
+    return _narrowed(first, ones, names[1], b), _narrowed(second, others, names[0], a), lacking
+
+
+def _lacking(choice: Choice, other: Table, theirs: set[str]) -> dict[str, str]:
+    filled = (column for column in choice.columns if column.kind is not Kind.EMPTY)
+    return {column.name: other.name for column in filled if fold_name(column.name) not in theirs}
 
 
 def _no_data(longer: Profile, shorter: Profile) -> str:

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import RegressorMixin
 
+from orthogon.estimator._scoring import Regressor
 from orthogon.tabular._bare import BareRegressor, check_coverage
+from orthogon.tabular._dask_tables import ToTargets
 from orthogon.tabular._table_estimator import TableEstimator, ensemble_of
 from orthogon.tabular.boosting._ensemble import Ensemble
 from orthogon.tabular.boosting._rows import Encoded
 
 
-class TableRegressor(RegressorMixin, TableEstimator, BareRegressor):  # type: ignore[misc]
+class TableRegressor(Regressor, TableEstimator, BareRegressor):
     """Predict a quantity from a raw table, with nothing to tune.
 
     It learns a metric on the columns, and then boosts blocks of orthogonal random features under
@@ -43,7 +44,8 @@ class TableRegressor(RegressorMixin, TableEstimator, BareRegressor):  # type: ig
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The names of those columns, if they were all strings. Later frames are matched by name.
+        The names of those columns, if they were all strings. Later frames are matched by name,
+        whether or not they were.
 
     See Also
     --------
@@ -124,6 +126,9 @@ class TableRegressor(RegressorMixin, TableEstimator, BareRegressor):  # type: ig
         if n_infinite := int((~np.isfinite(targets)).sum()):
             raise ValueError(f"y holds infinity or NaN in {n_infinite:,} row(s). Drop those rows.")
         return targets
+
+    def _to_targets(self) -> ToTargets:
+        return partial(np.asarray, dtype=float)
 
 
 def _ends(ensemble: Ensemble, coverage: float, encoded: Encoded) -> NDArray[np.float64]:

@@ -14,13 +14,13 @@ from orthogon._utils._checks import check_number
 from orthogon.features._bandwidth import resolve_gamma
 from orthogon.features._rbf import RBFSampler
 from orthogon.features._sampler import Sampler, feature_map_of
-from orthogon.linear._accumulate import accumulate
+from orthogon.linear._accumulate import Summing, accumulate
 from orthogon.linear._base import RidgeOnFeatures, from_solution
 from orthogon.linear._classifier import RandomFeatureClassifier
 from orthogon.linear._memory import check_memory
 from orthogon.linear._moments import Floats, Moments
 from orthogon.linear._ridge import RandomFeatureRidge
-from orthogon.linear._solve import RidgeSolver, Solution
+from orthogon.linear._solve import ALPHAS, RidgeSolver, Solution
 from orthogon.linear._targets import count_targets, sign_targets
 from orthogon.tables._choice import Choice
 from orthogon.tables._learning import EncodingLearner
@@ -31,7 +31,6 @@ from orthogon.tabular._ridge_model import TableModel
 
 _FEWEST_TO_FIT = 6
 _MOST_HELD_OUT = 5000
-_ALPHAS = [float(alpha) for alpha in np.logspace(-4, 3, 15)]
 _GAMMAS = [2.0**power for power in range(-4, 5)]  # times the median rule
 _SEARCH_COMPONENTS = 1024
 # Rows encoded at a time. Each batch adds a whole matrix of sums to the total.
@@ -91,7 +90,8 @@ def train(choice: Choice, settings: Settings, say: Callable[[str], object]) -> T
             "hold out 4. Give it more."
         )
     # Centring changes no distance, and saves the digits of a column that lies far from zero.
-    encoding, classes = learner.encoding(centre=True, scale=settings.standardize), target.classes()
+    encoding = learner.storable_encoding(centre=True, scale=settings.standardize)
+    classes = target.classes()
     for remark in [*target.remarks, target.describe(classes)]:
         say(remark)
 
@@ -147,9 +147,7 @@ class _Fit:
         n_components: int,
     ) -> None:
         self._classes, self._seed = classes, settings.seed
-        self._alphas = (
-            _ALPHAS if settings.alpha is None else [check_number("alpha", settings.alpha)]
-        )
+        self._alphas = ALPHAS if settings.alpha is None else [check_number("alpha", settings.alpha)]
         self._n_targets = 1 if classes is None else count_targets(classes)
         check_memory(n_components, self._n_targets)
         self._given = RBFSampler(gamma=gamma, n_components=n_components, method=settings.method)
@@ -161,14 +159,12 @@ class _Fit:
         return y[:, None] if self._classes is None else sign_targets(self._classes, y)
 
     def add(self, X: NDArray[Any], y: NDArray[Any]) -> "_Fit":
-        self._moments.merge(accumulate(self._features, self._targets, self._n_targets, X, y, None))
+        summing = Summing(self._features, self._targets, self._n_targets)
+        self._moments.merge(accumulate(summing, X, y, None))
         return self
 
     def best_on(self, X: NDArray[Any], y: NDArray[Any]) -> tuple[Solution, float]:
-        """The solution of least squared error on rows that were not added, and that error.
-
-        Repeated rows lead generalised cross-validation to interpolate; they mislead this less.
-        """
+        """The solution of least squared error on rows that were not added, and that error."""
         Z, Y = self._features(X).astype(float), self._targets(y)
 
         def loss(solution: Solution) -> float:

@@ -1,8 +1,8 @@
 """What `TableRegressor` and `TableClassifier` share: taking rows from memory and from Dask."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -14,26 +14,36 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from orthogon._utils._checks import check_flag
+from orthogon._utils._dask_rows import DaskRows, check_same_order, is_dask, joined_values
+from orthogon._utils._files import scratch_folder
+from orthogon._utils._names import column_keys, go_by_name, has_names, is_numbering
 from orthogon._utils._warnings import warn_caller
 from orthogon.estimator._base import Estimator
-from orthogon.estimator._dask import is_dask
 from orthogon.linear._accumulate import check_weights
 from orthogon.tables._choice import Choice, choose_columns
 from orthogon.tables._columns import Kind
 from orthogon.tables._encoding import Novelties, find_columns
-from orthogon.tables._frames import FrameTable, has_names, table_to_predict
+from orthogon.tables._frames import FrameTable, table_to_predict
 from orthogon.tables._reading import Chunk, read
 from orthogon.tables._table import Remedies
 from orthogon.tables._text import spell
 from orthogon.tabular._bare import BareTableModel
+from orthogon.tabular._dask_tables import ToTargets, predict_lazily, sample_and_rest
 from orthogon.tabular._fitting import fit_rows, start_budget
-from orthogon.tabular._sources import Partitions, beyond, in_order, labelled, new_reservoir
+from orthogon.tabular._sources import beyond, in_order, labelled, new_reservoir
 from orthogon.tabular.boosting._ensemble import Ensemble
+from orthogon.tabular.boosting._losses import Loss
 from orthogon.tabular.boosting._rows import Encoded
 from orthogon.tabular.boosting._shards import Shards
 
 _FITTING = Remedies(as_categories="name the column in `categorical`")
 _PREDICTING = Remedies(leave_out="", as_categories="")
+
+# Past so many scores, one for each row and class, the rows beyond the sample wait on the disk.
+_SCORES_IN_MEMORY = 2**26
+
+# The columns, the sample, the rows beyond it, and a classifier's factor for each class.
+_Rows = tuple[Choice, Chunk, Shards | None, NDArray[np.float64] | None]
 
 
 class TableEstimator(Estimator, BareTableModel):
@@ -41,6 +51,10 @@ class TableEstimator(Estimator, BareTableModel):
 
     def _numeric_targets(self, y: NDArray[Any]) -> NDArray[Any]:
         """Quantities, or the indices of classes."""
+        raise NotImplementedError
+
+    def _to_targets(self) -> ToTargets:
+        """Once `_numeric_targets` has checked them all: the same, for a worker's part of y."""
         raise NotImplementedError
 
     def _class_weights(
@@ -69,54 +83,54 @@ class TableEstimator(Estimator, BareTableModel):
             The fitted estimator.
         """
         self._mark_unfitted()
-        with _progress_bar(check_flag("verbose", self.verbose)) as report:
+        with _progress_bar(check_flag("verbose", self.verbose)) as report, ExitStack() as scratch:
             budget = start_budget(self, report)
             if y is None:
                 raise ValueError(
                     f"{type(self).__name__} requires y to be passed, but the target y is None."
                 )
-            source = Partitions(X) if is_dask(X) else FrameTable(_checked(X), "X")
-            assert source.n_rows is not None
-            targets, weights = self._check_targets(y, sample_weight, source.n_rows)
-            class_weights = self._class_weights(targets, weights)
-            if isinstance(source, Partitions):
-                choice, sample, rest = self._from_dask(source, targets, weights)
-            else:
-                choice, sample, rest = self._from_memory(source, targets, weights)
+            read_rows = self._from_dask if is_dask(X) else partial(self._from_memory, scratch)
+            choice, sample, rest, class_weights = read_rows(X, _keeping_gaps(y), sample_weight)
             fit_rows(self, choice, sample, rest, budget, class_weights=class_weights)
-            if not (has_names(X) and all(isinstance(name, str) for name in _keys(X))):
+            keys, self._labels = column_keys(X), None
+            if keys is None or not all(isinstance(key, str) for key in keys):
                 del self.feature_names_in_
+                self._labels = None if keys is None else self._names
         return self
 
-    def _from_memory(
-        self, table: FrameTable, targets: NDArray[Any], weights: NDArray[Any]
-    ) -> tuple[Choice, Chunk, Shards | None]:
+    def _from_memory(self, scratch: ExitStack, X: Any, y: Any, weights: Any) -> _Rows:
+        check_same_order(X, y=y, sample_weight=weights)
+        table = FrameTable(_checked(X), "X")
+        assert table.n_rows is not None
+        targets, weights = self._check_targets(y, weights, table.n_rows)
+        class_weights = self._class_weights(targets, weights)
         choice = self._choose(table)
         whole = next(read(table, choice.columns))
         whole = labelled(whole, targets[whole.rows], weights[whole.rows])
         whole = whole if weights.all() else whole.take(weights[whole.rows] > 0)
-        (reservoir := new_reservoir(choice.columns)).add(whole)
+        reservoir = new_reservoir(choice.columns)
+        reservoir.add(whole)
         sample = in_order(reservoir)
-        return choice, sample, beyond(sample, partial(iter, [whole]), len(whole.rows), None)
+        n_classes = 0 if class_weights is None else len(class_weights)
+        n_scores = (len(whole.rows) - len(sample.rows)) * Loss(n_classes).n_outputs
+        folder = scratch.enter_context(scratch_folder()) if n_scores > _SCORES_IN_MEMORY else None
+        rest = beyond(sample, partial(iter, [whole]), len(whole.rows), folder)
+        return choice, sample, rest, class_weights
 
-    def _from_dask(
-        self, partitions: Partitions, targets: NDArray[Any], weights: NDArray[Any]
-    ) -> tuple[Choice, Chunk, Shards | None]:
-        rows, frame = partitions.sample(usable := np.flatnonzero(weights))
-        choice = self._choose(FrameTable(frame, "X"))
-        chunk = next(read(choice.table, choice.columns))
-        sample = labelled(chunk, targets[rows[chunk.rows]], weights[rows[chunk.rows]])
-        others = np.setdiff1d(usable, rows)
-        return choice, sample, partitions.shards(others, choice.columns, targets, weights)
+    def _from_dask(self, X: Any, y: Any, weights: Any) -> _Rows:
+        if weights is not None and not is_dask(weights) and np.ndim(weights) == 0:
+            _positive_weights(weights, 1)
+            weights = None  # only their ratios matter
+        rows = DaskRows(X, y=y, sample_weight=weights)
+        by_block = rows.compute_values()
+        values = joined_values(by_block)
+        y, weights = values["y"], values.get("sample_weight")
+        class_weights = self._class_weights(*self._check_targets(y, weights, len(y)))
+        return *sample_and_rest(rows, by_block, self._choose, self._to_targets()), class_weights
 
     def _check_targets(
         self, y: Any, weights: Any, n_rows: int
     ) -> tuple[NDArray[Any], NDArray[Any]]:
-        y, weights = (value.compute() if is_dask(value) else value for value in (y, weights))
-        if isinstance(y, list | tuple) and any(
-            value is None or value != value for value in y if np.ndim(value) == 0
-        ):
-            y = np.array(y, object)  # or NaN among labels would become the text "nan"
         y = column_or_1d(np.asarray(y), warn=True)
         if len(y) != n_rows:
             raise ValueError(f"y must have a row for each of {n_rows}, got shape {y.shape}.")
@@ -124,9 +138,7 @@ class TableEstimator(Estimator, BareTableModel):
             raise ValueError(
                 f"y is missing (None or NaN) in {n_missing:,} of {n_rows:,} rows. Drop those rows."
             )
-        weights = check_weights(1 if weights is None else weights, n_rows)
-        if not weights.any():
-            raise ValueError("Every sample_weight is zero. At least one must be non-zero.")
+        weights = _positive_weights(1 if weights is None else weights, n_rows)
         return self._numeric_targets(y), weights
 
     def _choose(self, table: FrameTable) -> Choice:
@@ -139,8 +151,7 @@ class TableEstimator(Estimator, BareTableModel):
             column = table.columns[int(key)] if isinstance(key, Integral) else table.find(str(key))
             table.columns[column.position] = column._replace(kind=Kind.CATEGORY)
         choice = choose_columns(table)
-        if choice.used:
-            choice.check()
+        choice.check()
         unused = [
             f"{c.name!r} ({why})"
             for c, why in choice.left_out.items()
@@ -154,9 +165,17 @@ class TableEstimator(Estimator, BareTableModel):
         self, X: Any, function: Callable[[Encoded], NDArray[Any]], like: NDArray[Any]
     ) -> Any:
         """`function` of the encoded rows, lazily for Dask. `like` is an empty result."""
-        by_name = hasattr(self, "feature_names_in_")
-        applier = _Applier(type(self).__name__, self._names, by_name, self._ensemble, function)
-        return Partitions(X).map(applier, like) if is_dask(X) else applier(X)
+        applier = _Applier(
+            type(self).__name__, self._names, self._goes_by_name(X), self._ensemble, function
+        )
+        return predict_lazily(X, applier, like) if is_dask(X) else applier(X)
+
+    def _goes_by_name(self, X: Any) -> bool:
+        if hasattr(self, "feature_names_in_"):
+            return True
+        # A model of format 1 has no labels, but its names show whether they were the user's.
+        named = self._labels is not None or not is_numbering(self._names)
+        return named and go_by_name(self._names, [str(key) for key in column_keys(X) or ()])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -199,14 +218,20 @@ class _Applier:
         return self.function(encoded)
 
 
-def _keys(X: Any) -> Any:
-    if isinstance(X, np.ndarray):
-        return X.dtype.names
-    if hasattr(type(X), "collect_schema"):  # a lazy frame warns when its columns are read
-        return X.collect_schema().names()
-    if isinstance(X, Mapping):
-        return X
-    return X.column_names if hasattr(type(X), "column_names") else X.columns
+def _keeping_gaps(y: Any) -> Any:
+    """NumPy would turn NaN in a list of labels into the text "nan"."""
+    if isinstance(y, list | tuple) and any(
+        value is None or value != value for value in y if np.ndim(value) == 0
+    ):
+        return np.array(y, object)
+    return y
+
+
+def _positive_weights(weights: Any, n_rows: int) -> NDArray[np.float64]:
+    checked = check_weights(weights, n_rows)
+    if not checked.any():
+        raise ValueError("Every sample_weight is zero. At least one must be non-zero.")
+    return checked
 
 
 def _checked(X: Any) -> Any:

@@ -237,7 +237,7 @@ class Transform(Storable):
         return transform
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {name: value for name, value in vars(self).items() if name != "T"}
+        kept = {name: value for name, value in vars(self).items() if name != "_transpose"}
         return kept | {"_programs": {}}
 
 

@@ -124,3 +124,19 @@ def test_mistakes_are_explained_and_leave_no_output(command, tmp_path):
     }.items():
         assert message in command(*line.split(), fails=True)
     assert set(tmp_path.iterdir()) == before
+
+
+def test_columns_of_numbers_are_matched_by_name(command):
+    frame = pd.DataFrame(X[:200, 2:6], columns=["a", "b", 2022, 2023])
+    frame.to_csv("x.csv", index=False)
+    frame.iloc[:, ::-1].assign(extra=0.5).to_csv("swapped.csv", index=False)
+    frame.to_csv("bare.csv", index=False, header=False)
+    frame.rename(columns={"a": "z"}).to_csv("other.csv", index=False)
+    command("index", "x.csv", "--metric", "l2", "--bits", 8)
+    for queries in ("swapped.csv", "bare.csv"):
+        command("search", "index.npz", queries, "-k", 1, "--rerank", "swapped.csv")
+        assert_array_equal(hits("id")[:, 0], np.arange(200))
+        assert not hits("score").any()
+    assert "other.csv has no column 'a'" in command("search", "index.npz", "other.csv", fails=True)
+    index = orthogon.load("index.npz")
+    assert_array_equal(index.search(frame.iloc[:, ::-1]), index.search(frame.to_numpy()))

@@ -53,7 +53,8 @@ def test_columns_of_one_table_and_excluded_ones_are_left_out(compare):
     printed = compare(a, b, "--exclude", "weight", "--exclude", "id", "--rows", 200)
     assert "'label' (not in $b$.csv)" in printed
     assert "200 and 200 rows" in printed
-    assert "No difference" in printed
+    assert "$b$.csv lacks the column 'label'" in printed
+    assert "No difference was found in the other columns" in printed
 
 
 def test_constant_tables_have_a_plot_and_a_pvalue_of_one(compare):
@@ -124,3 +125,26 @@ def test_every_kind_can_be_plotted(compare):
         return pd.DataFrame({"$a$": clock, "d": days, "v": f"[1, {n}]", "e": n if n > 9 else None})
 
     assert "The tables differ" in compare(frame(5), frame(20))
+
+
+def test_a_column_that_has_vanished_is_drift_unless_it_is_excluded(command):
+    whole = table(0).assign(key=[f"k{i}" for i in range(300)])
+    whole.to_csv("whole.csv", index=False)
+    cases = [("weight", whole.drop(columns="weight")), ("key", whole.assign(key=None))]
+    for name, frame in cases:
+        frame.to_csv("less.csv", index=False)
+        for files in (["whole.csv", "less.csv"], ["less.csv", "whole.csv"]):
+            assert command("test", *files, "--fail-on-drift", fails=True) == "3"
+        assert f"less.csv lacks the column {name!r}" in command("test", *files[::-1])
+        assert "No difference" in command("test", *files, "--fail-on-drift", "--exclude", name)
+
+
+def test_a_float32_copy_is_no_drift_in_any_file(command):
+    prices = np.random.default_rng(0).choice([0.99, 2.49, 4.99, 9.99], 500)
+    frame = pd.DataFrame({"price": prices, "third": prices / 3})
+    frame.to_parquet("a.parquet")
+    frame.astype("f4").to_parquet("b.parquet")
+    frame.astype("f4").to_csv("b.csv", index=False)
+    frame.astype("f4").to_csv("c.csv", index=False, float_format="%.9g")
+    for name in ("b.parquet", "b.csv", "c.csv"):
+        assert "p = 1 " in command("test", "a.parquet", name, "--fail-on-drift")

@@ -124,3 +124,11 @@ def test_skipping_bad_rows_drops_only_those_that_cannot_be_used(command):
     assert_array_equal(orthogon.load("bad.npz").predict(X), expected)
     assert "Skipped 1 row(s)" in command("predict", "bad.npz", "bad.csv", "--skip-bad-rows")
     assert pd.read_csv("predictions.csv").row.tolist() == [1, *range(3, 405)]
+
+
+def test_years_in_a_header_are_names(command):
+    frame = pd.DataFrame({2022: PRICE.round(3), 2023: WEIGHTS, "region": X.city})
+    orthogon.save(model := orthogon.TableRegressor().fit(frame, PRICE - WEIGHTS), "model.npz")
+    frame[[2023, 2022, "region"]].to_csv("new.csv", index=False)
+    command("predict", "model.npz", "new.csv")
+    assert_allclose(pd.read_csv("predictions.csv").prediction, model.predict(frame))

@@ -225,3 +225,8 @@ def test_unreadable_rows_are_skipped_and_counted_on_request_and_gaps_are_kept(re
 def test_skipping_bad_rows_does_not_hide_decimal_commas(read_text):
     with pytest.raises(ValueError, match="--decimal"):
         read_text(DECIMAL_COMMAS + "Oslo;1;2\n", skip_bad_rows=True)
+
+
+def test_years_are_a_header_only_above_other_numbers(read_text):
+    assert len(read_text("2022,2023\n1.5,2\n3,4\n").numbers) == 2
+    assert len(read_text("2022,2023\n1999,2004\n3,4\n").numbers) == 3

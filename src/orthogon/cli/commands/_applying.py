@@ -50,8 +50,7 @@ def model_columns(
     """Find a model's columns in a table, and print what they hold."""
     # The model has settled the columns and their kinds, so no flag can change them.
     table.remedies = table.remedies._replace(leave_out="", as_categories="")
-    known = {text for values in encoder.categories.values() for text in values}
-    choice = expect_columns(table, find_columns(encoder.columns, table), known, kept)
+    choice = expect_columns(table, find_columns(encoder.columns, table), encoder.levels, kept)
     return (announce(choice) if encoder.columns else choice).columns
 
 

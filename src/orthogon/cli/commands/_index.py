@@ -41,7 +41,12 @@ def index(
     """Compress a file of vectors to an index, and measure its recall."""
     # Imported here so that `--help` and `info` start at once.
     from orthogon.cli.commands._reading import open_with_progress
-    from orthogon.cli.commands._vectors import ids_of, read_vectors, vector_columns
+    from orthogon.cli.commands._vectors import (
+        coordinate_names,
+        ids_of,
+        read_vectors,
+        vector_columns,
+    )
     from orthogon.cli.display._recall import show_recall
     from orthogon.cli.display._summary import report_skipped
     from orthogon.search._bare import BareQuantizer, check_settings, fit_sample
@@ -68,6 +73,7 @@ def index(
         sample = reservoir.sample
         held = sample.take(slice(n_held := min(_MOST_PROBES, len(sample.rows) // 10)))
         fit_sample(quantizer, sample.numbers[n_held:][: sample_size(width)])
+        quantizer._labels = coordinate_names(table, columns)
         built = VectorIndex(quantizer)
         built._source = Source(id_name, reading.key, exclude or [])
         probe = RecallProbe(built, held.numbers, ids_of(table, held)) if n_held else None

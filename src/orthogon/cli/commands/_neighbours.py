@@ -51,7 +51,7 @@ def open_searcher(
     options = replace(reading, key=source.key, skip_bad_rows=True)
     with open_with_progress(originals, options) as table:
         copied = table.find_all([] if source.id_name is None else [source.id_name])
-        columns = vector_columns(table, source.excluded, copied)
+        columns = vector_columns(table, source.excluded, copied, index.quantizer._column_names())
         _check_width(index, table, columns)
         if originals.suffix.lower() == ".npy" and len(columns) == len(table.columns):
             mapped = np.load(originals, mmap_mode="r")
@@ -111,7 +111,7 @@ def write_hits(
     unused = {index._source.id_name, *index._source.excluded}
     whole_width = len(table.columns) == quantizer.n_features_in_
     spare = [] if whole_width else [column for column in table.columns if column.name in unused]
-    columns = vector_columns(table, exclude, [*kept, *spare])
+    columns = vector_columns(table, exclude, [*kept, *spare], quantizer._column_names())
     chunks = read_vectors(table, columns, kept, quantizer._codec.metric, "Searching")
     if sum(c.length for c in columns) == 1 < quantizer.n_features_in_ == table.n_rows:
         # One query, saved with a single axis.

@@ -55,7 +55,7 @@ def predictions(
         return [target], lambda rows: Batch([], ensemble.predict(rows))
     labels = as_written(model.classes_)
     if not probabilities:
-        return [target], lambda rows: Batch([], labels[ensemble.predict(rows).argmax(axis=1)])
+        return [target], lambda rows: Batch([], labels[ensemble.likeliest(rows)])
     with_label = suffix not in (".npy", ".npz")  # which hold one array
 
     def with_probabilities(rows: Any) -> Batch:

@@ -72,8 +72,9 @@ def two_sample_test(
         with open_with_progress(first, reading) as a, open_with_progress(second, reading) as b:
             if arrays := isinstance(a, ArrayTable) and isinstance(b, ArrayTable):
                 check_same_width(*(sum(not c.aside for c in table.columns) for table in (a, b)))
+            *choices, lacking = pair_columns(a, b, exclude or [])
             drift = measure_drift(
-                *map(announce, pair_columns(a, b, exclude or [])),
+                *map(announce, choices),
                 n_permutations=permutations,
                 random_state=seed,
                 most_rows=rows,
@@ -92,8 +93,13 @@ def two_sample_test(
     )
     differ = raises_alarm(joint.pvalue, min(pvalues.values()), level)
     changed = [name for name, pvalue in pvalues.items() if pvalue <= level]
+    for name, table in list(lacking.items())[:_COLUMNS_LISTED]:
+        console.print(f"The tables differ: {table} lacks the column {name!r}.")
+    if lacking:
+        console.print("To compare the tables without a column, pass its name to --exclude.")
     if not differ:
-        console.print(f"No difference was found at the {100 * level:g}% level.")
+        scope = " in the other columns" if lacking else ""
+        console.print(f"No difference was found{scope} at the {100 * level:g}% level.")
     else:
         console.print(f"The tables differ, at the {100 * level:g}% level.")
         console.print(
@@ -104,5 +110,5 @@ def two_sample_test(
     listed = [[printable(name), f"{p:.3g}"] for name, p in pvalues.items()][:_COLUMNS_LISTED]
     show_rows([["column", "adjusted p"], *listed])
     console.print(f"Wrote {destination.path}.")
-    if differ and fail_on_drift:
+    if (differ or lacking) and fail_on_drift:
         raise typer.Exit(_DRIFT_STATUS)

@@ -6,17 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon._utils._names import abbreviate
+from orthogon._utils._names import abbreviate, places_by_name
 from orthogon.cli.commands._reading import announce
 from orthogon.cli.files._arrays import ArrayTable
-from orthogon.tables._choice import choose_columns
+from orthogon.tables._choice import Choice, choose_columns
 from orthogon.tables._columns import Column, Kind
 from orthogon.tables._reading import Chunk, read
 from orthogon.tables._table import Table
 
 
-def vector_columns(table: Table, exclude: Sequence[str], spare: Sequence[Column]) -> list[Column]:
-    """All of an array's columns; a table's one column of vectors; or else its numbers."""
+def vector_columns(
+    table: Table,
+    exclude: Sequence[str],
+    spare: Sequence[Column],
+    names: Sequence[str] | None = None,
+) -> list[Column]:
+    """All of an array's columns; a table's one column of vectors; or else its numbers.
+
+    The numbers are matched to the `names` that an index has for its coordinates.
+    """
     excluded = table.find_all(exclude)
     table.remedies = table.remedies._replace(as_categories="")
     if isinstance(table, ArrayTable):
@@ -32,7 +40,27 @@ def vector_columns(table: Table, exclude: Sequence[str], spare: Sequence[Column]
     if vectors:
         beside = {c: "not the vector" for c in choice.columns if c.kind is not Kind.VECTOR}
         choice = choice._replace(used=vectors, left_out=choice.left_out | beside)
+    elif names and choice.used:
+        choice = _matched(choice, names)
     return announce(choice).columns
+
+
+def _matched(choice: Choice, names: Sequence[str]) -> Choice:
+    places = places_by_name(names, [column.name for column in choice.columns], choice.table.name)
+    if places is None:
+        return choice
+    used = [choice.used[place] for place in places]
+    others = set(choice.columns) - {profile.column for profile in used}
+    return choice._replace(
+        used=used, left_out=choice.left_out | dict.fromkeys(others, "not in the index")
+    )
+
+
+def coordinate_names(table: Table, columns: Sequence[Column]) -> list[str] | None:
+    """The names that an index keeps, if each coordinate is a column with one."""
+    if isinstance(table, ArrayTable) or columns[0].kind is Kind.VECTOR:
+        return None
+    return [column.name for column in columns]
 
 
 def read_vectors(

@@ -1,5 +1,6 @@
 """Find the title, the header and the first row of data in a text file or a sheet."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from orthogon.tables._text import kind_of
 HEAD_ROWS = 200
 _ROWS_COMPARED, _COLUMNS_COMPARED = 30, 200
 _MOST_PADDED_TITLES = 20
+
+_YEAR = re.compile(r"(19|20)[0-9]{2}")
 
 
 class Record(NamedTuple):
@@ -126,7 +129,7 @@ def _is_header(first: Record, below: Sequence[Record]) -> bool:
         return any(kind_of(cell) is Kind.CATEGORY for cell in first.cells)
     if len(first.cells) != len(below[0].cells):
         return True  # reading then names the line that differs from it
-    if _names_by_counting(first.cells):
+    if _names_by_counting(first.cells) or _names_by_years(first, below):
         return True
     if differences := _differences(first, below):
         return any(differences)
@@ -144,6 +147,17 @@ def _names_by_counting(cells: list[str]) -> bool:
         and numbered == [str(i) for i in range(len(numbered))]
         and all(cell.isdigit() or kind_of(cell) is not Kind.NUMBER for cell in cells)
     )
+
+
+def _names_by_years(first: Record, below: Sequence[Record]) -> bool:
+    """A pivot table has a column for each year, under which the cells are not all years."""
+    places = [place for place, cell in enumerate(first.cells) if kind_of(cell) is Kind.NUMBER]
+
+    def has_years(record: Record) -> bool:
+        return all(_YEAR.fullmatch(record.cells[place]) for place in places)
+
+    distinct = len({first.cells[place] for place in places}) == len(places)
+    return len(places) > 1 and distinct and has_years(first) and not any(map(has_years, below))
 
 
 def _looks_like_table(records: Sequence[Record]) -> bool:

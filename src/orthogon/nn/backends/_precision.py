@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orthogon._utils._locks import SharedSetting
+from orthogon._utils._locks import ProcessSetting
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._tensors import cast, widened
 
@@ -92,4 +92,4 @@ def _exact_products() -> Iterator[None]:
                 backend.fp32_precision = setting
 
 
-_SUSPENSION = SharedSetting(_exact_products)
+_SUSPENSION = ProcessSetting(_exact_products)

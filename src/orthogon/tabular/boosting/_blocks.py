@@ -1,5 +1,6 @@
 """One round of boosting: a ridge fit of fresh Fourier features to the loss's gradient."""
 
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from orthogon._utils._random import Stream
 from orthogon._utils._runtime import core
 from orthogon.linear._moments import Floats
+from orthogon.tabular.boosting._budget import Budget
 from orthogon.tabular.boosting._losses import Loss
 from orthogon.tabular.boosting._rows import Progressing, Singles
 
@@ -18,6 +20,9 @@ _ALPHA_FACTOR = 6.0
 
 # Steps end when one gains less than these shares of what the first did, and of the loss.
 _LEAST_OF_FIRST, _LEAST_OF_LOSS = 0.15, 0.001
+
+# A further step, its trial and adding it to the scores take about as long as so many gradients.
+_PASSES_TO_FINISH = 3
 
 
 def add_block(points: Singles, directions: Singles, coef: Singles, scores: Singles) -> None:
@@ -48,10 +53,7 @@ def gram_sums(
     It only shapes the steps, whose gradients are exact, so a few rows for each feature are enough.
     """
     width = 2 * directions.shape[1]
-    errors, curvature = loss.derivatives(rows)
-    if loss.n_classes:  # a row that is surely wrong has little curvature, but not for long
-        curvature = np.maximum(curvature, np.abs(errors) / 4).max(axis=1, keepdims=True)
-    curvature = curvature[:, 0].astype(float)
+    curvature = np.hstack([_curvature(loss, piece) for piece in rows.pieces()]).astype(float)
     wanted, chances = rows_per_feature * width, np.ones(len(curvature))
     if len(curvature) > wanted:
         chances = np.minimum(curvature * (wanted / max(curvature.sum(), 1e-300)), 1)
@@ -59,6 +61,13 @@ def gram_sums(
     roots = np.sqrt(curvature[drawn] / chances[drawn]).astype(np.float32)
     core.fourier_gram(rows.points[drawn], directions, roots, gram := np.empty((width, width)))
     return gram
+
+
+def _curvature(loss: Loss, rows: Progressing) -> Singles:
+    errors, curvature = loss.derivatives(rows)
+    if loss.n_classes:  # a row that is surely wrong has little curvature, but not for long
+        return np.asarray(np.maximum(curvature, np.abs(errors) / 4).max(axis=1))
+    return curvature[:, 0]
 
 
 class Factor(NamedTuple):
@@ -95,24 +104,30 @@ def fit_block(
     directions: Singles,
     alpha: float,
     most_steps: int,
+    budget: Budget,
 ) -> tuple[Singles, Singles, float]:
     """Take preconditioned steps, each as long as suits the `held` rows, whose scores follow them.
 
     `gradient_after` adds a step to the training scores and returns the new gradient. The result is
     the block's coefficients, the last step, which has not been added, and the α that did best.
     """
-    count, gradient = directions.shape[1], gradient_after(None)
+    count = directions.shape[1]
+    start = time.monotonic()
+    gradient = gradient_after(None)
+    pass_seconds = time.monotonic() - start
     value = loss.value(held.scores, held.targets, held.weights)
 
     def trial(step: Singles) -> tuple[float, Singles, Singles]:
         change = block_scores(held.points, directions, step)
         length, after = loss.line_search(held, change)
-        return after, length * step, length * change
+        change *= length
+        return after, length * step, change
 
-    factors = [factorize(gram, count * alpha * _ALPHA_FACTOR**power) for power in (0, 1, -1)]
-    trials = [trial(factor.solve(gradient)) for factor in factors]
-    factor = factors[best := int(np.argmin([after for after, *_ in trials]))]
-    (after, step, change), coef, first_gain = trials[best], np.zeros_like(gradient), 0.0
+    factors = (factorize(gram, count * alpha * _ALPHA_FACTOR**power) for power in (0, 1, -1))
+    trials = ((factor, *trial(factor.solve(gradient))) for factor in factors)
+    factor, after, step, change = min(trials, key=lambda own: own[1])
+    coef = np.zeros_like(gradient)
+    first_gain = 0.0
     for steps_left in range(most_steps - 1, -1, -1):
         if not after < value:
             step = np.zeros_like(gradient)
@@ -121,6 +136,8 @@ def fit_block(
         held.scores[...] += change
         gain, value, first_gain = value - after, after, first_gain or value - after
         if not steps_left or gain < max(_LEAST_OF_FIRST * first_gain, _LEAST_OF_LOSS * value):
+            break
+        if budget.left < _PASSES_TO_FINISH * pass_seconds:
             break
         gradient = gradient_after(step)
         after, step, change = trial(factor.solve(gradient - np.float32(factor.penalty) * coef))

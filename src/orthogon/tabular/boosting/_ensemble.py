@@ -1,7 +1,7 @@
 """A fitted table model. It never changes, so threads and Dask workers can share it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,19 @@ from orthogon.tabular.boosting._variables import Variables
 _SCORES_AT_A_TIME = 2**14
 
 
-def pieces(encoded: Encoded, n_outputs: int) -> Iterator[Encoded]:
+def _by_pieces(
+    function: Callable[[Encoded], NDArray[Any]], encoded: Encoded, n_outputs: int
+) -> NDArray[Any]:
+    """`function` of a few rows at a time, in an array that is allocated once."""
     step = max(_SCORES_AT_A_TIME // n_outputs, 512)
-    return (encoded.take(slice(i, i + step)) for i in range(0, len(encoded.codes), step))
+    first = function(encoded.take(slice(step)))
+    if len(encoded.codes) <= step:
+        return first
+    results = np.empty((len(encoded.codes), *first.shape[1:]), first.dtype)
+    results[:step] = first
+    for start in range(step, len(results), step):
+        results[start : start + step] = function(encoded.take(slice(start, start + step)))
+    return results
 
 
 def mean_scores(variables: Variables, members: Sequence[Member], encoded: Encoded) -> Singles:
@@ -30,7 +40,7 @@ def mean_scores(variables: Variables, members: Sequence[Member], encoded: Encode
         own = (m.scores(variables, m.points(variables, piece), piece.codes) for m in members)
         return np.asarray(sum(own, np.float32(0)) / len(members))
 
-    return np.concatenate([of_piece(piece) for piece in pieces(encoded, len(members[0].constant))])
+    return _by_pieces(of_piece, encoded, len(members[0].constant))
 
 
 class Ensemble(Storable):
@@ -89,6 +99,17 @@ class Ensemble(Storable):
 
     def predict(self, encoded: Encoded) -> NDArray[np.float64]:
         """A quantity for each row, or a probability for each row and class."""
+        return _by_pieces(self._predict_piece, encoded, self.loss.n_outputs)
+
+    def likeliest(self, encoded: Encoded) -> NDArray[np.intp]:
+        """The index of each row's most probable class."""
+
+        def of_piece(piece: Encoded) -> NDArray[np.intp]:
+            return np.asarray(self._predict_piece(piece).argmax(axis=1))
+
+        return _by_pieces(of_piece, encoded, self.loss.n_outputs)
+
+    def _predict_piece(self, encoded: Encoded) -> NDArray[np.float64]:
         return self.finish(mean_scores(self.variables, self.members, encoded))
 
     def finish(self, scores: Singles) -> NDArray[np.float64]:

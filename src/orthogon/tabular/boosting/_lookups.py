@@ -5,6 +5,7 @@ each training row with that row left out, which needs only sums over the bins.
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -31,6 +32,9 @@ _MOST_CANDIDATES, _MOST_TRIALS = 12, 16
 # A table is added by a little less than suits the held-out rows, and at most so many times.
 _SHRINKAGE, _LONGEST_STEP = 0.8, 3.0
 
+# Past so many scores, the rows' terms are computed a piece at a time, and again for each trial.
+_MOST_HELD_TERMS = 2**22
+
 
 class View(NamedTuple):
     """One or two variables, and the bins of each, which has one more for missing."""
@@ -51,6 +55,52 @@ def cells_of(view: Any, codes: NDArray[np.int32], n_knots: NDArray[np.int64]) ->
     rows = codes[:, first] * first_bins // n_knots[first].astype(np.int32)
     columns = codes[:, second] * second_bins // n_knots[second].astype(np.int32)
     return np.asarray(rows * (second_bins + 1) + columns)
+
+
+class _BinSums:
+    """For each cell of a view: the gradients, curvatures, squared gradients and number of its rows.
+
+    They are those of the scores as they stand. If the time runs out, the later views are left out.
+    """
+
+    def __init__(
+        self, loss: Loss, rows: Progressing, n_knots: NDArray[np.int64], budget: Budget
+    ) -> None:
+        self._loss = loss
+        self._rows = rows
+        self._n_knots = n_knots
+        self._budget = budget
+        self._terms = self._terms_of(rows) if rows.scores.size <= _MOST_HELD_TERMS else None
+
+    def of(self, views: Sequence[View]) -> Iterator[tuple[View, Singles]]:
+        if self._terms is None:
+            yield from self._by_pieces(views)
+            return
+        for view in views:
+            if self._budget.advance(0) == 1:
+                return
+            yield view, self._sum(view, self._rows, self._terms)
+
+    def _by_pieces(self, views: Sequence[View]) -> Iterator[tuple[View, Singles]]:
+        width = 3 * self._loss.n_outputs + 1
+        totals = {view: np.zeros((math.prod(view.shape), width), np.float32) for view in views}
+        for piece in self._rows.pieces():
+            if self._budget.advance(0) == 1:
+                return
+            terms = self._terms_of(piece)
+            for view, total in totals.items():
+                total += self._sum(view, piece, terms)
+        yield from totals.items()
+
+    def _terms_of(self, rows: Progressing) -> Singles:
+        gradient, curvature = self._loss.derivatives(rows)
+        return np.hstack([gradient, curvature, gradient**2, np.ones_like(gradient[:, :1])])
+
+    def _sum(self, view: View, rows: Progressing, terms: Singles) -> Singles:
+        cells = cells_of(view, rows.codes, self._n_knots)
+        members = terms[:, -1], cells, np.arange(len(cells) + 1, dtype=cells.dtype)
+        sums: Singles = scipy.sparse.csc_array(members, (math.prod(view.shape), len(cells))) @ terms
+        return sums
 
 
 class Lookups:
@@ -78,14 +128,13 @@ class Lookups:
 
     def improve(self, train: Progressing, held: Progressing, budget: Budget) -> None:
         """Add the best tables to the scores, each by as much as suits the `held` rows."""
-        terms, candidates = self._terms(train), []
+        if not self._views or budget.advance(0) == 1:
+            return
+        sums = _BinSums(self._loss, train, self._variables.n_knots, budget)
         value = self._loss.value(held.scores, held.targets, held.weights)
         least = _LEAST_PROMISE * self._loss.value(train.scores, train.targets, train.weights)
         least *= float(train.weights.sum())
-        for view in self._views:
-            if budget.advance(0) == 1:
-                break
-            candidates.append((self._best_table(view, train, terms)[0], view))
+        candidates = [(self._best_table(view, own)[0], view) for view, own in sums.of(self._views)]
         candidates = sorted((c for c in candidates if c[0] > least), reverse=True)[
             :_MOST_CANDIDATES
         ]
@@ -93,7 +142,9 @@ class Lookups:
             if not candidates or budget.advance(0) == 1:
                 break
             view = candidates.pop(0)[1]
-            gain, table = self._best_table(view, train, terms)
+            if (found := next(sums.of([view]), None)) is None:
+                break
+            gain, table = self._best_table(*found)
             if candidates and gain < candidates[0][0] / 2:  # another has explained the same
                 if gain > least:
                     candidates = sorted([*candidates, (gain, view)], reverse=True)
@@ -105,28 +156,23 @@ class Lookups:
                 table = length * table
                 held.scores[...] += length * change
                 value = self._loss.value(held.scores, held.targets, held.weights)
-                train.scores[...] += table[cells_of(view, train.codes, self._variables.n_knots)]
+                for piece in train.pieces():
+                    piece.scores[...] += table[cells_of(view, piece.codes, self._variables.n_knots)]
                 self.tables[view] = self.tables.get(view, 0) + table
-                terms = self._terms(train)
+                sums = _BinSums(self._loss, train, self._variables.n_knots, budget)
                 # A further step on the same bins may gain a part as much.
                 candidates = sorted([*candidates, (gain / 3, view)], reverse=True)
 
-    def _terms(self, rows: Progressing) -> Singles:
-        gradient, curvature = self._loss.derivatives(rows)
-        return np.hstack([gradient, curvature, gradient**2, np.ones_like(gradient[:, :1])])
-
-    def _best_table(self, view: View, rows: Progressing, terms: Singles) -> tuple[float, Singles]:
+    def _best_table(self, view: View, sums: Singles) -> tuple[float, Singles]:
         """The most that a table gains with each row left out, over its smoothings and penalties."""
-        cells, k = cells_of(view, rows.codes, self._variables.n_knots), self._loss.n_outputs
-        members = terms[:, -1], cells, np.arange(len(cells) + 1, dtype=cells.dtype)
-        sums = scipy.sparse.csc_array(members, (math.prod(view.shape), len(cells))) @ terms
+        k = self._loss.n_outputs
         filled = np.flatnonzero(sums[:, -1])
         gradient, curvature, squares, counts = np.split(sums[filled], [k, 2 * k, 3 * k], axis=1)
         smoothings = [sums[:, : 2 * k]]
         if (smoothed := self._smoothed(view, smoothings[0])) is not None:
             exact = view.first_bins == self._variables.n_knots[view.first] and not view.second_bins
             smoothings = [smoothed, *smoothings] if exact else [smoothed]
-        typical, best = curvature.sum(axis=0) / len(cells) + 1e-12, (0.0, sums[:, :k] * 0)
+        typical, best = curvature.sum(axis=0) / int(counts.sum()) + 1e-12, (0.0, sums[:, :k] * 0)
         for near in smoothings:
             near_gradient, near_curvature = np.split(near[filled], 2, axis=1)
             for rows_of_prior in _PRIOR_ROWS:

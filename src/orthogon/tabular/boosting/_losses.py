@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._runtime import core
-from orthogon.tabular.boosting._rows import Progressing, Singles
+from orthogon.tabular.boosting._rows import Progressing, Singles, row_pieces
 
 _LONGEST_STEP = 8.0
 
@@ -40,13 +40,18 @@ class Loss(NamedTuple):
 
     def value(self, scores: Singles, targets: Singles, weights: Singles) -> float:
         """The weighted mean of half the squared error, or of the log loss."""
+        pieces = row_pieces(*scores.shape)
+        total = sum(self._total(scores[own], targets[own], weights[own]) for own in pieces)
+        return total / float(weights.sum(dtype=float))
+
+    def _total(self, scores: Singles, targets: Singles, weights: Singles) -> float:
         if not self.n_classes:
             losses = (scores[:, 0] - targets) ** 2 / 2
         elif self.n_classes == 2:
             losses = np.logaddexp(0, scores[:, 0] * (1 - 2 * targets))
         else:
             losses = -np.log(self.means(scores)[np.arange(len(scores)), targets.astype(int)])
-        return float((losses * weights).sum(dtype=float) / weights.sum(dtype=float))
+        return float((losses * weights).sum(dtype=float))
 
     def derivatives(self, rows: Progressing) -> tuple[Singles, Singles]:
         """Each score's negative gradient and its curvature, both weighted."""
@@ -63,19 +68,25 @@ class Loss(NamedTuple):
 
     def line_search(self, rows: Progressing, change: Singles) -> tuple[float, float]:
         """The multiple of `change` that lowers the loss of these rows most, and the loss then."""
-        step, weights = 0.0, rows.weights[:, None]
+        pieces = [(rows.take(own), change[own]) for own in row_pieces(*change.shape)]
+        step = 0.0
         for _ in range(3 if self.n_classes else 1):  # Newton's method
-            means = self.means(rows.scores + step * change)
-            slope = (weights * self._errors(means, rows.targets) * change).sum(dtype=float)
-            if self.n_classes > 2:
-                centred = change - (means * change).sum(axis=1, keepdims=True)
-                bend = (weights * means * centred**2).sum(dtype=float)
-            else:
-                spread = means * (1 - means) if self.n_classes else 1
-                bend = (weights * spread * change**2).sum(dtype=float)
+            slope, bend = np.sum([self._along(*piece, step) for piece in pieces], axis=0)
             if not bend > 0:
                 break
             step = float(np.clip(step + slope / bend, step / 4, min(2 * step + 2, _LONGEST_STEP)))
             if step == 0:
                 break
-        return step, self.value(rows.scores + step * change, rows.targets, rows.weights)
+        total = sum(self._total(p.scores + step * own, p.targets, p.weights) for p, own in pieces)
+        return step, total / float(rows.weights.sum(dtype=float))
+
+    def _along(self, rows: Progressing, change: Singles, step: float) -> tuple[float, float]:
+        """The loss's downward slope and its curvature, so far along `change`."""
+        weights = rows.weights[:, None]
+        means = self.means(rows.scores + step * change)
+        slope = (weights * self._errors(means, rows.targets) * change).sum(dtype=float)
+        if self.n_classes > 2:
+            centred = change - (means * change).sum(axis=1, keepdims=True)
+            return slope, (weights * means * centred**2).sum(dtype=float)
+        spread = means * (1 - means) if self.n_classes else 1
+        return slope, (weights * spread * change**2).sum(dtype=float)

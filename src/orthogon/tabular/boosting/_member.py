@@ -1,6 +1,7 @@
 """One member of the ensemble: a metric, boosted blocks of features, and look-up tables."""
 
 import math
+import time
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,9 @@ from orthogon.tabular.boosting._variables import Variables
 
 # The fewest and most directions in a block. Its Gram sums cost the square of their number.
 _DIRECTIONS, _ROWS_FOR_A_DIRECTION = (64, 256), 8
+
+# The shortest block takes about so many times as long as it does to score the rows once.
+_SCORINGS_IN_A_BLOCK = 4
 
 
 class Member(Storable):
@@ -61,6 +65,12 @@ class Member(Storable):
         ):
             raise ValueError("the parts of a member do not match")
 
+    @property
+    def looked_up(self) -> list[int]:
+        """The variables that its look-ups read."""
+        variables, bins = self.views[:, ::2], self.views[:, 1::2]
+        return list(variables[bins > 0].tolist())
+
     def scaled(self, factor: float) -> "Member":
         constant, coef, cells = (factor * array for array in (self.constant, self.coef, self.cells))
         return Member(self.table, constant, self.directions, coef, self.views, cells)
@@ -95,15 +105,20 @@ def fit_member(
 
     def started(rows: Examples) -> Progressing:
         points = embed(rows.encoded.positions, variables.offsets, metric.table)
-        scores = constant + block_scores(points, metric.directions, metric.coef)
+        scores = block_scores(points, metric.directions, metric.coef)
+        scores += constant
         return Progressing(points, rows.encoded.codes, rows.targets, rows.weights, scores)
 
+    start = time.monotonic()
     train, held = map(started, examples)
+    block_seconds = _SCORINGS_IN_A_BLOCK * (time.monotonic() - start)
     spreads = np.add.reduceat(basis.masses * (metric.table**2).sum(axis=1), variables.offsets)
     lookups = Lookups(variables, np.argsort(-spreads, kind="stable"), loss, n_rows)
     improve = partial(lookups.improve, train, held)
     boosting = budget.part(0.75, 0.5, 0.95)
-    directions, coef = boost(loss, train, held, count, method, stream, boosting, between=improve)
+    directions, coef = boost(
+        loss, train, held, count, method, stream, boosting, between=improve, seconds=block_seconds
+    )
     improve(budget.part(1, 0.95, 1))
     # The metric's own block comes first, padded to the size of the others.
     padding = [(0, 0), (0, count - metric.directions.shape[1])]

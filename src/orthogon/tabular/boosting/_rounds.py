@@ -19,6 +19,7 @@ from orthogon.tabular.boosting._rows import Progressing, Singles
 from orthogon.tabular.boosting._shards import Shards
 
 _MOST_BLOCKS = 20
+_MOST_STEPS, _MOST_SQUARED_STEPS = 6, 2  # in a block, by the loss. Each is a pass over the rows.
 _MATERN = Student(5)  # ν = 5/2
 _FIRST_ALPHA, _ALPHA_RANGE = 0.3, (1e-3, 30.0)
 
@@ -54,15 +55,17 @@ def boost(
     *,
     rest: tuple[Shards, float] | None = None,
     between: Callable[[Budget], object] = lambda budget: None,
+    seconds: float = 0.0,
 ) -> tuple[Singles, Singles]:
     """The blocks' directions and coefficients. The scores of both sets of rows follow them.
 
     The `rest` are further training rows, with their weight. They add to the gradients, and the Gram
     sums of `train` stand for them. `between` is called once the coarse structure is fitted.
+    The first block is expected to take `seconds`, and each later one as long as the last.
     """
     dim, blocks, owed = train.points.shape[1], [], None
     frequency, alpha, idle = _LOWEST_FREQUENCY, _FIRST_ALPHA, 0
-    most_steps = (6 if loss.n_classes else 2) // (2 if rest else 1)  # each is a pass over the rows
+    most_steps = (_MOST_STEPS if loss.n_classes else _MOST_SQUARED_STEPS) // (2 if rest else 1)
 
     def gradient_after(step: Singles | None) -> Singles:
         sums = gradient_sums(loss, train, directions, step)
@@ -71,7 +74,6 @@ def boost(
             sums += rest[0].visit(visit, budget)
         return sums
 
-    seconds = 0.0
     for index in range(_MOST_BLOCKS):
         if budget.advance(index / _MOST_BLOCKS) == 1 or budget.left < seconds:
             break
@@ -80,7 +82,7 @@ def boost(
         gram = gram_sums(loss, train, directions, stream, 32 if rest else 8)
         gram *= 1 + (rest[1] / train.weights.sum(dtype=float) if rest else 0)
         coef, last, alpha = fit_block(
-            loss, gram, gradient_after, held, directions, alpha, most_steps
+            loss, gram, gradient_after, held, directions, alpha, most_steps, budget
         )
         alpha, owed = float(np.clip(alpha, *_ALPHA_RANGE)), (directions, last)
         if last.any():

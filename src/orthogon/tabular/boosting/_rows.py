@@ -7,6 +7,14 @@ from numpy.typing import NDArray
 
 Singles: TypeAlias = NDArray[np.float32]
 
+# Scores that NumPy takes at a time. With many classes, a temporary for all rows would be huge.
+_SCORES_IN_A_PIECE = 2**18
+
+
+def row_pieces(n_rows: int, n_outputs: int) -> list[slice]:
+    step = max(_SCORES_IN_A_PIECE // n_outputs, 1)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
 
 class Encoded(NamedTuple):
     """For each row and variable: its place in the metric's table, and its bin for a look-up."""
@@ -35,3 +43,11 @@ class Progressing(NamedTuple):
     targets: Singles
     weights: Singles
     scores: Singles
+
+    def take(self, which: slice) -> "Progressing":
+        arrays: list[Any] = [array[which] for array in self]
+        return Progressing(*arrays)
+
+    def pieces(self) -> list["Progressing"]:
+        """Views, whose scores can be changed in place."""
+        return [self.take(piece) for piece in row_pieces(*self.scores.shape)]

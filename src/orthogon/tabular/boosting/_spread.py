@@ -10,6 +10,7 @@ from orthogon._utils._runtime import core
 from orthogon.ensembles._methods import Method
 from orthogon.ensembles._radii import GAUSSIAN
 from orthogon.tabular.boosting._blocks import add_block, fit_block, gradient_sums, gram_sums
+from orthogon.tabular.boosting._budget import Budget
 from orthogon.tabular.boosting._directions import draw
 from orthogon.tabular.boosting._losses import Loss
 from orthogon.tabular.boosting._rows import Progressing, Singles
@@ -45,7 +46,7 @@ def fit_spread(
         directions = frequency * draw(method, stream, train.points.shape[1], _DIRECTIONS, GAUSSIAN)
         gram = gram_sums(loss, train, directions, stream)
         gradient_after = partial(gradient_sums, loss, train, directions)
-        coef, last, _ = fit_block(loss, gram, gradient_after, held, directions, 5.0, 1)
+        coef, last, _ = fit_block(loss, gram, gradient_after, held, directions, 5.0, 1, Budget())
         add_block(train.points, directions, last, train.scores)
         blocks.append((directions, coef))
     return np.stack([block[0] for block in blocks]), np.stack([block[1] for block in blocks])

@@ -13,10 +13,12 @@ from orthogon.tabular.boosting._budget import Budget
 _Result = TypeVar("_Result")
 
 
-def side_by_side(jobs: Sequence[Callable[[Budget], _Result]], budget: Budget) -> list[_Result]:
+def side_by_side(
+    jobs: Sequence[Callable[[Budget], _Result]], budget: Budget, most_at_once: int
+) -> list[_Result]:
     """The results of the first jobs: of all of them, unless time runs short."""
     n_threads, done, seconds = get_num_threads(), [0.0] * len(jobs), list[float]()
-    n_workers = min(n_threads, len(jobs))
+    n_workers = min(n_threads, len(jobs), most_at_once)
 
     def run(index: int) -> _Result | None:
         if index >= n_workers and budget.left < 0.7 * min(seconds, default=0):

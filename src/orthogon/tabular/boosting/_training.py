@@ -13,6 +13,7 @@ from orthogon._utils._random import Stream, make_stream
 from orthogon._utils._threads import one_blas_thread
 from orthogon.ensembles._methods import Method
 from orthogon.tables._columns import Column
+from orthogon.tables._landmarks import landmarks
 from orthogon.tables._reading import Chunk
 from orthogon.tabular.boosting._basis import Basis
 from orthogon.tabular.boosting._budget import Budget
@@ -34,6 +35,9 @@ from orthogon.tabular.boosting._splits import FEWEST_ROWS, Split, merge_copies, 
 from orthogon.tabular.boosting._spread import fit_spread, spread_at
 from orthogon.tabular.boosting._threads import side_by_side
 from orthogon.tabular.boosting._variables import Variables
+
+# A member holds a score for each row and class. Members take turns rather than hold more than this.
+_SCORES_AT_ONCE = 2**25
 
 
 class Fitted(NamedTuple):
@@ -134,6 +138,8 @@ def fit_ensemble(
                 variables, loss, members, examples, splits, method, stream, budget.part(1, 0.96, 1)
             )
     scale = encoder.scale if np.ptp(sample.numbers[:, -2]) > 0 else 0.0
+    looked_up = {variable for member in members for variable in member.looked_up}
+    variables = variables.without_unused_categories(looked_up)
     ensemble = Ensemble(
         variables, members, loss.n_classes, encoder.shift, scale, n_checked, spread, np.sort(errors)
     )
@@ -157,8 +163,17 @@ def _fit_encoder(
         mean = np.mean(weights / largest * class_weights[targets.astype(int)])
         return _Encoder(variables, 0, 1, largest * (mean or 1), class_weights)
     unit = np.abs(targets).max() or 1.0  # so that squares cannot overflow
-    shift, scale = unit * np.median(targets / unit), unit * (np.std(targets / unit) or 1)
+    scale = unit * (np.std(targets / unit) or 1)
+    shift = _near_median(targets)
     return _Encoder(variables, shift, scale, largest * np.mean(weights / largest), None)
+
+
+def _near_median(targets: NDArray[np.float64]) -> float:
+    """The median itself is some row's target, which the model may not store."""
+    if targets.min() == targets.max():
+        return float(targets[0])
+    marks, counts = landmarks(targets)
+    return float(marks[counts.cumsum().searchsorted(counts.sum() / 2)])
 
 
 def _fit_members(
@@ -175,11 +190,12 @@ def _fit_members(
         blocks = np.empty((0, 16, 16)), np.empty((0, k, 32))
         return [Member(np.zeros((2, 16)), constant, *blocks, [], np.empty((0, k)))]
     fit = partial(fit_member, variables, Basis(variables, examples.encoded.positions), loss)
-    return _for_each_split(fit, examples, splits, method, stream, budget)
+    return _for_each_split(fit, loss, examples, splits, method, stream, budget)
 
 
 def _for_each_split(
     fit: Callable[..., Member],
+    loss: Loss,
     examples: Examples,
     splits: Sequence[Split],
     method: Method,
@@ -190,7 +206,9 @@ def _for_each_split(
         parts = examples.take(split[0]), examples.take(split[1])
         return fit(parts, method, own_stream, own_budget)
 
-    return side_by_side([partial(job, split, make_stream(stream)) for split in splits], budget)
+    jobs = [partial(job, split, make_stream(stream)) for split in splits]
+    n_scores = len(examples.targets) * loss.n_outputs
+    return side_by_side(jobs, budget, max(_SCORES_AT_ONCE // n_scores, 1))
 
 
 def _with_plain_members(
@@ -206,7 +224,9 @@ def _with_plain_members(
     basis, kinds = Basis(variables, examples.encoded.positions, plain=True), [members]
     for fit in (fit_kernel_ridge, fit_discriminant):
         own = partial(fit, basis, loss)
-        kinds.append(_for_each_split(own, examples, splits[: len(members)], method, stream, budget))
+        kinds.append(
+            _for_each_split(own, loss, examples, splits[: len(members)], method, stream, budget)
+        )
     held = [examples.take(split[1]) for split in splits[: min(map(len, kinds))]]
 
     def held_out_scores(kind: list[Member]) -> NDArray[Any]:

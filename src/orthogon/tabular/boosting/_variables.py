@@ -1,7 +1,7 @@
-"""From a table's columns to variables, each a piecewise-linear scale with quantiles for knots."""
+"""From a table's columns to variables, each a piecewise-linear scale with knots near quantiles."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
@@ -14,8 +14,10 @@ from orthogon._utils._runtime import core
 from orthogon.storage._storable import Storable
 from orthogon.tables._columns import LEVELS, Column, Kind, from_stored, to_stored
 from orthogon.tables._dates import DAY, YEAR
-from orthogon.tables._encoding import Levels, Novelties, check_categories
+from orthogon.tables._encoding import Novelties
+from orthogon.tables._landmarks import landmarks
 from orthogon.tables._learning import ranked_categories
+from orthogon.tables._levels import Levels, checked_categories, concealed
 from orthogon.tables._reading import Chunk
 from orthogon.tabular.boosting._rows import Encoded
 
@@ -45,14 +47,14 @@ class Variables(Storable):
     def __init__(
         self,
         columns: Sequence[Column],
-        categories: dict[str, list[str]],
+        categories: Mapping[str, Sequence[Any]],
         kept: Any,
         knots: Any,
         places: Any,
         starts: Any,
     ) -> None:
         self.columns = [column._replace(aside="") for column in columns]
-        self.categories = {name: list(map(str, texts)) for name, texts in categories.items()}
+        self.categories = checked_categories(categories)
         self.knots = check_reals("knots", knots, 1)
         self.places = check_reals("places", places, 1).astype(np.float32)
         self.kept, self.starts = np.array(kept, np.int64), np.array(starts, np.int64)
@@ -74,14 +76,13 @@ class Variables(Storable):
         self.offsets = np.cumsum(self.n_rows) - self.n_rows
         self.width = len(self.kept)
         self.is_category = self.kept >= (first := n_sources - len(self.categories))
-        check_categories(self.categories)
         spans = zip(self.kept.tolist(), pairwise(self.starts), strict=True)
         own = {place: self.knots[start:end] for place, (start, end) in spans}
         if not all((values[:-1] < values[1:]).all() for values in own.values()):
             raise ValueError("the knots are not in order")
-        # A column of one category does not vary, and so is not kept.
+        # A column that is not used has one knot, if it is kept, and one category at most.
         for place, texts in enumerate(self.categories.values(), first):
-            if not np.array_equal(own.get(place, [0]), np.arange(len(texts))):
+            if not np.array_equal(own.get(place, [0]), np.arange(max(len(texts), 1))):
                 raise ValueError("the knots do not match the categories")
 
     def _count_sources(self) -> int:
@@ -97,8 +98,11 @@ class Variables(Storable):
             ranked_categories(Counter(cells), _MOST_CATEGORIES)
             for cells in chunk.texts[: len(names)]
         ]
-        categories = {name: list(own) for name, own in zip(names, counts, strict=True)}
-        constant = {name: [""] for name in categories}
+        categories = {
+            name: [concealed(*pair) for pair in own.items()] if len(own) > 1 else []
+            for name, own in zip(names, counts, strict=True)
+        }
+        constant: dict[str, list[str]] = {name: [] for name in categories}
         numbers = cls(columns, constant, [], [], [], [0])._numbers(chunk)
         width = max(numbers.shape[1], 1)
         fine = int(np.clip(min(n_rows // 2, _ALL_FINE_KNOTS // width), 16, _FINE_KNOTS))
@@ -109,6 +113,22 @@ class Variables(Storable):
         knots, places = ([np.empty(0), *(scale[i] for scale in kept.values())] for i in (0, 1))
         starts = np.cumsum([len(own) for own in knots])
         return cls(columns, categories, list(kept), np.hstack(knots), np.hstack(places), starts)
+
+    def without_unused_categories(self, looked_up: Collection[int]) -> Self:
+        """Forget those of a column that has one row of the metric's table, and no look-up.
+
+        That row is zero, as is the one for a category that was never seen, so no score changes.
+        """
+        names = [""] * (self._count_sources() - len(self.categories)) + list(self.categories)
+        categories = dict(self.categories)
+        retained = np.ones(len(self.knots), bool)
+        for variable in np.flatnonzero(self.is_category & (self.n_rows == 2)).tolist():
+            if variable not in looked_up:
+                categories[names[self.kept[variable]]] = []
+                retained[self.starts[variable] + 1 : self.starts[variable + 1]] = False
+        starts = np.append(0, retained.cumsum())[self.starts]
+        knots, places = self.knots[retained], self.places[retained]
+        return type(self)(self.columns, categories, self.kept, knots, places, starts)
 
     @cached_property
     def _slots(self) -> list[int]:
@@ -150,16 +170,16 @@ class Variables(Storable):
         return np.hstack([numbers, dates % DAY, weekdays, dates % YEAR // DAY, *gaps])
 
     @cached_property
-    def _levels(self) -> list[tuple[str, Levels]]:
-        return [(name, Levels(texts)) for name, texts in self.categories.items()]
+    def levels(self) -> list[Levels]:
+        return [Levels(own) for own in self.categories.values()]
 
     def encode(self, chunk: Chunk, novelties: Novelties | None = None) -> Encoded:
         """Any further numbers or texts of the chunk are ignored."""
         values = [self._numbers(chunk)]
-        for (name, levels), cells in zip(self._levels, chunk.texts, strict=False):
+        for name, levels, cells in zip(self.categories, self.levels, chunk.texts, strict=False):
             found = levels.find(cells)
             values.append(np.where(found < 0, np.nan, found)[:, None])
-            if novelties:
+            if novelties and self.categories[name]:
                 novelties.add_categories(name, cells, found < 0)
         kept = np.hstack(values).take(self.kept, axis=1)
         encoded = Encoded(np.empty(kept.shape, np.float32), np.empty(kept.shape, np.int32))
@@ -180,6 +200,13 @@ class Variables(Storable):
         columns = [from_stored(column) for column in state["columns"]]
         return cls(columns, *(state[name] for name in cls._fields[1:]))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "levels"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of format 1 may have its `Levels` under this name, in a form of their own.
+        vars(self).update({name: value for name, value in state.items() if name != "_levels"})
+
 
 def soft_clipped(values: NDArray[Any], sample: NDArray[Any]) -> NDArray[np.float64]:
     """z / √(1 + (z / 5)²), for z the distance from the sample's median in standard deviations.
@@ -198,9 +225,9 @@ _Scale = tuple[NDArray[Any], NDArray[Any]] | None
 
 def _number_knots(values: NDArray[np.float64], n_fine: int, n_coarse: int) -> _Scale:
     present = values[~np.isnan(values)]
-    distinct, counts = np.unique(present, return_counts=True)
-    if len(distinct) < 1 + (len(present) == len(values)):
+    if not len(present) or (len(present) == len(values) and present.min() == present.max()):
         return None
+    distinct, counts = landmarks(present)
     fine = _quantile_indices(counts, np.linspace(0, 1, n_fine))
     # A knot near each end keeps outliers out of the outermost wide step.
     levels = np.linspace(0, 1, n_coarse) if n_coarse < 8 else _with_tails(n_coarse)
