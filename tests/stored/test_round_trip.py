@@ -70,6 +70,7 @@ TRANSFORMERS = [
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataDimensionalityWarning")
+@pytest.mark.filterwarnings("ignore:X has a row of norm")
 @pytest.mark.parametrize("make", TRANSFORMERS)
 @few
 @given(X=matrices(), count=SIZES, method=METHODS, framed=st.booleans())
