@@ -1,4 +1,4 @@
-"""What is public is kept for good. In signatures.txt, a line may gain arguments and lose none."""
+"""What is public is on record in signatures.txt. A loss or a change needs a changelog entry."""
 
 import inspect
 from pathlib import Path

@@ -62,7 +62,7 @@ class RandomFeatureRidge(MultiOutputMixin, Regressor, RidgeOnFeatures):  # type:
     Examples
     --------
     >>> X = np.linspace(0, 6, 200)[:, None]
-    >>> model = RandomFeatureRidge(alpha=[1e-4, 1e-2, 1], random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model = RandomFeatureRidge(random_state=0).fit(X, np.sin(X[:, 0]))
     >>> model.predict([[np.pi / 2]]).round(2)
     array([1.])
     """
