@@ -10,7 +10,6 @@ from orthogon._utils._checks import MAX_PERMUTATIONS, check_count, check_flag
 from orthogon._utils._random import Seed, make_stream
 from orthogon.distances._kernel_sums import exact_sums, feature_sums, permuted_feature_sums
 from orthogon.distances._pooled import Permutations, Pooled
-from orthogon.distances._samples import at_coarser_precision, check_samples
 from orthogon.ensembles._feature_map import FeatureMap
 from orthogon.ensembles._fourier import draw_fourier_map
 from orthogon.ensembles._methods import Method, resolve_method
@@ -143,8 +142,7 @@ def mmd_test(
     0.001
     """
     n_permutations = check_count("n_permutations", n_permutations, MAX_PERMUTATIONS)
-    fewest = 1 + check_flag("unbiased", unbiased)
-    pooled = Pooled(*at_coarser_precision(*check_samples(X, Y, fewest)), fewest=fewest)
+    pooled = Pooled(X, Y, fewest=1 + check_flag("unbiased", unbiased))
     return permutation_test(
         pooled, n_permutations, gamma, n_components, method, random_state, unbiased=unbiased
     )[0]

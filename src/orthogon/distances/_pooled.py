@@ -8,7 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._random import Stream, make_stream
-from orthogon.distances._samples import check_finite, check_samples, working_dtype
+from orthogon.distances._samples import (
+    at_coarser_precision,
+    check_finite,
+    check_samples,
+    working_dtype,
+)
 from orthogon.features._bandwidth import MEDIAN_ROWS
 
 # The subsample that gives the centre and the bandwidth: at most so many rows, and about so many
@@ -27,6 +32,7 @@ class Pooled:
     def __init__(self, X: ArrayLike, Y: ArrayLike, fewest: int) -> None:
         x, y = check_samples(X, Y, fewest)
         check_finite(x, y)
+        x, y = at_coarser_precision(x, y)
         # The second group's sums are found by subtraction, which is accurate for the larger one.
         self._first, self._second = sorted((x, y), key=len)
         self.n_first, self.n_second = len(self._first), len(self._second)
