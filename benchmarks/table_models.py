@@ -215,10 +215,28 @@ def long(folder: Path) -> None:
             row(f"{n_rows:,}", f"{error:.4f}", f"{seconds:.3g} s", f"{peak:,.0f} MiB")
 
 
+def classes(folder: Path) -> None:
+    header("100,000 rows of 1,000 classes", "command", "time", "peak")
+    rng = np.random.default_rng(0)
+    y = rng.integers(1000, size=100_000)
+    X = rng.normal(size=(1000, 10))[y] + 0.4 * rng.normal(size=(len(y), 10))
+    with TemporaryDirectory() as scratch:
+        file, model = Path(scratch, "table.parquet"), Path(scratch, "model.npz")
+        pd.DataFrame(X).add_prefix("x").assign(y=y).to_parquet(file)
+        train = "train", file, "--target", "y", "--task", "classification", "-o", model
+        commands = {
+            "train --time-limit 15": (*train, "--time-limit", "15"),
+            "train": train,
+            "predict": ("predict", model, file, "-o", Path(scratch, "labels.csv")),
+        }
+        for name, arguments in commands.items():
+            seconds, peak = measure_command(*arguments)
+            row(f"`{name}`", f"{seconds:.3g} s", f"{peak:,.0f} MiB")
+
+
 def chosen_parts() -> Iterator[Callable[[Path], None]]:
-    return (
-        p for p in (tables, small, wide, long) if p.__name__ in sys.argv[2:] or not sys.argv[2:]
-    )
+    parts = tables, small, wide, long, classes
+    return (part for part in parts if part.__name__ in sys.argv[2:] or not sys.argv[2:])
 
 
 if __name__ == "__main__":

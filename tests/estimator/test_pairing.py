@@ -6,6 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -153,3 +154,12 @@ def test_persisting_first_is_a_remedy():
         pipeline.fit(df[COLUMNS], df.a)
     df = df.persist()
     assert pipeline.fit(df[COLUMNS], df.a).score(df[COLUMNS], df.a) > 0.97
+
+
+@pytest.mark.parametrize("form", [scipy.sparse.csr_array, scipy.sparse.csc_matrix])
+def test_sparse_blocks_fit_as_dense_ones_do(form):
+    X, y = FRAME[COLUMNS].clip(0).to_numpy(), FRAME.a.to_numpy()
+    lazy = da.from_array(X, (300, -1)).map_blocks(form)
+    model = og.RandomFeatureRidge(features=FEATURES, random_state=0)
+    expected = clone(model).fit(X, y).score(X, y)
+    assert model.fit(lazy, y).score(lazy, y) == pytest.approx(expected)

@@ -37,7 +37,7 @@ class Block(NamedTuple):
 
     def take(self, places: NDArray[Any]) -> "Block":
         values = {name: own[places] for name, own in self.values.items()}
-        return Block(self.rows.take(places, axis=0), values)
+        return Block(getattr(self.rows, "iloc", self.rows)[places], values)
 
     @staticmethod
     def join(blocks: Sequence["Block"]) -> "Block":
@@ -199,7 +199,12 @@ def _sizes(X: Any, blocks: list[Any]) -> list[int]:
     if not is_dask_frame(X) and not np.isnan(X.shape[0]):
         return list(X.chunks[0])
     dask = import_module("dask")
-    return list(dask.compute(*map(dask.delayed(len), blocks)))
+    return list(dask.compute(*map(dask.delayed(_count), blocks)))
+
+
+def _count(rows: Any) -> int:
+    """A sparse block has no `len`."""
+    return int(rows.shape[0])
 
 
 def _call(function: Callable[[Block], Any], block: Block) -> Any:

@@ -1,6 +1,7 @@
 """Dask arrays and frames as rows of input. Dask is imported only once such an input is seen."""
 
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,7 +20,12 @@ class RowMap(Protocol):
 
 
 def as_numbers(X: Any) -> Any:
-    """A frame in one floating dtype. Left to Dask, booleans beside numbers would be objects."""
+    """A frame in one floating dtype. Left to Dask, booleans beside numbers would be objects.
+
+    Sparse blocks become CSR, as which the core reads them.
+    """
+    if is_dask(X) and hasattr(type(X._meta), "tocsr"):
+        return X.map_blocks(methodcaller("tocsr"), meta=X._meta.tocsr())
     if not is_dask_frame(X):
         return X
     if X.ndim == 1:
@@ -33,8 +39,9 @@ def as_numbers(X: Any) -> Any:
 
 def as_row_blocks(X: Any) -> Any:
     """An array whose blocks are whole rows. Their number may be unknown."""
+    X = as_numbers(X)
     if is_dask_frame(X):
-        X = as_numbers(X).to_dask_array()
+        X = X.to_dask_array()
     return X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X
 
 

@@ -82,4 +82,4 @@ def _score(metric: Callable[..., float], model: Any, X: Any, y: Any, weights: An
 
 
 def _with_predictions(model: Any, block: Block) -> Values | None:
-    return block.values | {"predicted": model.predict(block.rows)} if len(block.rows) else None
+    return block.values | {"predicted": model.predict(block.rows)} if block.rows.shape[0] else None
