@@ -1,5 +1,6 @@
-"""With many classes, no step holds more than one score for each row and class."""
+"""With many classes, a fit holds about one score for each row and class, and keeps to its time."""
 
+import time
 import tracemalloc
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from orthogon import RandomFeatureClassifier, RBFSampler, TableClassifier
+from orthogon._utils._runtime import core
 from orthogon.tabular import _sources, _table_estimator
 from orthogon.tabular.boosting import _lookups, _metric, _rounds, _rows
 
@@ -66,3 +68,25 @@ def test_working_in_pieces_and_on_the_disk_gives_the_same_model(monkeypatch):
     monkeypatch.setattr(_table_estimator, "_SCORES_IN_MEMORY", 0)
     pieces = TableClassifier(random_state=0).fit(code, y)
     assert_allclose(pieces.predict_proba(code), whole.predict_proba(code), atol=1e-3)
+
+
+@pytest.mark.parametrize("limit", [10, 15, 40])
+def test_a_time_limit_holds_where_one_pass_over_the_rows_is_slow(limit, monkeypatch, set_threads):
+    """On a clock that only the kernels move: a gradient of all the rows takes four seconds."""
+    set_threads(1)
+    X, y = clusters(8000, 20)
+    clock = [0.0]
+
+    def timed(kernel, seconds):
+        def call(points, *arguments):
+            clock[0] += seconds * len(points) / len(X)
+            kernel(points, *arguments)
+
+        return call
+
+    monkeypatch.setattr(core, "fourier_gradient", timed(core.fourier_gradient, 4))
+    monkeypatch.setattr(core, "fourier_apply", timed(core.fourier_apply, 2))
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    model = TableClassifier(time_limit=limit, random_state=0).fit(X + np.sin(X[::-1] * 99), y)
+    assert limit / 2 < clock[0] <= 1.05 * limit
+    assert model.validation_score_ > 0.5
