@@ -70,11 +70,12 @@ def test_so_does_every_other_estimator(estimator):
 
 @pytest.mark.parametrize("frame", [YEARS, YEARS.add_prefix("x")])
 def test_an_index_matches_added_rows_queries_and_originals(frame):
-    swapped, index = frame.iloc[:, ::-1], og.VectorIndex(og.VectorQuantizer(bits=8, metric="l2"))
+    swapped = frame.iloc[:, ::-1]
+    index = og.VectorIndex(og.VectorQuantizer(bits=8, metric="l2", random_state=0))
     index.add(frame[:50])
     index.add(swapped[50:])
     for one in stored(index):
-        scores, ids = one.search(swapped, 1, rerank=swapped, n_candidates=3)
+        scores, ids = one.search(swapped, 1, rerank=swapped)
         assert_array_equal(ids[:, 0], np.arange(100))
         assert not scores.any()
 

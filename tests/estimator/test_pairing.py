@@ -147,7 +147,8 @@ def test_what_was_shuffled_apart_is_refused(form):
 
 def test_persisting_first_is_a_remedy():
     pipeline = make_pipeline(
-        og.OrthogonalRandomProjection(3), og.RandomFeatureRidge(features=FEATURES)
+        og.OrthogonalRandomProjection(3, random_state=0),
+        og.RandomFeatureRidge(features=FEATURES, random_state=0),
     )
     df = merged()
     with pytest.raises(ValueError, match="cannot be paired"):
