@@ -37,7 +37,8 @@ class Block(NamedTuple):
 
     def take(self, places: NDArray[Any]) -> "Block":
         values = {name: own[places] for name, own in self.values.items()}
-        return Block(getattr(self.rows, "iloc", self.rows)[places], values)
+        rows = self.rows.tocsr() if hasattr(type(self.rows), "tocsr") else self.rows
+        return Block(getattr(rows, "iloc", rows)[places], values)
 
     @staticmethod
     def join(blocks: Sequence["Block"]) -> "Block":
