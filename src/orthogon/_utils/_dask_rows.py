@@ -29,6 +29,11 @@ def is_dask_frame(X: object) -> bool:
     return is_dask(X) and hasattr(X, "map_partitions")
 
 
+def with_known_rows(X: Any) -> Any:
+    """Counting the rows of an array that came from a frame takes a pass over it."""
+    return X.copy().compute_chunk_sizes() if X.ndim and np.isnan(X.shape[0]) else X
+
+
 class Block(NamedTuple):
     """Some rows, as a pandas frame or an array, and their values by the arguments' names."""
 
@@ -119,10 +124,7 @@ class DaskRows:
         """Values from another source than the rows', cut where the blocks end."""
         if is_dask_frame(values):
             values = values.map_partitions(np.asarray, meta=np.asarray(values._meta))
-        if not is_dask(values):
-            values = np.asarray(values)
-        elif values.ndim and np.isnan(values.shape[0]):
-            values = values.copy().compute_chunk_sizes()
+        values = with_known_rows(values) if is_dask(values) else np.asarray(values)
         if values.shape[:1] != (self.n_rows,):
             raise ValueError(
                 f"{name} must have a row for each of {self.n_rows}, got shape {values.shape}."

@@ -76,15 +76,11 @@ class BareEstimator(Storable):
         if "fitted" not in state:
             return estimator
         estimator.n_features_in_ = check_count("n_features_in", state["n_features_in"], MAX_DIM)
-        for names in (state["feature_names_in"], state["labels"]):
-            if names is not None and list(map(type, names)) != [str] * len(names):
-                raise ValueError("a feature's name is not text")
-            if names is not None and len(names) != estimator.n_features_in_:
-                raise ValueError("the feature names do not match the features")
         if state["feature_names_in"] is not None:
-            estimator.feature_names_in_ = np.array(state["feature_names_in"], dtype=object)
+            names = _checked_names(state["feature_names_in"], estimator.n_features_in_)
+            estimator.feature_names_in_ = np.array(names, dtype=object)
         if state["labels"] is not None:
-            estimator._labels = list(state["labels"])
+            estimator._labels = _checked_names(state["labels"], estimator.n_features_in_)
         if state["output"] is not None:
             if not isinstance(state["output"], str):
                 raise ValueError("the kind of output is not a name")
@@ -92,3 +88,9 @@ class BareEstimator(Storable):
         estimator._restore_fitted(state["fitted"])
         estimator._fitted = True
         return estimator
+
+
+def _checked_names(names: Any, n_features: int) -> list[str]:
+    if len(names) != n_features or {*map(type, names)} != {str}:
+        raise ValueError("the feature names do not match the features")
+    return list(names)

@@ -56,10 +56,11 @@ class Estimator(BareEstimator, BaseEstimator):  # type: ignore[misc]
 
     def _needs_own_matching(self, X: Any) -> bool:
         """scikit-learn compares the names of two frames only if all are strings."""
-        names, wanted = frame_names(X), self._column_names()
-        if names is None or wanted is None or not go_by_name(wanted, names):
+        if self._labels is None and all(isinstance(key, str) for key in column_keys(X) or ()):
             return False
-        return self._labels is not None or column_keys(X) != names
+        names = frame_names(X)
+        wanted = self._column_names()
+        return names is not None and wanted is not None and go_by_name(wanted, names)
 
     def _validate(self, X: Any, *, finite: bool, reset: bool) -> Any:
         if not is_dask(X):

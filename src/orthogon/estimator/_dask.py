@@ -22,7 +22,7 @@ class RowMap(Protocol):
 def as_numbers(X: Any) -> Any:
     """A frame in one floating dtype. Left to Dask, booleans beside numbers would be objects.
 
-    Sparse blocks become CSR, as which the core reads them.
+    Sparse blocks become CSR, the format that the core reads.
     """
     if is_dask(X) and hasattr(type(X._meta), "tocsr"):
         return X.map_blocks(methodcaller("tocsr"), meta=X._meta.tocsr())
@@ -50,11 +50,6 @@ def as_array(rows: Any) -> Any:
     return rows.to_numpy() if hasattr(rows, "columns") else rows
 
 
-def with_known_rows(X: Any) -> Any:
-    """Counting a frame's rows takes a pass over it."""
-    return X.copy().compute_chunk_sizes() if np.isnan(X.shape[0]) else X
-
-
 def take_rows(X: Any, weights: Any, most: int) -> tuple[int, Any, NDArray[Any] | None]:
     """The number of rows, and up to `most` evenly spaced ones with their weights, in memory.
 
@@ -65,15 +60,15 @@ def take_rows(X: Any, weights: Any, most: int) -> tuple[int, Any, NDArray[Any] |
     n_rows = X.n_rows if isinstance(X, DaskRows) else X.shape[0]
     if n_rows == 0:
         raise ValueError("X must have at least one row, got none.")
-    places = np.linspace(0, n_rows - 1, most).astype(int) if n_rows > most else np.arange(n_rows)
+    places = np.linspace(0, n_rows - 1, min(most, n_rows)).astype(int)
     if isinstance(X, DaskRows):
         block = X.take(places)
-        rows, weights = as_array(block.rows), block.values.get("sample_weight")
+        X = as_array(block.rows)
+        weights = block.values.get("sample_weight")
     elif n_rows > most:
-        rows, weights = X[places], None if weights is None else weights[places]
-    else:
-        rows = X
-    return n_rows, rows, None if weights is None else np.asarray(weights, np.float64)
+        X = X[places]
+        weights = None if weights is None else weights[places]
+    return n_rows, X, None if weights is None else np.asarray(weights, np.float64)
 
 
 def apply_to_rows(row_map: RowMap, X: Any) -> Any:

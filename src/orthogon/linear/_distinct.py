@@ -37,8 +37,6 @@ class DistinctRows(Storable):
         if len(self.hashes) < self.size:
             return self.n_rows - len(self.hashes)
         distinct = (self.size - 1) * 2**64 / int(self.hashes[-1])
-        return (
-            round(self.n_rows - distinct)
-            if distinct * (1 + 3 / self.size**0.5) < self.n_rows
-            else 0
-        )
+        if distinct * (1 + 3 / self.size**0.5) >= self.n_rows:
+            return 0
+        return round(self.n_rows - distinct)

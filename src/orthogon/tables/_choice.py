@@ -41,12 +41,17 @@ class Choice(NamedTuple):
         """Raise unless the columns can be read as they have been understood."""
         refuse_problems(self.profiles)
         if not self.used:
-            reasons = [f"{column.name!r} ({why})" for column, why in self.left_out.items()]
+            reasons = [with_reason(*pair) for pair in self.left_out.items()]
             left_out = f"Left out: {', '.join(reasons[:_MOST_REASONS])}. " if reasons else ""
             raise ValueError(
                 f"{self.table.name} has no column of numbers or other data to use. {left_out}"
                 + self.table.remedies.no_columns
             )
+
+
+def with_reason(column: Column, why: str) -> str:
+    """How a message names a column that was left out."""
+    return f"{column.name!r} ({why})"
 
 
 def choose_columns(

@@ -13,7 +13,7 @@ from orthogon._utils._random import Seed
 from orthogon.distances._mmd import MMDTestResult, permutation_test
 from orthogon.distances._pooled import Permutations, Pooled
 from orthogon.ensembles._methods import Method
-from orthogon.tables._choice import Choice
+from orthogon.tables._choice import Choice, with_reason
 from orthogon.tables._columns import LEVELS, Column
 from orthogon.tables._frames import FrameTable
 from orthogon.tables._learning import EncodingLearner
@@ -96,7 +96,7 @@ def drift_test(
     *choices, lacking = pair_columns(*tables)
     for choice in choices:
         choice.check()
-        left_out = [f"{c.name!r} ({why})" for c, why in choice.left_out.items() if not c.aside]
+        left_out = [with_reason(c, why) for c, why in choice.left_out.items() if not c.aside]
         for note in choice.table.notes + [f"Left out {', '.join(left_out)}."] * bool(left_out):
             warnings.warn(f"{choice.table.name}: {note}", UserWarning, stacklevel=2)
     drift = measure_drift(*choices, n_permutations=n_permutations, random_state=random_state)

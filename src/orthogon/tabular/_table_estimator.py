@@ -20,7 +20,7 @@ from orthogon._utils._names import column_keys, go_by_name, has_names, is_number
 from orthogon._utils._warnings import warn_caller
 from orthogon.estimator._base import Estimator
 from orthogon.linear._accumulate import check_weights
-from orthogon.tables._choice import Choice, choose_columns
+from orthogon.tables._choice import Choice, choose_columns, with_reason
 from orthogon.tables._columns import Kind
 from orthogon.tables._encoding import Novelties, find_columns
 from orthogon.tables._frames import FrameTable, table_to_predict
@@ -92,10 +92,11 @@ class TableEstimator(Estimator, BareTableModel):
             read_rows = self._from_dask if is_dask(X) else partial(self._from_memory, scratch)
             choice, sample, rest, class_weights = read_rows(X, _keeping_gaps(y), sample_weight)
             fit_rows(self, choice, sample, rest, budget, class_weights=class_weights)
-            keys, self._labels = column_keys(X), None
-            if keys is None or not all(isinstance(key, str) for key in keys):
+            keys = column_keys(X)
+            strings = keys is not None and all(isinstance(key, str) for key in keys)
+            self._labels = None if keys is None or strings else self._names
+            if not strings:
                 del self.feature_names_in_
-                self._labels = None if keys is None else self._names
         return self
 
     def _from_memory(self, scratch: ExitStack, X: Any, y: Any, weights: Any) -> _Rows:
@@ -153,7 +154,7 @@ class TableEstimator(Estimator, BareTableModel):
         choice = choose_columns(table)
         choice.check()
         unused = [
-            f"{c.name!r} ({why})"
+            with_reason(c, why)
             for c, why in choice.left_out.items()
             if not c.aside and why != "empty"
         ]

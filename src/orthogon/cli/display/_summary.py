@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from orthogon.cli.display._console import console
-from orthogon.tables._choice import Choice
+from orthogon.tables._choice import Choice, with_reason
 from orthogon.tables._columns import Kind
 from orthogon.tables._encoding import Novelties
 from orthogon.tables._survey import Profile
@@ -38,7 +38,7 @@ def show_summary(choice: Choice) -> None:
         counts = ", ".join(f"{count:,} of kind {kind}" for kind, count in kinds)
         console.print(f"  and {counts}, of which {gaps:,} have missing cells.")
     in_order = sorted(choice.left_out.items(), key=lambda item: item[0].position)
-    if left_out := [f"{column.name!r} ({why})" for column, why in in_order]:
+    if left_out := [with_reason(column, why) for column, why in in_order]:
         more = f" and {len(left_out) - _MOST_REMARKS:,} more" * (len(left_out) > _MOST_REMARKS)
         console.print(f"Left out: {', '.join(left_out[:_MOST_REMARKS])}{more}.")
     remarks = choice.remarks

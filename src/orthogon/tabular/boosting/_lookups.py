@@ -139,11 +139,11 @@ class Lookups:
             :_MOST_CANDIDATES
         ]
         for _ in range(_MOST_TRIALS):
-            if not candidates or budget.advance(0) == 1:
+            if not candidates:
                 break
             view = candidates.pop(0)[1]
             if (found := next(sums.of([view]), None)) is None:
-                break
+                break  # the time is up
             gain, table = self._best_table(*found)
             if candidates and gain < candidates[0][0] / 2:  # another has explained the same
                 if gain > least:
