@@ -27,5 +27,5 @@ cp build/arm/core/_orthogon_core*.so "$packages/orthogon/_orthogon_core.so"
 OPENBLAS_NUM_THREADS=1 PYTHONPATH=$packages qemu-aarch64 -cpu cortex-a72 -L "$root" \
   "$root/usr/bin/python3.11" -m pytest --quiet -m 'not any_isa' tests/transforms \
   tests/test_seeds.py tests/stored/test_released.py tests/features/test_{rbf,samplers}.py \
-  tests/ensembles/test_kerdock.py tests/features/test_sparse_projection.py \
+  tests/directions/test_kerdock.py tests/features/test_sparse_projection.py \
   tests/tabular/boosting tests/search/test_{scan,trellis}.py

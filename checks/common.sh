@@ -4,7 +4,7 @@ set -euo pipefail
 PYTHON=${PYTHON:-python3}
 
 # The tests of the core that need neither torch nor a peer library.
-CORE_TESTS=(tests/transforms tests/ensembles tests/features tests/test_seeds.py
+CORE_TESTS=(tests/transforms tests/directions tests/features tests/test_seeds.py
   tests/search/test_{index,quantizer,scan,trellis}.py
   tests/tabular/boosting tests/stored/test_released.py tests/stored/test_damage.py)
 

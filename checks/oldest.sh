@@ -26,7 +26,7 @@ without_torch() {
   # The studies that are left out need torch.
   build/oldest/bin/python -m pytest --quiet --override-ini "filterwarnings=$warnings" \
     -k 'not (test_study.py and (zas or parity or policies or copying) or speech)' \
-    tests/{_utils,transforms,ensembles,features,estimator,linear,distances,hashing,optimize} \
+    tests/{_utils,transforms,directions,features,estimator,linear,distances,hashing,optimize} \
     tests/{search,tables,tabular,cli} tests/test_{seeds,package,concurrency,limits}.py \
     tests/stored/test_{released,damage,saving}.py
 }

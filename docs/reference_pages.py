@@ -25,7 +25,7 @@ LOADED_CLASSES = ("orthogon._actor.Actor", "orthogon.tabular._ridge_model.TableM
 # The topic of each subpackage, in the order of the index. The longest matching prefix wins.
 TOPICS = {
     "orthogon.transforms": "Transforms",
-    "orthogon.ensembles": "Random features",
+    "orthogon.directions": "Random features",
     "orthogon.features": "Random features",
     "orthogon.linear": "Kernel models",
     "orthogon.tabular": "Tables",

@@ -86,7 +86,7 @@ struct BasesView {
   size_t count;
 };
 
-// A sparse embedding, as SparseDirections in ensembles/_sparse.py describes it.
+// A sparse embedding, as SparseDirections in directions/_sparse.py describes it.
 constexpr size_t kBundle = 8;
 
 struct BundlesView {

@@ -4,11 +4,11 @@ from . import rl as rl
 from ._utils._runtime import get_num_threads as get_num_threads
 from ._utils._runtime import set_num_threads as set_num_threads
 from ._utils._runtime import show_config as show_config
+from .directions._gaussian import GaussianEnsemble as GaussianEnsemble
 from .distances._mmd import mmd as mmd
 from .distances._mmd import mmd_test as mmd_test
 from .distances._wasserstein import projected_wasserstein as projected_wasserstein
 from .distances._wasserstein import sliced_wasserstein as sliced_wasserstein
-from .ensembles._gaussian import GaussianEnsemble as GaussianEnsemble
 from .features._matern import MaternSampler as MaternSampler
 from .features._pointwise import PointwiseSampler as PointwiseSampler
 from .features._projection import OrthogonalRandomProjection as OrthogonalRandomProjection

@@ -10,8 +10,8 @@ import scipy.stats
 
 import orthogon
 import orthogon.studies
-from orthogon.ensembles._kerdock import WIDEST_KERDOCK
-from orthogon.ensembles._methods import CONSTRUCTIONS
+from orthogon.directions._kerdock import WIDEST_KERDOCK
+from orthogon.directions._methods import CONSTRUCTIONS
 from orthogon.studies._contenders import METHODS, methods_for
 from orthogon.studies._report import estimate, format_estimate, format_median, quotient
 from orthogon.studies._runs import Runs

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_matrix_size
 from orthogon._utils._threads import thread_map
+from orthogon.directions._feature_map import FeatureMap
 from orthogon.distances._pooled import PERMUTED_ELEMENTS, Permutations, Pooled
-from orthogon.ensembles._feature_map import FeatureMap
 
 Array: TypeAlias = NDArray[Any]
 

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import MAX_PERMUTATIONS, check_count, check_flag
 from orthogon._utils._random import Seed, make_stream
+from orthogon.directions._feature_map import FeatureMap
+from orthogon.directions._fourier import draw_fourier_map
+from orthogon.directions._methods import Method, resolve_method
 from orthogon.distances._kernel_sums import exact_sums, feature_sums, permuted_feature_sums
 from orthogon.distances._pooled import Permutations, Pooled
-from orthogon.ensembles._feature_map import FeatureMap
-from orthogon.ensembles._fourier import draw_fourier_map
-from orthogon.ensembles._methods import Method, resolve_method
 from orthogon.features._bandwidth import resolve_gamma
 
 # The rounding error of a mean of unit-length features, in units of the dtype's epsilon.

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from orthogon._utils._checks import check_reals
 from orthogon._utils._names import frame_names, places_by_name, select_columns
 from orthogon._utils._runtime import real_dtypes
-from orthogon.ensembles._directions import row_chunks
+from orthogon.directions._directions import row_chunks
 
 
 def check_samples(X: ArrayLike, Y: ArrayLike, fewest: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -12,18 +12,18 @@ from orthogon._utils._dask_rows import check_same_order
 from orthogon._utils._random import Seed, make_stream
 from orthogon._utils._runtime import PRECISIONS
 from orthogon._utils._threads import thread_map
+from orthogon.directions._directions import Directions, MatrixDirections, row_chunks
+from orthogon.directions._methods import (
+    Method,
+    draw_slices,
+    draw_unit_directions,
+    resolve_unit_method,
+)
 from orthogon.distances._samples import check_finite, check_samples, check_weights, working_dtype
 from orthogon.distances._transport import (
     power_mean,
     stable_order,
     uniform_plan,
-)
-from orthogon.ensembles._directions import Directions, MatrixDirections, row_chunks
-from orthogon.ensembles._methods import (
-    Method,
-    draw_slices,
-    draw_unit_directions,
-    resolve_unit_method,
 )
 
 Array: TypeAlias = NDArray[Any]

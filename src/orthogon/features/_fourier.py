@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_number
-from orthogon.ensembles._feature_map import FeatureMap
-from orthogon.ensembles._fourier import fourier_map
+from orthogon.directions._feature_map import FeatureMap
+from orthogon.directions._fourier import fourier_map
 from orthogon.features._sampler import Sampler, feature_map_of
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from orthogon._utils._checks import check_number
 from orthogon._utils._random import Seed, Stream
-from orthogon.ensembles._feature_map import FeatureMap
-from orthogon.ensembles._fourier import draw_fourier_map, resolve_fourier_method
-from orthogon.ensembles._methods import Method
-from orthogon.ensembles._radii import GAUSSIAN, Student
+from orthogon.directions._feature_map import FeatureMap
+from orthogon.directions._fourier import draw_fourier_map, resolve_fourier_method
+from orthogon.directions._methods import Method
+from orthogon.directions._radii import GAUSSIAN, Student
 from orthogon.estimator._sample import Sample
 from orthogon.features._fourier import (
     fourier_fields,

@@ -12,11 +12,11 @@ from orthogon._utils._checks import MAX_DIRECTIONS, check_count, check_number
 from orthogon._utils._random import Seed, Stream
 from orthogon._utils._runtime import real_dtypes
 from orthogon._utils._warnings import warn_caller
-from orthogon.ensembles._directions import Directions
-from orthogon.ensembles._feature_map import FeatureMap
-from orthogon.ensembles._methods import Method, draw_directions, narrowest_block, resolve_method
-from orthogon.ensembles._radii import FIXED
-from orthogon.ensembles._sparse import BUNDLE, SparseDirections, draw_sparse, fits
+from orthogon.directions._directions import Directions
+from orthogon.directions._feature_map import FeatureMap
+from orthogon.directions._methods import Method, draw_directions, narrowest_block, resolve_method
+from orthogon.directions._radii import FIXED
+from orthogon.directions._sparse import BUNDLE, SparseDirections, draw_sparse, fits
 from orthogon.estimator._sample import Sample
 from orthogon.features._sampler import SHARED_FIELDS, Sampler, feature_map_of
 

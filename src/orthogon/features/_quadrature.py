@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import roots_legendre
 
-from orthogon.ensembles._activations import Activation, activate
+from orthogon.directions._activations import Activation, activate
 
 Floats = NDArray[np.float64]
 

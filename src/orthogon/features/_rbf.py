@@ -5,9 +5,9 @@ from typing import Any
 
 from orthogon._utils._checks import check_number
 from orthogon._utils._random import Seed, Stream
-from orthogon.ensembles._feature_map import FeatureMap
-from orthogon.ensembles._fourier import draw_fourier_map, resolve_fourier_method
-from orthogon.ensembles._methods import Method
+from orthogon.directions._feature_map import FeatureMap
+from orthogon.directions._fourier import draw_fourier_map, resolve_fourier_method
+from orthogon.directions._methods import Method
 from orthogon.estimator._sample import Sample
 from orthogon.features._bandwidth import check_gamma, resolve_gamma
 from orthogon.features._fourier import (

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from orthogon._utils._dask_rows import is_dask
 from orthogon._utils._random import Seed, Stream, make_stream
 from orthogon._utils._runtime import real_dtypes
-from orthogon.ensembles._feature_map import FeatureMap
-from orthogon.ensembles._methods import Method
+from orthogon.directions._feature_map import FeatureMap
+from orthogon.directions._methods import Method
 from orthogon.estimator._base import Estimator
 from orthogon.estimator._dask import apply_to_rows
 from orthogon.estimator._sample import Sample

@@ -5,9 +5,9 @@ from typing import Any
 
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count
 from orthogon._utils._random import Seed, Stream
-from orthogon.ensembles._directions import Directions
-from orthogon.ensembles._feature_map import FeatureMap
-from orthogon.ensembles._methods import Method, draw_directions, resolve_method
+from orthogon.directions._directions import Directions
+from orthogon.directions._feature_map import FeatureMap
+from orthogon.directions._methods import Method, draw_directions, resolve_method
 from orthogon.estimator._sample import Sample
 from orthogon.features._sampler import SHARED_FIELDS, Sampler
 

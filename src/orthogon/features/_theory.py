@@ -10,8 +10,8 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count, check_matrix_size, check_reals
 from orthogon._utils._runtime import real_dtypes
-from orthogon.ensembles._activations import Activation, activate, check_activation
-from orthogon.ensembles._tiling import tile_evenly
+from orthogon.directions._activations import Activation, activate, check_activation
+from orthogon.directions._tiling import tile_evenly
 from orthogon.features._quadrature import Floats, expectation
 
 

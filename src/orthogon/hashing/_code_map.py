@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._runtime import real_dtypes
-from orthogon.ensembles._directions import Directions
-from orthogon.ensembles._feature_map import refuse_projections
+from orthogon.directions._directions import Directions
+from orthogon.directions._feature_map import refuse_projections
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,8 @@
 
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count
 from orthogon._utils._random import Seed, Stream
-from orthogon.ensembles._directions import Directions
-from orthogon.ensembles._methods import Method, draw_unit_directions, resolve_unit_method
+from orthogon.directions._directions import Directions
+from orthogon.directions._methods import Method, draw_unit_directions, resolve_unit_method
 from orthogon.hashing._hasher import Hasher
 
 

@@ -11,8 +11,8 @@ from orthogon._utils._checks import check_flag, check_reals
 from orthogon._utils._dask_rows import is_dask, with_known_rows
 from orthogon._utils._random import Seed, Stream, make_stream
 from orthogon._utils._runtime import real_dtypes
-from orthogon.ensembles._directions import Directions
-from orthogon.ensembles._methods import Method
+from orthogon.directions._directions import Directions
+from orthogon.directions._methods import Method
 from orthogon.estimator._base import Estimator
 from orthogon.estimator._dask import apply_to_rows
 from orthogon.hashing._code_map import CodeMap

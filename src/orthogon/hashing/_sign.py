@@ -2,9 +2,9 @@
 
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count
 from orthogon._utils._random import Seed, Stream
-from orthogon.ensembles._directions import Directions
-from orthogon.ensembles._methods import Method, draw_directions, resolve_method
-from orthogon.ensembles._radii import FIXED
+from orthogon.directions._directions import Directions
+from orthogon.directions._methods import Method, draw_directions, resolve_method
+from orthogon.directions._radii import FIXED
 from orthogon.hashing._hasher import Hasher
 
 

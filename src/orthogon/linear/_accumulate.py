@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._dask_rows import Block, DaskRows
 from orthogon._utils._runtime import real_dtypes
-from orthogon.ensembles._feature_map import FeatureMap
+from orthogon.directions._feature_map import FeatureMap
 from orthogon.estimator._dask import as_array
 from orthogon.linear._moments import Floats, Moments, Piece
 

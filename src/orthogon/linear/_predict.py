@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from orthogon._utils._runtime import real_dtypes
-from orthogon.ensembles._feature_map import FeatureMap
+from orthogon.directions._feature_map import FeatureMap
 from orthogon.linear._accumulate import feature_pieces
 from orthogon.linear._solve import Solution
 

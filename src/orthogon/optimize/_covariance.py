@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import check_flag, check_matrix_size, check_reals
 from orthogon._utils._random import Seed, draw_frames, make_stream
-from orthogon.ensembles._methods import Method, draw_directions, resolve_method
+from orthogon.directions._methods import Method, draw_directions, resolve_method
 from orthogon.optimize._bounds import check_bounds
 from orthogon.optimize._distribution import TUNING, Distribution, Reals
 from orthogon.optimize._folding import Folding

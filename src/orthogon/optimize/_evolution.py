@@ -10,7 +10,7 @@ from orthogon._utils._checks import (
     check_number,
 )
 from orthogon._utils._random import Seed, make_stream
-from orthogon.ensembles._methods import Method, draw_directions, resolve_method
+from orthogon.directions._methods import Method, draw_directions, resolve_method
 from orthogon.optimize._bounds import check_bounds
 from orthogon.optimize._generation import NOT_ASKED, check_losses, check_start, count_pairs
 

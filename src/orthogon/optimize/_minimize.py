@@ -14,7 +14,7 @@ from scipy.optimize import OptimizeResult
 
 from orthogon._utils._checks import check_count, check_flag, check_number
 from orthogon._utils._random import Seed, make_stream
-from orthogon.ensembles._methods import Method
+from orthogon.directions._methods import Method
 from orthogon.optimize._convergence import Ending
 from orthogon.optimize._covariance import MOST_FULL_PARAMETERS, CovarianceStrategy
 from orthogon.optimize._evolution import EvolutionStrategy

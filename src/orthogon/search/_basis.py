@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_reals, frozen
 from orthogon._utils._locks import cached_property
-from orthogon.ensembles._directions import MatrixDirections
+from orthogon.directions._directions import MatrixDirections
 from orthogon.storage._storable import Storable
 from orthogon.transforms._base import Transform
 

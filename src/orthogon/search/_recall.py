@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon.ensembles._directions import MatrixDirections
+from orthogon.directions._directions import MatrixDirections
 from orthogon.search._index import VectorIndex
 from orthogon.search._rows import Ids
 from orthogon.search._vectors import as_floats, centred, directions, lengths, squares

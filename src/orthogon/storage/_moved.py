@@ -1,13 +1,18 @@
 """The modules that released pickles name and that no longer exist.
 
-A pickle names each class and function by its module. When a module goes, add the names that it
-held to `MOVED`, and importing it will give a stand-in that finds them where they now live.
+A pickle names each class and function by its module. When a module goes, add it to `RENAMED`, or
+the names that it held to `MOVED`. Importing it then gives a module that finds them where they are.
 """
 
 import pkgutil
 import sys
+from importlib import import_module
 from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from types import ModuleType
+
+# Old package: the new one, in which its modules have their old names.
+RENAMED = {"ensembles": "directions"}
 
 # Old module: {old name: "new module:new name"}, with modules counted from `orthogon`.
 MOVED: dict[str, dict[str, str]] = {
@@ -66,18 +71,32 @@ MOVED: dict[str, dict[str, str]] = {
 }
 
 
+def _renamed(module: str) -> str | None:
+    package, _, name = module.rpartition(".")
+    return f"orthogon.{RENAMED[package]}.{name}" if package in RENAMED else None
+
+
 class _MovedModules:
     """An import finder and loader, which Python asks only after it has found no such file."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         package, _dot, module = name.partition(".")
-        return ModuleSpec(name, self) if package == "orthogon" and module in MOVED else None  # type: ignore[arg-type]
+        if package != "orthogon":
+            return None
+        is_package = any(f"{old}.".startswith(f"{module}.") for old in (*MOVED, *RENAMED))
+        renamed = _renamed(module)
+        if is_package or (renamed and find_spec(renamed)):
+            return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+        return None
 
     def create_module(self, spec: ModuleSpec) -> None:
         """Let Python make an empty module."""
 
     def exec_module(self, module: ModuleType) -> None:
-        for name, place in MOVED[module.__name__.removeprefix("orthogon.")].items():
+        old = module.__name__.removeprefix("orthogon.")
+        if old not in MOVED and (renamed := _renamed(old)):
+            vars(module)["__getattr__"] = import_module(renamed).__getattribute__
+        for name, place in MOVED.get(old, {}).items():
             setattr(module, name, pkgutil.resolve_name(f"orthogon.{place}"))
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 # Where stored classes are defined, lightest first: a transform or an actor loads without SciPy.
 _PLACES = (
-    *("transforms", "_actor", "ensembles"),
+    *("transforms", "_actor", "directions"),
     *("features", "hashing", "search", "linear", "tables._encoding", "tabular"),
 )
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_reals
 from orthogon._utils._random import Seed
-from orthogon.ensembles._methods import Method
+from orthogon.directions._methods import Method
 from orthogon.estimator._bare import BareEstimator
 from orthogon.linear._targets import classes_to_store, restored_classes
 from orthogon.tabular.boosting._ensemble import Ensemble

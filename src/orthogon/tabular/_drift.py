@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import MAX_PERMUTATIONS, check_count
 from orthogon._utils._random import Seed
+from orthogon.directions._methods import Method
 from orthogon.distances._mmd import MMDTestResult, permutation_test
 from orthogon.distances._pooled import Permutations, Pooled
-from orthogon.ensembles._methods import Method
 from orthogon.tables._choice import Choice, with_reason
 from orthogon.tables._columns import LEVELS, Column
 from orthogon.tables._frames import FrameTable

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from orthogon.ensembles._activations import ACTIVATIONS
+from orthogon.directions._activations import ACTIVATIONS
 from orthogon.features._bandwidth import resolve_gamma
 from orthogon.features._matern import MaternSampler
 from orthogon.features._pointwise import PointwiseSampler

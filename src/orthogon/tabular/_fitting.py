@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_number
 from orthogon._utils._random import make_stream
-from orthogon.ensembles._methods import resolve_method
+from orthogon.directions._methods import resolve_method
 from orthogon.tables._choice import Choice
 from orthogon.tables._reading import Chunk
 from orthogon.tabular._bare import BareClassifier, BareTableModel

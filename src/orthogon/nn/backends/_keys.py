@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from orthogon._utils._random import Seed, make_stream
-from orthogon.ensembles._fourier import draw_fourier_map
-from orthogon.ensembles._methods import (
+from orthogon.directions._fourier import draw_fourier_map
+from orthogon.directions._methods import (
     Method,
     draw_slices,
     draw_unit_directions,

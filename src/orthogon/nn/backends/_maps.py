@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from orthogon._utils._runtime import core
-from orthogon.ensembles._directions import Directions, MatrixDirections, StackedDirections
-from orthogon.ensembles._feature_map import FeatureMap
+from orthogon.directions._directions import Directions, MatrixDirections, StackedDirections
+from orthogon.directions._feature_map import FeatureMap
 from orthogon.nn.backends import _operators, _plain
 from orthogon.nn.backends._nonlinearity import Feature
 from orthogon.nn.backends._tensors import cast, real_dtypes, widened

@@ -14,7 +14,7 @@ from orthogon._utils._checks import (
     check_number,
 )
 from orthogon._utils._random import Seed
-from orthogon.ensembles._methods import Method
+from orthogon.directions._methods import Method
 from orthogon.features._bandwidth import MEDIAN_ROWS
 from orthogon.nn.backends._keys import key_for_draw
 from orthogon.nn.backends._map_operator import features, multiply

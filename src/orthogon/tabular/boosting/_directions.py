@@ -3,8 +3,8 @@
 import numpy as np
 
 from orthogon._utils._random import Stream
-from orthogon.ensembles._methods import Method, draw_directions, resolve_method
-from orthogon.ensembles._radii import Radii
+from orthogon.directions._methods import Method, draw_directions, resolve_method
+from orthogon.directions._radii import Radii
 from orthogon.tabular.boosting._rows import Singles
 
 

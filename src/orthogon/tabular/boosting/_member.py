@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream
 from orthogon._utils._runtime import core
-from orthogon.ensembles._methods import Method
+from orthogon.directions._methods import Method
 from orthogon.storage._storable import Storable
 from orthogon.tabular.boosting._basis import Basis, embed
 from orthogon.tabular.boosting._blocks import block_scores

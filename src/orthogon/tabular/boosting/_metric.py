@@ -13,8 +13,8 @@ import numpy as np
 
 from orthogon._utils._random import Stream, draw_frames
 from orthogon._utils._runtime import core
-from orthogon.ensembles._methods import Method
-from orthogon.ensembles._radii import GAUSSIAN
+from orthogon.directions._methods import Method
+from orthogon.directions._radii import GAUSSIAN
 from orthogon.tabular.boosting._basis import Basis, by_size, embed
 from orthogon.tabular.boosting._blocks import add_block
 from orthogon.tabular.boosting._budget import Budget

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream
 from orthogon._utils._runtime import core
-from orthogon.ensembles._methods import Method
-from orthogon.ensembles._radii import GAUSSIAN
+from orthogon.directions._methods import Method
+from orthogon.directions._radii import GAUSSIAN
 from orthogon.tabular.boosting._blocks import add_block, fit_block, gradient_sums, gram_sums
 from orthogon.tabular.boosting._budget import Budget
 from orthogon.tabular.boosting._directions import draw

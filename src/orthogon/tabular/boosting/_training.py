@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream, make_stream
 from orthogon._utils._threads import one_blas_thread
-from orthogon.ensembles._methods import Method
+from orthogon.directions._methods import Method
 from orthogon.tables._columns import Column
 from orthogon.tables._landmarks import landmarks
 from orthogon.tables._reading import Chunk

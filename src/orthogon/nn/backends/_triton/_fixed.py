@@ -8,7 +8,7 @@ import triton
 from torch import Tensor
 
 from orthogon._utils._checks import MAX_DIM
-from orthogon.ensembles._directions import StackedDirections
+from orthogon.directions._directions import StackedDirections
 from orthogon.nn.backends._nonlinearity import Feature
 from orthogon.nn.backends._triton._chains import Chains
 from orthogon.nn.backends._triton._launch import new_scratch

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import rbf_kernel
 
 from orthogon import GaussianEnsemble, RBFSampler
-from orthogon.ensembles._kerdock import kerdock_set
+from orthogon.directions._kerdock import kerdock_set
 
 
 @pytest.mark.parametrize("width", [4, 16, 64])

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_matrix_size
 from orthogon._utils._random import Stream, draw_frames, orthonormalize
-from orthogon.ensembles._directions import (
+from orthogon.directions._directions import (
     Directions,
     MatrixDirections,
     StackedDirections,
     row_chunks,
 )
-from orthogon.ensembles._kerdock import draw_kerdock
-from orthogon.ensembles._radii import FIXED, GAUSSIAN, Radii
-from orthogon.ensembles._tiling import (
+from orthogon.directions._kerdock import draw_kerdock
+from orthogon.directions._radii import FIXED, GAUSSIAN, Radii
+from orthogon.directions._tiling import (
     NARROWEST_NETWORK,
     Run,
     tile_by_powers_of_two,

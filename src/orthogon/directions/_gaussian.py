@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import MAX_DIM, MAX_DIRECTIONS, check_count
 from orthogon._utils._random import Seed, make_stream
-from orthogon.ensembles._directions import Directions
-from orthogon.ensembles._methods import Method, draw_directions, resolve_method
+from orthogon.directions._directions import Directions
+from orthogon.directions._methods import Method, draw_directions, resolve_method
 from orthogon.storage._storable import Storable
 
 

@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 from orthogon._utils._checks import check_matrix_size, check_reals
 from orthogon._utils._random import Stream, draw_frames, draw_signs
 from orthogon._utils._runtime import PRECISIONS, core
-from orthogon.ensembles._directions import Directions, MatrixDirections
-from orthogon.ensembles._radii import Radii
+from orthogon.directions._directions import Directions, MatrixDirections
+from orthogon.directions._radii import Radii
 from orthogon.transforms._stages import Permutation, Signs
 
 # For each D, an irreducible polynomial that defines the field of D / 2 elements.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from orthogon import GaussianEnsemble, Givens, Haar, HadamardChain, Kac
-from orthogon.ensembles._tiling import tile_by_powers_of_two, tile_evenly
+from orthogon.directions._tiling import tile_by_powers_of_two, tile_evenly
 
 
 def unit_rows(ensemble):

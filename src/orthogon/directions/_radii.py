@@ -9,7 +9,7 @@ import scipy
 from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream
-from orthogon.ensembles._tiling import Run
+from orthogon.directions._tiling import Run
 
 Floats = NDArray[np.float64]
 

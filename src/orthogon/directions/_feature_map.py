@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count, check_finite_rows, check_number
 from orthogon._utils._runtime import core, real_dtypes
 from orthogon._utils._warnings import warn_caller
-from orthogon.ensembles._activations import Activation, activate
-from orthogon.ensembles._directions import Directions
+from orthogon.directions._activations import Activation, activate
+from orthogon.directions._directions import Directions
 
 # Entries handed to a callable at a time, so that its temporaries stay in the cache.
 _CHUNK = 2**16

@@ -19,7 +19,7 @@ from orthogon._utils._checks import frozen
 from orthogon._utils._locks import cached_property
 from orthogon._utils._random import Stream
 from orthogon._utils._runtime import PRECISIONS, core
-from orthogon.ensembles._directions import Directions, row_chunks
+from orthogon.directions._directions import Directions, row_chunks
 
 BUNDLE = 8
 

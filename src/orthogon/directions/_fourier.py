@@ -6,11 +6,11 @@ import numpy as np
 
 from orthogon._utils._checks import MAX_DIRECTIONS, check_count
 from orthogon._utils._random import Stream
-from orthogon.ensembles._directions import Directions
-from orthogon.ensembles._feature_map import FeatureMap
-from orthogon.ensembles._kerdock import is_best
-from orthogon.ensembles._methods import Method, draw_directions, resolve_method
-from orthogon.ensembles._radii import GAUSSIAN, Radii
+from orthogon.directions._directions import Directions
+from orthogon.directions._feature_map import FeatureMap
+from orthogon.directions._kerdock import is_best
+from orthogon.directions._methods import Method, draw_directions, resolve_method
+from orthogon.directions._radii import GAUSSIAN, Radii
 
 
 def resolve_fourier_method(method: Method, d: int, n_components: int) -> Method:

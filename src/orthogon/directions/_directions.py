@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size, check_reals
 from orthogon._utils._runtime import PRECISIONS, apply_cpu_quota, core, real_dtypes
-from orthogon.ensembles._tiling import NARROWEST_NETWORK
+from orthogon.directions._tiling import NARROWEST_NETWORK
 from orthogon.storage._storable import Storable
 from orthogon.transforms._base import Transform
 
