@@ -12,8 +12,8 @@ from intervals import rate
 from timing import describe_machine, header, measure_command, normal, row
 
 from orthogon import drift_test
+from orthogon.drift._test import raises_alarm
 from orthogon.studies._timing import interleave
-from orthogon.tabular._drift import raises_alarm
 
 ROWS, SEEDS, NULL_SEEDS, LEVEL = 2000, 10, 400, 0.05
 

@@ -28,4 +28,4 @@ OPENBLAS_NUM_THREADS=1 PYTHONPATH=$packages qemu-aarch64 -cpu cortex-a72 -L "$ro
   "$root/usr/bin/python3.11" -m pytest --quiet -m 'not any_isa' tests/transforms \
   tests/test_seeds.py tests/stored/test_released.py tests/features/test_{rbf,samplers}.py \
   tests/directions/test_kerdock.py tests/features/test_sparse_projection.py \
-  tests/tabular/boosting tests/search/test_{scan,trellis}.py
+  tests/boosting/test_kernels.py tests/search/test_{scan,trellis}.py

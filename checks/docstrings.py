@@ -16,7 +16,7 @@ from numpydoc.validate import validate  # type: ignore[import-untyped]
 MODULES = ("orthogon", "orthogon.nn", "orthogon.rl")
 
 # Users meet these classes only as results of `load`, so no module exports them.
-LOADED_CLASSES = ("orthogon._actor.Actor", "orthogon.tabular._ridge_model.TableModel")
+LOADED_CLASSES = ("orthogon._actor.Actor", "orthogon.ridge_table._model.TableModel")
 
 OPERATORS = ("__call__", "__matmul__", "__rmatmul__")
 

@@ -27,7 +27,7 @@ without_torch() {
   build/oldest/bin/python -m pytest --quiet --override-ini "filterwarnings=$warnings" \
     -k 'not (test_study.py and (zas or parity or policies or copying) or speech)' \
     tests/{_utils,transforms,directions,features,estimator,linear,distances,hashing,optimize} \
-    tests/{search,tables,tabular,cli} tests/test_{seeds,package,concurrency,limits}.py \
+    tests/{search,data,boosting,drift,ridge_table,cli} tests/test_{seeds,package,concurrency,limits}.py \
     tests/stored/test_{released,damage,saving}.py
 }
 

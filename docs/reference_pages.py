@@ -20,7 +20,7 @@ INDEX = "reference.md"
 MODULES = ("orthogon", "orthogon.nn", "orthogon.rl")
 
 # Users meet these classes only as results of `load`, so no module exports them.
-LOADED_CLASSES = ("orthogon._actor.Actor", "orthogon.tabular._ridge_model.TableModel")
+LOADED_CLASSES = ("orthogon._actor.Actor", "orthogon.ridge_table._model.TableModel")
 
 # The topic of each subpackage, in the order of the index. The longest matching prefix wins.
 TOPICS = {
@@ -28,7 +28,10 @@ TOPICS = {
     "orthogon.directions": "Random features",
     "orthogon.features": "Random features",
     "orthogon.linear": "Kernel models",
-    "orthogon.tabular": "Tables",
+    "orthogon.boosting": "Tables",
+    "orthogon.data": "Tables",
+    "orthogon.drift": "Tables",
+    "orthogon.ridge_table": "Tables",
     "orthogon.distances": "Distances",
     "orthogon.search": "Vector search",
     "orthogon.hashing": "Hashing",

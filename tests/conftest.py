@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import orthogon
+from orthogon.__main__ import main
 
 # Triton reads this as it is imported. `make test-gpu` sets it to 0.
 os.environ.setdefault("TRITON_INTERPRET", "1")
@@ -51,5 +52,21 @@ def run_python(tmp_path):
         )
         assert (done.returncode == 0) == check, done.stderr
         return (done.stdout if check else done.stderr).strip()
+
+    return run
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `orthogon` in a scratch folder. Returns its output, or its message if it `fails`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["orthogon", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert bool(stop.value.code) == fails, (stop.value.code, printed)
+        return f"{stop.value.code}{printed.err}" if fails else printed.out
 
     return run

@@ -9,7 +9,7 @@ import typer
 import orthogon
 from orthogon._actor import Actor
 from orthogon.cli._app import make_app
-from orthogon.tabular._ridge_model import TableModel
+from orthogon.ridge_table._model import TableModel
 
 pytestmark = pytest.mark.any_isa
 

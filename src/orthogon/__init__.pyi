@@ -4,11 +4,15 @@ from . import rl as rl
 from ._utils._runtime import get_num_threads as get_num_threads
 from ._utils._runtime import set_num_threads as set_num_threads
 from ._utils._runtime import show_config as show_config
+from .boosting._classifier import TableClassifier as TableClassifier
+from .boosting._regressor import TableRegressor as TableRegressor
+from .data.files._opening import open_table as open_table
 from .directions._gaussian import GaussianEnsemble as GaussianEnsemble
 from .distances._mmd import mmd as mmd
 from .distances._mmd import mmd_test as mmd_test
 from .distances._wasserstein import projected_wasserstein as projected_wasserstein
 from .distances._wasserstein import sliced_wasserstein as sliced_wasserstein
+from .drift._test import drift_test as drift_test
 from .features._matern import MaternSampler as MaternSampler
 from .features._pointwise import PointwiseSampler as PointwiseSampler
 from .features._projection import OrthogonalRandomProjection as OrthogonalRandomProjection
@@ -28,9 +32,6 @@ from .search._index import VectorIndex as VectorIndex
 from .search._quantizer import VectorQuantizer as VectorQuantizer
 from .storage._file import load as load
 from .storage._file import save as save
-from .tabular._classifier import TableClassifier as TableClassifier
-from .tabular._drift import drift_test as drift_test
-from .tabular._regressor import TableRegressor as TableRegressor
 from .transforms._base import Givens as Givens
 from .transforms._base import Transform as Transform
 from .transforms._butterfly import Butterfly as Butterfly

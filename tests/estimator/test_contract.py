@@ -57,7 +57,7 @@ X = (X - X.mean(axis=0)) / 3
 def test_every_public_estimator_is_listed():
     public = [getattr(orthogon, name) for name in orthogon.__all__]
     classes = {c for c in public if isinstance(c, type) and issubclass(c, BaseEstimator)}
-    classes -= {orthogon.TableRegressor, orthogon.TableClassifier}  # checked in tests/tabular
+    classes -= {orthogon.TableRegressor, orthogon.TableClassifier}  # checked in tests/boosting
     assert classes == {type(estimator) for estimator in SAMPLERS + CODERS + MODELS}
 
 

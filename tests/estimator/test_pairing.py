@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import orthogon as og
-from orthogon.tabular import _sources, _table_estimator
+from orthogon.data import _examples
 
 pytestmark = pytest.mark.any_isa
 
@@ -86,19 +86,16 @@ def test_arrays_that_are_cut_from_one_stay_together():
 
 
 def test_every_row_is_in_the_sample_or_beyond_it_once(monkeypatch):
-    monkeypatch.setattr(_sources, "SAMPLE_ROWS", 300)
+    monkeypatch.setattr(_examples, "SAMPLE_ROWS", 300)
     frame = pd.DataFrame({"x": RNG.integers(20, size=N), "word": RNG.choice(["p", "q", None], N)})
     frame = frame.assign(y=RNG.integers(4, size=N), w=FRAME.w)  # with many rows alike
-    seen = []
-
-    def record(model, choice, sample, rest, *_, **__):
-        assert len(sample.rows) == 300
-        for chunk in (sample, *dask.compute(*rest._parts)):
-            seen.extend(zip(*chunk.numbers.T, chunk.texts[0], strict=True))
-
-    monkeypatch.setattr(_table_estimator, "fit_rows", record)
     df = restless(frame)
-    og.TableRegressor().fit(df[["x", "word"]], df.y, df.w)
+    seen = []
+    with _examples.training_rows(df[["x", "word"]], _examples.Request(df.y, df.w)) as rows:
+        assert rows.sample.n_rows == 300
+        for batch in (rows.sample, *dask.compute(*rows.rest._parts)):
+            fields = batch.numbers[:, 0], batch.target, batch.weight, batch.texts[0]
+            seen.extend(zip(*fields, strict=True))
     usable = frame[frame.w > 0].fillna("")
     assert sorted(seen) == sorted(
         usable[["x", "y", "w", "word"]].itertuples(index=False, name=None)

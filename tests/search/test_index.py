@@ -155,13 +155,13 @@ def test_a_score_past_float32_is_refused():
         index.search(X * 1e25)
 
 
-def test_the_first_good_add_fits_the_quantiser_and_a_refit_changes_nothing():
+def test_the_first_good_add_fits_a_copy_of_the_quantiser_and_a_refit_changes_nothing():
     index = VectorIndex(given := VectorQuantizer(random_state=0))
     with pytest.raises(ValueError, match="ids for"):
         index.add(X[:, :9], [1])
-    assert not hasattr(given, "code_size_")
     index.add(X)
-    assert given.code_size_ == index.quantizer.code_size_ == 12
+    assert not hasattr(given, "code_size_")
+    assert index.quantizer.code_size_ == 12
     before = copy.deepcopy(index)
     given.fit(X[:, :9])
     index.quantizer.fit(X[:, :9])

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import orthogon as og
+from orthogon.data._choice import choose_columns
+from orthogon.data._frames import FrameTable
+from orthogon.ridge_table._features import fit_features
+from orthogon.ridge_table._training import Settings, train
 from orthogon.storage._file import from_bytes, to_bytes
-from orthogon.tables._choice import choose_columns
-from orthogon.tables._frames import FrameTable
-from orthogon.tabular._feature_fitting import fit_features
-from orthogon.tabular._ridge_training import Settings, train
 
 pytestmark = pytest.mark.any_isa
 
@@ -159,7 +159,7 @@ def test_the_models_of_fit_and_features(X):
     assume(list(X) != ["word"])  # which is refused
     table = FrameTable(X | {"y": np.arange(30) / 7}, "The table")
     choice = choose_columns(table, target=table.find("y"))
-    ridge = train(choice, Settings(n_components=4, gamma=1.0), print).model
+    ridge = train(choice, Settings(n_components=4, gamma=1.0)).model
     assert_round_trip(ridge, lambda model: model.predict(X))
     features = fit_features(choice, "rbf", 1.0, 1.5, True, n_components=1)
     assert_round_trip(features, lambda model: model.transform(X))

@@ -86,3 +86,13 @@ def frozen(values: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:
     copy = np.array(values, dtype=dtype, order="C")
     copy.flags.writeable = False
     return copy
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight must have shape {(n_rows,)}, got {weights.shape}.")
+    wrong = ~(np.isfinite(weights) & (weights >= 0))
+    if wrong.any():
+        raise ValueError(f"sample_weight must be finite and not negative, got {weights[wrong][0]}.")
+    return np.broadcast_to(weights, n_rows)

@@ -2,9 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
+
+
+class Naming(StrEnum):
+    """What the columns were called when a model was fitted. The values belong to the format."""
+
+    STRINGS = "strings"
+    LABELS = "labels"  # of other types, such as 2022
+    POSITIONS = "positions"
+
+
+def naming_of(strings: object, labels: object, names: Sequence[str] | None) -> Naming:
+    """From an estimator's two lists of names. Before it had labels, its `names` showed them."""
+    if strings is not None:
+        return Naming.STRINGS
+    return Naming.POSITIONS if labels is None and is_numbering(names or ()) else Naming.LABELS
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[int]:
@@ -105,3 +121,10 @@ def match_each(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[
                 "Give each a column of exactly its name."
             )
     return places
+
+
+def checked_names(names: Any, n_columns: int) -> list[str]:
+    """Those that a file has for so many columns."""
+    if len(names) != n_columns or {*map(type, names)} != {str}:
+        raise ValueError("the feature names do not match the features")
+    return list(names)

@@ -6,7 +6,7 @@ from types import FrameType
 
 # How many of these frames lie between a user's call and ours depends on the route: scikit-learn
 # adds some in `fit_transform`, in `set_output`'s wrapper and in a pipeline.
-_LIBRARIES = ("orthogon", "sklearn", "joblib", "numpy")
+_LIBRARIES = ("orthogon", "sklearn", "joblib", "numpy", "contextlib")
 
 
 def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:

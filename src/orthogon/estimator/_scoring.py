@@ -66,6 +66,7 @@ class Classifier(ClassifierMixin):  # type: ignore[misc]
 
 
 def _score(metric: Callable[..., float], model: Any, X: Any, y: Any, weights: Any) -> float:
+    y, weights = model._scored_values(X, y, weights)
     if not is_dask(X):
         check_same_order(X, y=y, sample_weight=weights)
         return float(metric(y, model.predict(X), sample_weight=weights))

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from orthogon._utils._dask_rows import Block, DaskRows, is_dask
 from orthogon.estimator._dask import apply_to_rows, as_array, as_numbers
-from orthogon.search._bare import BareQuantizer
 from orthogon.search._codec import Codec
 from orthogon.search._ids import LARGEST_ID, check_ids
+from orthogon.search._quantization import Quantization
 from orthogon.search._rows import Ids
 from orthogon.search._vectors import chunks
 
@@ -27,17 +27,23 @@ def is_empty(X: Any) -> bool:
     return not is_dask(X) and len(getattr(X, "shape", ())) == 2 and X.shape[0] == 0
 
 
-def encode(quantizer: BareQuantizer, X: Any) -> Iterator[Codes]:
+def encode(quantizer: Quantization, X: Any) -> Iterator[Codes]:
     if is_empty(X):
         return
-    X = quantizer._check_rows(quantizer._in_fitted_order(X))
+    X = quantizer.check_rows(X)
     if is_dask(X):
-        codes = apply_to_rows(quantizer._codec, X)
+        codes = apply_to_rows(quantizer.codec, X)
         for start in range(0, codes.numblocks[0], _CHUNKS_AT_ONCE):
             yield codes.blocks[start : start + _CHUNKS_AT_ONCE].compute()
     else:
         for chunk in chunks(X.shape[0], X.shape[1], _CHUNKS_AT_ONCE):
-            yield quantizer._codec(X[chunk])
+            yield quantizer.codec(X[chunk])
+
+
+def counting_from(next_id: int, places: Ids) -> Ids:
+    if next_id + int(places.max(initial=-1)) > LARGEST_ID:
+        raise ValueError("No 64-bit ids are left above those in use. Pass `ids`.")
+    return next_id + places
 
 
 def with_ids(
@@ -49,20 +55,18 @@ def with_ids(
         first = count
         count += len(codes)
         if given is None:
-            if next_id + count > LARGEST_ID + 1:
-                raise ValueError("No 64-bit ids are left above those in use. Pass `ids`.")
-            yield codes, next_id + np.arange(first, count)
+            yield codes, counting_from(next_id, np.arange(first, count))
         elif count <= len(given):
             yield codes, given[first:count]
     if given is not None and len(given) != count:
         raise ValueError(f"Got {len(given):,} ids for {count:,} vectors. Give one each.")
 
 
-def encode_with_ids(quantizer: BareQuantizer, X: Any, ids: Any) -> Iterator[tuple[Codes, Ids]]:
+def encode_with_ids(quantizer: Quantization, X: Any, ids: Any) -> Iterator[tuple[Codes, Ids]]:
     """For Dask rows whose ids are lazy too."""
-    X = quantizer._in_fitted_order(X)
-    quantizer._check_rows(X)
-    parts = DaskRows(as_numbers(X), ids=ids).map("encode", partial(_encode_block, quantizer._codec))
+    quantizer.check_rows(X)
+    X = quantizer._to_use()._in_fitted_order(X)
+    parts = DaskRows(as_numbers(X), ids=ids).map("encode", partial(_encode_block, quantizer.codec))
     for start in range(0, len(parts), _CHUNKS_AT_ONCE):
         yield from import_module("dask").compute(*parts[start : start + _CHUNKS_AT_ONCE])
 

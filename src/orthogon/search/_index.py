@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +11,17 @@ from numpy.typing import NDArray
 from orthogon._utils._checks import check_count, check_matrix_size
 from orthogon._utils._dask_rows import check_same_order, is_dask
 from orthogon._utils._locks import ProcessLock
-from orthogon.search._adding import encode, encode_with_ids, is_empty, with_ids
-from orthogon.search._bare import BareQuantizer, check_codes, check_settings
+from orthogon.data._batch import Batch
+from orthogon.data._sources import values_of, without_column
+from orthogon.data._table import Table
+from orthogon.data.files._opening import TableFile
+from orthogon.search._adding import Codes, encode, encode_with_ids, is_empty, with_ids
 from orthogon.search._ids import LARGEST_ID, check_ids, check_new_ids
-from orthogon.search._ranking import check_originals, rank_codes, rank_exactly
-from orthogon.search._rows import Rows
+from orthogon.search._quantization import Quantization, check_codes
+from orthogon.search._ranking import rank_codes
+from orthogon.search._recall import RecallProbe
+from orthogon.search._rows import Ids, Rows
+from orthogon.search._tables import FileVectors, Reranker, Source, open_reranker, read_queries
 from orthogon.search._vectors import as_floats
 from orthogon.storage._storable import Storable
 
@@ -29,22 +34,70 @@ _WORST = float(np.finfo(np.float32).max)
 
 # The values of queries, and their candidates, that are held at a time.
 _BATCH_VALUES = 2**21
+# The hits of a file's queries that are held at a time.
+_BATCH_HITS = 2**20
+
+_Hits = tuple[NDArray[np.float32], NDArray[np.int64]]
 
 
 class _Contents(NamedTuple):
     """A search reads this once, and a change replaces it whole."""
 
-    quantizer: Any  # a VectorQuantizer, or in a command a fitted BareQuantizer
+    quantizer: Quantization
     rows: Rows = Rows()
     next_id: int = 0  # above every id that was ever added
+    source: Source = Source()
 
+    def extended(self, parts: Iterable[tuple[Codes, Ids]], *, checked: bool) -> _Contents:
+        """With more rows. Ids that come with their rows can be `checked` only afterwards."""
+        rows = self.rows
+        next_id = self.next_id
+        for codes, ids in parts:
+            rows = rows.extended(codes, ids)
+            next_id = max(next_id, int(ids.max(initial=-1)) + 1)
+        if not checked and rows.n_rows:
+            added = np.concatenate(rows.used_ids())[self.rows.n_rows :]
+            check_new_ids(added, self.rows, self.next_id)
+        return self._replace(rows=rows, next_id=next_id)
 
-class Source(NamedTuple):
-    """How `orthogon index` read its file, so that `orthogon search` can rerank from it."""
+    def search(self, Q: Any, k: int, listed: int, marks: Any, rerank: Reranker | None) -> _Hits:
+        """Of checked queries, among the rows with `marks`, from `listed` candidates each."""
+        check_matrix_size(Q.shape[0], k, "Search for fewer queries at a time.")
+        worst = _WORST if self.quantizer.metric == "l2" else -_WORST
+        scores = np.full((Q.shape[0], k), worst, np.float32)
+        ids = np.full(scores.shape, -1, np.int64)
+        if not self.quantizer.codec:
+            return scores, ids
+        listed = max(min(listed, self.rows.n_rows), 1)
+        step = 1 + _BATCH_VALUES // max(Q.shape[1], 4 * listed)
+        for start in range(0, Q.shape[0], step):
+            part = as_floats(Q[start : start + step])
+            with np.errstate(over="ignore", invalid="ignore"):
+                values, found = rank_codes(self.quantizer.codec, self.rows, part, listed, marks)
+                if rerank:
+                    values, found = rerank(part, found, k)
+            present = found != -1
+            if not (abs(values[present]) <= _WORST).all():
+                raise ValueError("A score is past the range of float32. Scale the vectors down.")
+            place = np.s_[start : start + step, : found.shape[1]]
+            np.copyto(scores[place], values, where=present)
+            ids[place] = found
+        return scores, ids
 
-    id_name: str | None = None
-    key: str | None = None
-    excluded: Sequence[str] = ()
+    def search_file(
+        self,
+        table: Table,
+        k: int,
+        listed: int,
+        marks: Any,
+        originals: Any,
+        keep: Sequence[str] = (),
+    ) -> Iterator[tuple[Batch, _Hits]]:
+        """A file's queries in parts, each with its hits."""
+        with open_reranker(originals, self.quantizer, self.source) as rerank:
+            for batch in read_queries(table, keep, self.quantizer, self.source):
+                for part in batch.split(1 + _BATCH_HITS // k):
+                    yield part, self.search(part.numbers, k, listed, marks, rerank)
 
 
 def default_candidates(k: int) -> int:
@@ -61,8 +114,8 @@ class VectorIndex(Storable):
     ----------
     quantizer : VectorQuantizer or None, default=None
         Sets the size of a code and the metric; by default 2 bits a coordinate, cosine, and a seed
-        of 0. If it is not fitted, the first `add` fits it, so make that one large and varied.
-        Fitting it again later does not change the index.
+        of 0. If it is not fitted, the first `add` fits a copy, so make that one large and varied.
+        Neither the quantiser nor the index changes the other.
 
     See Also
     --------
@@ -83,67 +136,58 @@ class VectorIndex(Storable):
 
     _tag = "VectorIndex"
     _fields = ("quantizer", "codes", "ids", "next_id", "source")
-    _source = Source()
 
     def __init__(self, quantizer: VectorQuantizer | None = None) -> None:
-        if quantizer is None:
-            from orthogon.search._quantizer import VectorQuantizer  # and with it scikit-learn
-
-            quantizer = VectorQuantizer(random_state=0)
-        if not isinstance(quantizer, BareQuantizer):
-            raise TypeError(f"quantizer must be a VectorQuantizer or None, got {quantizer!r}.")
-        check_settings(quantizer)
-        self._contents = _Contents(copy.copy(quantizer))
+        default = {"bits": 2, "metric": "cosine", "random_state": 0}
+        value = Quantization(default) if quantizer is None else _as_value(quantizer)
+        self._contents = _Contents(value)
         self._lock = ProcessLock()
-        self._given: BareQuantizer = quantizer
 
     @property
     def quantizer(self) -> VectorQuantizer:
         """A copy of the quantiser in use."""
-        quantizer: VectorQuantizer = copy.copy(self._contents.quantizer)
+        quantizer: VectorQuantizer = self._contents.quantizer._to_use()
         return quantizer
 
     def __len__(self) -> int:
         return self._contents.rows.n_rows
 
     def __repr__(self) -> str:
-        return f"<VectorIndex of {len(self):,} vectors, {self._contents.quantizer!r}>"
+        return f"<VectorIndex of {len(self):,} vectors, {self.quantizer!r}>"
 
-    def add(self, X: Any, ids: Iterable[int] | None = None) -> None:
+    def add(self, X: Any, ids: Iterable[int] | str | None = None) -> None:
         """Encode vectors, and keep their codes.
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, Dask array or frame} of shape (n_vectors, n_features)
-            Finite rows. A memory map or a Dask array is read a part at a time. If the first rows
-            came in a frame, the columns of a later one are matched by name, here and in `search`.
-        ids : array-like of shape (n_vectors,) or None, default=None
-            Distinct 64-bit integers other than −1, none of them in the index. By default they
-            count up from 0, or from just above the largest id that was ever added.
+        X : {array-like, sparse matrix, Dask array, frame or file} of shape (n_vectors, n_features)
+            Finite rows. A memory map, a Dask array or a file from `open_table` is read a part at a
+            time. If the first rows had names, later columns are matched to them, as in `search`.
+        ids : array-like of shape (n_vectors,), str or None, default=None
+            Distinct 64-bit integers other than −1, none of them in the index; or the name of the
+            column that has them. By default they count up from 0, or from just above the largest
+            id that was ever added.
         """
+        if isinstance(X, TableFile):
+            add_file(self, X, ids, measure=False)
+            return
         with self._lock():
-            quantizer, rows, next_id = self._contents
+            contents = self._contents
+            if isinstance(ids, str):
+                contents = contents._replace(source=Source(ids))
+                X, ids = without_column(X, ids), values_of(X, ids)
             joined = is_dask(X) and is_dask(ids)
             given = None
             if ids is not None and not joined:
                 check_same_order(X, ids=ids)
-                given = check_new_ids(ids, rows, next_id)
-            if not quantizer._fitted and not is_empty(X):
-                quantizer = copy.copy(quantizer).fit(X)
+                given = check_new_ids(ids, contents.rows, contents.next_id)
+            if not contents.quantizer.codec and not is_empty(X):
+                contents = contents._replace(quantizer=self.quantizer.fit(X)._as_value())
             if joined:
-                parts = encode_with_ids(quantizer, X, ids)
+                parts = encode_with_ids(contents.quantizer, X, ids)
             else:
-                parts = with_ids(encode(quantizer, X), given, next_id)
-            before = rows
-            for codes, own in parts:
-                rows = rows.extended(codes, own)
-                next_id = max(next_id, int(own.max(initial=-1)) + 1)
-            if joined and rows.n_rows:
-                added = np.concatenate(rows.used_ids())[before.n_rows :]
-                check_new_ids(added, before, self._contents.next_id)
-            if quantizer is not self._contents.quantizer and not self._given._fitted:
-                self._given.__dict__.update(vars(quantizer))
-            self._contents = _Contents(quantizer, rows, next_id)
+                parts = with_ids(encode(contents.quantizer, X), given, contents.next_id)
+            self._contents = contents.extended(parts, checked=not joined)
 
     def remove(self, ids: Iterable[int] | int) -> int:
         """Remove the vectors that have these ids.
@@ -161,7 +205,8 @@ class VectorIndex(Storable):
         wanted = check_ids("ids", ids)
         with self._lock():
             before = self._contents.rows
-            if (marks := before.marks(wanted)).any():
+            marks = before.marks(wanted)
+            if marks.any():
                 self._contents = self._contents._replace(rows=before.without(marks))
             return before.n_rows - len(self)
 
@@ -178,15 +223,15 @@ class VectorIndex(Storable):
 
         Parameters
         ----------
-        Q : {array-like, sparse matrix} of shape (n_queries, n_features)
+        Q : {array-like, sparse matrix or file} of shape (n_queries, n_features)
             Finite rows. Many in one call are faster than one at a time.
         k : int, default=10
             The number of results for each query.
         allowed : array-like of int or None, default=None
             Only these ids are returned. Those that are not in the index are passed over.
-        rerank : array-like or None, default=None
-            The original vectors, each in the row that its id names, such as a memory map. The
-            candidates that the codes give are then scored exactly, and only their rows are read.
+        rerank : array-like, file or None, default=None
+            The original vectors, each in the row that its id names, such as a memory map; or the
+            file that was added. The candidates that the codes give are then scored exactly.
         n_candidates : int or None, default=None
             The number of candidates for `rerank`, at least k. By default it is 4 k + 32.
 
@@ -198,45 +243,27 @@ class VectorIndex(Storable):
         ids : ndarray of shape (n_queries, k)
             Their ids as int64, and −1 where fewer than k vectors exist or are allowed.
         """
-        quantizer, rows, _ = self._contents
+        contents = self._contents
         k = check_count("k", k, MAX_NEIGHBOURS)
         listed = k if rerank is None else default_candidates(k)
         if n_candidates is not None:
             if rerank is None:
                 raise ValueError(f"n_candidates={n_candidates} has no use without `rerank`.")
             listed = check_count("n_candidates", n_candidates, MAX_NEIGHBOURS, least=k)
-        marks = None if allowed is None else rows.marks(check_ids("allowed", allowed))
-        Q = _check_queries(quantizer, Q.compute() if is_dask(Q) else Q)
-        check_matrix_size(Q.shape[0], k, "Search for fewer queries at a time.")
-        metric = quantizer._codec.metric if quantizer._fitted else quantizer.metric
-        scores = np.full((Q.shape[0], k), _WORST if metric == "l2" else -_WORST, np.float32)
-        ids = np.full(scores.shape, -1, np.int64)
-        if not quantizer._fitted:
-            return scores, ids
-        originals = None
-        if rerank is not None:
-            check_same_order(None, rerank=rerank)
-            ordered = quantizer._in_fitted_order(rerank, "rerank")
-            originals = check_originals(ordered, quantizer.n_features_in_)
-        listed = max(min(listed, rows.n_rows), 1)
-        step = 1 + _BATCH_VALUES // max(Q.shape[1], 4 * listed)
-        for start in range(0, Q.shape[0], step):
-            part = as_floats(Q[start : start + step])
-            with np.errstate(over="ignore", invalid="ignore"):
-                values, found = rank_codes(quantizer._codec, rows, part, listed, marks)
-                if originals is not None:
-                    values, found = rank_exactly(metric, originals, part, found, k)
-            if not (abs(values[present := found != -1]) <= _WORST).all():
-                raise ValueError("A score is past the range of float32. Scale the vectors down.")
-            place = np.s_[start : start + step, : found.shape[1]]
-            np.copyto(scores[place], values, where=present)
-            ids[place] = found
-        return scores, ids
+        marks = None if allowed is None else contents.rows.marks(check_ids("allowed", allowed))
+        if isinstance(Q, TableFile):
+            with Q.open(skip_bad_rows=False) as table:
+                hits = [own for _, own in contents.search_file(table, k, listed, marks, rerank)]
+            return np.vstack([scores for scores, _ in hits]), np.vstack([ids for _, ids in hits])
+        if not is_empty(Q):
+            Q = contents.quantizer.check_rows(Q.compute() if is_dask(Q) else Q, "Q")
+        with open_reranker(rerank, contents.quantizer, contents.source) as reranker:
+            return contents.search(Q, k, listed, marks, reranker)
 
     def _state(self) -> dict[str, Any]:
-        quantizer, rows, next_id = self._contents
-        codes = rows.codes(quantizer.code_size_) if rows.n_rows else []
-        values = quantizer, codes, rows.used_ids(), next_id, list(self._source)
+        quantizer, rows, next_id, source = self._contents
+        codes = rows.codes(quantizer.codec.n_outputs) if rows.n_rows else []
+        values = quantizer, codes, rows.used_ids(), next_id, list(source)
         return dict(zip(self._fields, values, strict=True))
 
     @classmethod
@@ -249,8 +276,7 @@ class VectorIndex(Storable):
         return self._state()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if not isinstance(quantizer := state["quantizer"], BareQuantizer):
-            raise ValueError("it has no quantiser")
+        quantizer = _as_value(state["quantizer"])  # a pickle of format 1 or 2 has the estimator
         next_id = check_count("next_id", state["next_id"], LARGEST_ID + 1, least=0)
         ids = check_new_ids(np.concatenate([np.empty(0, np.int64), *state["ids"]]), Rows(), 0)
         if int(ids.max(initial=-1)) >= next_id:
@@ -259,19 +285,27 @@ class VectorIndex(Storable):
         for codes, own in zip(state["codes"], state["ids"], strict=True):
             if len(codes) != len(own):
                 raise ValueError("the codes do not match the ids")
-            rows = rows.extended(check_codes(codes, quantizer.code_size_), own)
-        self._contents = _Contents(quantizer, rows, next_id)
-        self._lock = ProcessLock()
-        self._given = copy.copy(quantizer)
+            rows = rows.extended(check_codes(codes, quantizer.codec.n_outputs), own)
         id_name, key, excluded = state["source"]
         if not all(isinstance(name, str) for name in (id_name or "", key or "", *excluded)):
             raise ValueError("a column's name is not text")
-        self._source = Source(id_name, key, list(excluded))
+        self._contents = _Contents(quantizer, rows, next_id, Source(id_name, key, list(excluded)))
+        self._lock = ProcessLock()
 
 
-def _check_queries(quantizer: VectorQuantizer, Q: Any) -> Any:
-    if is_empty(Q):
-        return Q
-    if quantizer._fitted:
-        return quantizer._check_rows(quantizer._in_fitted_order(Q, "Q"))
-    return copy.copy(quantizer)._check_first_rows(Q)
+def add_file(index: VectorIndex, file: TableFile, ids: Any, *, measure: bool) -> RecallProbe | None:
+    """With `measure`, return a probe of the rows that were held out of the fit, if any were."""
+    with index._lock(), file.open() as table:
+        contents = index._contents
+        vectors = FileVectors(table, ids, contents.quantizer, contents.next_id)
+        probe = vectors.probe() if measure else None
+        contents = contents._replace(quantizer=vectors.quantizer, source=vectors.source)
+        index._contents = contents.extended(vectors.encode(probe), checked=ids is None)
+    return probe
+
+
+def _as_value(quantizer: Any) -> Quantization:
+    value = quantizer._as_value() if hasattr(quantizer, "_as_value") else quantizer
+    if not isinstance(value, Quantization):
+        raise TypeError(f"quantizer must be a VectorQuantizer or None, got {quantizer!r}.")
+    return value

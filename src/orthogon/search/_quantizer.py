@@ -9,14 +9,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from orthogon._utils._checks import check_count
 from orthogon._utils._dask_rows import is_dask
+from orthogon._utils._names import naming_of
+from orthogon._utils._random import Seed
 from orthogon.estimator._base import Estimator
 from orthogon.estimator._dask import apply_to_rows, as_row_blocks, map_rows, take_rows
-from orthogon.search._bare import BareQuantizer, check_codes, check_settings, fit_sample
 from orthogon.search._fitting import MAX_WIDTH, sample_size
+from orthogon.search._quantization import Quantization, check_codes
 from orthogon.search._vectors import as_floats, chunks, lengths
+from orthogon.storage._storable import Storable
 
 
-class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, BareQuantizer):  # type: ignore[misc]
+class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
     """Compress vectors to a few bits a coordinate, so as to keep their nearest neighbours.
 
     Bits are shared among the principal axes. The axes that get equal shares are rotated together,
@@ -63,7 +66,12 @@ class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
     (1000, 128) 0.01
     """
 
-    _tag = BareQuantizer._tag
+    def __init__(
+        self, *, bits: float = 2, metric: str = "cosine", random_state: Seed = None
+    ) -> None:
+        self.bits = bits
+        self.metric = metric
+        self.random_state = random_state
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn the centre and the axes of the rows of `X`.
@@ -81,14 +89,15 @@ class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
             The fitted estimator.
         """
         self._mark_unfitted()
-        check_settings(self)
+        unfitted = self._as_value()
         X = self._check_first_rows(X, finite=False)
         width = check_count("The number of columns", X.shape[1], MAX_WIDTH)
         # scikit-learn's check would take a mask as large as an array of float16.
-        for part in () if is_dask(X) else chunks(*X.shape):
-            lengths(as_floats(X[part]))
-        fit_sample(self, take_rows(X, None, sample_size(width))[1])
-        return self
+        if not is_dask(X):
+            for part in chunks(*X.shape):
+                lengths(as_floats(X[part]))
+        _, sample, _ = take_rows(X, None, sample_size(width))
+        return self._hold(unfitted.fitted_to(sample))
 
     def transform(self, X: Any) -> Any:
         """Encode each row.
@@ -129,8 +138,35 @@ class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
 
         if not is_dask(X):
             return decode(X)
-        nothing = decode(np.empty((0, *(X := as_row_blocks(X)).shape[1:]), X.dtype))
+        X = as_row_blocks(X)
+        nothing = decode(np.empty((0, *X.shape[1:]), X.dtype))
         return map_rows(decode, X, nothing.dtype, nothing.shape[1])
+
+    def _hold(self, value: Quantization) -> Self:
+        self._codec = value.codec
+        self.n_features_in_ = value.width
+        self.code_size_: int = value.codec.n_outputs
+        self._fitted = True
+        return self
+
+    def _as_value(self) -> Quantization:
+        parameters = {"bits": self.bits, "metric": self.metric, "random_state": self.random_state}
+        if not self._fitted:
+            return Quantization(parameters, output=self._output)
+        naming = naming_of(getattr(self, "feature_names_in_", None), self._labels, None)
+        return Quantization(parameters, self._codec, self._column_names(), naming, self._output)
+
+    def _to_save(self) -> Storable:
+        check_is_fitted(self)
+        # A subclass is refused, since it would come back as another class.
+        return self._as_value() if type(self) is VectorQuantizer else self
+
+    @classmethod
+    def _around(cls, value: Quantization) -> Self:
+        quantizer = cls(**value.parameters)
+        quantizer._restore_output(value.output)
+        quantizer._name_columns(value.names, value.naming)
+        return quantizer._hold(value) if value.codec else quantizer
 
     @property
     def _n_features_out(self) -> int:

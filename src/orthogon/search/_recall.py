@@ -1,12 +1,13 @@
 """An index's recall, measured against exact neighbours that are found as its rows stream by."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orthogon.directions._directions import MatrixDirections
-from orthogon.search._index import VectorIndex
+from orthogon.search._codec import Codec
 from orthogon.search._rows import Ids
 from orthogon.search._vectors import as_floats, centred, directions, lengths, squares
 
@@ -16,9 +17,10 @@ NEIGHBOURS = 10
 class RecallProbe:
     """The queries are rows of the index, and none counts as its own neighbour."""
 
-    def __init__(self, index: VectorIndex, queries: NDArray[Any], ids: Ids) -> None:
-        self._index, self._codec = index, index.quantizer._codec
-        self._queries, self._own = as_floats(queries), ids[:, None]
+    def __init__(self, codec: Codec, queries: NDArray[Any], ids: Ids) -> None:
+        self._codec = codec
+        self._queries = as_floats(queries)
+        self._own = ids[:, None]
         if self._codec.metric == "ip":
             sizes = lengths(self._queries)
             probes = self._queries / np.where(sizes, sizes, 1)[:, None]
@@ -46,9 +48,9 @@ class RecallProbe:
             self._keys[query] = merged[order]
             self._truth[query] = np.concatenate([self._truth[query], ids[better]])[order]
 
-    def recalls(self, listed: int) -> NDArray[np.float64]:
+    def recalls(self, search: Callable[..., Any], listed: int) -> NDArray[np.float64]:
         """For each query, the share of its true neighbours among the first `listed` results."""
-        found = self._index.search(self._queries, listed + 1)[1]
+        found = search(self._queries, listed + 1)[1]
         others = np.argsort(found == self._own, axis=1, kind="stable")[:, :listed]
         found = np.take_along_axis(found, others, axis=1)
         exist = self._truth != -1

@@ -8,6 +8,8 @@ import json
 import math
 import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -61,7 +63,7 @@ def save(obj: object, path: str | os.PathLike[str]) -> None:
             "save(obj, path) takes a transform, an ensemble or a fitted estimator of orthogon's, "
             f"got {type(obj).__name__}. Use pickle or joblib for anything else."
         )
-    obj._check_worth_saving()
+    obj = obj._to_save()
     with replacing(path) as temporary, temporary.open("wb") as file:
         write_object(obj, file)
 
@@ -103,15 +105,15 @@ def load(path: str | os.PathLike[str]) -> Any:
         return _open(file, str(path))
 
 
-def load_with_stand_ins(path: Path) -> Storable:
-    """As `load`, but any stand-in that has been imported takes the place of its class."""
-    with path.open("rb") as file:
-        return _open(file, str(path), stand_ins=True)
+def load_value(path: Path) -> Storable:
+    """As `load`, but a fitted value comes with no estimator around it, and so no scikit-learn."""
+    with path.open("rb") as file, _explained(str(path)):
+        return _read(file)
 
 
 def to_bytes(obj: Storable) -> bytes:
     file = io.BytesIO()
-    write_object(obj, file)
+    write_object(obj._to_save(), file)
     return file.getvalue()
 
 
@@ -126,11 +128,15 @@ def write_object(obj: Storable, file: IO[bytes]) -> None:
     np.savez(file, format_version=format_version(), **members)
 
 
-def _open(file: IO[bytes], name: str, stand_ins: bool = False) -> Storable:
+def _open(file: IO[bytes], name: str) -> Storable:
+    with _explained(name):
+        return _read(file)._to_use()
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        size = file.seek(0, os.SEEK_END)
-        with zipfile.ZipFile(file) as archive:
-            return _read(_Members(archive, size), stand_ins)
+        yield
     except NewerFormatError as error:
         raise ValueError(f"{name} {error}") from None
     except _DAMAGE as error:
@@ -179,11 +185,15 @@ class _Members:
             return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def _read(members: _Members, stand_ins: bool) -> Storable:
-    migrations = migrations_from(members.take("format_version").item())
-    manifest = json.loads(members.take("manifest").tobytes())
-    for migrate in migrations:
-        manifest = migrate(manifest)
-    if not isinstance(obj := decode(manifest, members.take, stand_ins), Storable):
+def _read(file: IO[bytes]) -> Storable:
+    size = file.seek(0, os.SEEK_END)
+    with zipfile.ZipFile(file) as archive:
+        members = _Members(archive, size)
+        migrations = migrations_from(members.take("format_version").item())
+        manifest = json.loads(members.take("manifest").tobytes())
+        for migrate in migrations:
+            manifest = migrate(manifest)
+        obj = decode(manifest, members.take)
+    if not isinstance(obj, Storable):
         raise ValueError("it holds no object")
     return obj

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon.storage._storable import STAND_INS, Storable, find_class, has_tag
+from orthogon.storage._storable import Storable, find_class, has_tag
 
 
 class NewerFormatError(Exception):
@@ -21,6 +21,8 @@ def encode(value: object, arrays: dict[str, NDArray[Any]]) -> Any:
             return value.item()
         case None | bool() | int() | float() | str():
             return value
+        case np.random.Generator() | np.random.RandomState():
+            return None  # what it drew is stored; the generator is not
         case list() | tuple() | range():
             return [encode(item, arrays) for item in value]
         case dict():
@@ -43,8 +45,8 @@ def encode(value: object, arrays: dict[str, NDArray[Any]]) -> Any:
     )
 
 
-def decode(node: Any, take_array: Callable[[str], NDArray[Any]], stand_ins: bool = False) -> Any:
-    inner = partial(decode, take_array=take_array, stand_ins=stand_ins)
+def decode(node: Any, take_array: Callable[[str], NDArray[Any]]) -> Any:
+    inner = partial(decode, take_array=take_array)
     match node:
         case list():
             return [inner(item) for item in node]
@@ -53,7 +55,7 @@ def decode(node: Any, take_array: Callable[[str], NDArray[Any]], stand_ins: bool
         case {"array": name}:
             return take_array(name)
         case {"object": tag, "state": state}:
-            cls = STAND_INS[tag] if stand_ins and tag in STAND_INS else _class_of(tag)
+            cls = _class_of(tag)
             return cls._restore(cls._checked(inner(state)))
         case {"class": tag, "keywords": keywords}:
             return partial(_class_of(tag), **inner(keywords))

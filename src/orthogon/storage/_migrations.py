@@ -1,29 +1,56 @@
 """The steps that bring the manifest of an older format up to the present one."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from orthogon._utils._names import naming_of
 from orthogon.storage._manifest import NewerFormatError
 
 
-def _to_format_2(node: Any) -> Any:
+def _to_format_2(tag: str, state: dict[str, Any]) -> None:
     """A fitted estimator gains `labels`, and a ridge model's sums gain a count of distinct rows."""
+    if tag == "Moments":
+        state["distinct"] = None
+    elif "fitted" in state:
+        state["labels"] = None
+
+
+def _to_format_3(tag: str, state: dict[str, Any]) -> None:
+    """A table model or a quantiser is stored as its fitted value, in place of an estimator."""
+    if tag not in ("TableRegressor", "TableClassifier", "VectorQuantizer"):
+        return
+    n_features = state.pop("n_features_in", None)
+    strings = state.pop("feature_names_in", None)
+    labels = state.pop("labels", None)
+    output = state.pop("output", None)
+    if tag == "VectorQuantizer":
+        state.update(codec=None, names=strings or labels, output=output)
+    state.update(state.pop("fitted", {"dict": {}})["dict"])
+    names = state["names"]
+    if names is not None and (len(names) != n_features or strings not in (None, names)):
+        raise ValueError("the columns do not match the model")
+    state["naming"] = naming_of(strings, labels, names).value
+
+
+def _of_each_object(change: Callable[[str, dict[str, Any]], None], node: Any) -> Any:
+    """A copy of a manifest, in which each object's state has been changed in place."""
     if isinstance(node, list):
-        return [_to_format_2(item) for item in node]
+        return [_of_each_object(change, item) for item in node]
     if not isinstance(node, dict):
         return node
-    node = {key: _to_format_2(item) for key, item in node.items()}
+    node = {key: _of_each_object(change, item) for key, item in node.items()}
     match node:
-        case {"object": "Moments", "state": {"dict": dict(state)}}:
-            state["distinct"] = None
-        case {"object": str(), "state": {"dict": {"fitted": _} as state}}:
-            state["labels"] = None
+        case {"object": str(tag), "state": {"dict": dict(state)}}:
+            change(tag, state)
     return node
 
 
 # Entry i rewrites a manifest of version i + 1 as one of version i + 2. It sees JSON alone, so it
 # keeps working whatever happens to the classes. A new tag needs no entry; a changed field does.
-MIGRATIONS: list[Callable[[Any], Any]] = [_to_format_2]
+MIGRATIONS: list[Callable[[Any], Any]] = [
+    partial(_of_each_object, change) for change in (_to_format_2, _to_format_3)
+]
 
 
 def format_version() -> int:

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from types import ModuleType
 
 # Old package: the new one, in which its modules have their old names.
-RENAMED = {"ensembles": "directions"}
+RENAMED = {"ensembles": "directions", "tables": "data", "tabular.boosting": "boosting"}
 
 # Old module: {old name: "new module:new name"}, with modules counted from `orthogon`.
 MOVED: dict[str, dict[str, str]] = {
@@ -24,9 +24,13 @@ MOVED: dict[str, dict[str, str]] = {
     "_storage": {"load": "storage._file:load", "save": "storage._file:save"},
     "transforms._givens": {"Givens": "transforms._base:Givens"},
     "linear._table_model": {
-        "Encoding": "tables._encoding:Encoding",
-        "TableModel": "tabular._ridge_model:TableModel",
+        "Encoding": "data._encoding:Encoding",
+        "TableModel": "ridge_table._model:TableModel",
     },
+    "tabular._classifier": {"TableClassifier": "boosting._classifier:TableClassifier"},
+    "tabular._drift": {name: f"drift._test:{name}" for name in ("DriftResult", "drift_test")},
+    "tabular._regressor": {"TableRegressor": "boosting._regressor:TableRegressor"},
+    "tabular._ridge_model": {"TableModel": "ridge_table._model:TableModel"},
     "nn._constrain": {
         "OrthogonalLinear": "nn.manifold._constrain:OrthogonalLinear",
         "_Constrained": "nn.manifold._constrain:_Constrained",

@@ -7,12 +7,11 @@ from typing import Any, ClassVar, Self
 
 # Where stored classes are defined, lightest first: a transform or an actor loads without SciPy.
 _PLACES = (
-    *("transforms", "_actor", "directions"),
-    *("features", "hashing", "search", "linear", "tables._encoding", "tabular"),
+    *("transforms", "_actor", "directions", "search._index", "boosting._fitted"),
+    *("features", "hashing", "linear", "ridge_table._model"),
 )
 
 CLASSES: dict[str, type["Storable"]] = {}
-STAND_INS: dict[str, type["Storable"]] = {}
 
 
 class Storable:
@@ -22,23 +21,27 @@ class Storable:
     it inherits them. Both belong to the file format, so they stay as they are when the class is
     renamed or moved. By default the fields are attributes, and the constructor's keywords.
 
-    A class with no tag of its own, or from outside this package, is neither written nor read. A
-    `stand_in` shares the tag of a class that is slow to import, and is read only when asked for.
+    A class with no tag of its own, or from outside this package, is neither written nor read.
     """
 
     _tag: ClassVar[str]
     _fields: ClassVar[tuple[str, ...]]
 
-    def __init_subclass__(cls, *, stand_in: bool = False, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if "_tag" in vars(cls) and cls.__module__.startswith("orthogon."):
-            known = STAND_INS if stand_in else CLASSES
-            if (owner := known.get(cls._tag, cls)).__module__ != cls.__module__:
+            owner = CLASSES.get(cls._tag, cls)
+            if owner.__module__ != cls.__module__:
                 raise TypeError(f"The tag {cls._tag!r} already names {owner}. Choose another.")
-            known[cls._tag] = cls
+            CLASSES[cls._tag] = cls
 
-    def _check_worth_saving(self) -> None:
-        """Raise if a file of this object alone would surely be a mistake."""
+    def _to_save(self) -> "Storable":
+        """What a file of this object alone holds. It raises if that would surely be a mistake."""
+        return self
+
+    def _to_use(self) -> "Storable":
+        """What `load` returns for a file that holds this, such as an estimator around it."""
+        return self
 
     def _state(self) -> dict[str, Any]:
         """The fields, as plain values, lists, dicts, arrays and other storables."""
@@ -56,14 +59,15 @@ class Storable:
 
     @classmethod
     def _checked(cls, state: dict[str, Any]) -> dict[str, Any]:
-        if sorted(names := cls._field_names(state)) != sorted(cls._fields):
+        names = cls._field_names(state)
+        if sorted(names) != sorted(cls._fields):
             raise ValueError(f"a {cls._tag} has the fields {list(cls._fields)}, got {names}")
         return state
 
 
 def has_tag(cls: object) -> bool:
     """Whether a file can name this very class, and not only one of its bases."""
-    return any(known.get(getattr(cls, "_tag", "")) is cls for known in (CLASSES, STAND_INS))
+    return CLASSES.get(getattr(cls, "_tag", "")) is cls
 
 
 def find_class(tag: str) -> type[Storable] | None:
@@ -76,6 +80,7 @@ def find_class(tag: str) -> type[Storable] | None:
 
 def _modules() -> Iterator[str]:
     for place in _PLACES:
-        yield (name := f"orthogon.{place}")
+        name = f"orthogon.{place}"
+        yield name
         for module in pkgutil.iter_modules(getattr(import_module(name), "__path__", [])):
             yield f"{name}.{module.name}"

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import orthogon
-from orthogon.tabular.boosting._variables import Variables
+from orthogon.boosting._variables import Variables
 
 pytestmark = pytest.mark.any_isa
 

@@ -9,9 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import orthogon
-from orthogon.cli.commands import _applying
-from orthogon.tables import _table
-from orthogon.tabular import _ridge_training
+from orthogon.data import _applying, _table
+from orthogon.ridge_table import _training
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -29,7 +28,7 @@ QUICK = ("--n-components", 128)
 @pytest.fixture(autouse=True)
 def files(command, monkeypatch):
     monkeypatch.setattr(_table, "BATCH_CELLS", 16 * 150)
-    monkeypatch.setattr(_ridge_training, "_BATCH_ROWS", 100)
+    monkeypatch.setattr(_training, "_BATCH_ROWS", 100)
     monkeypatch.setattr(_applying, "_BATCH_CELLS", 500)
     TABLE.assign(price=PRICE).to_csv("train.csv", index=False)
     TABLE.to_csv("test.csv", index=False)
@@ -169,7 +168,7 @@ def test_skipped_rows_and_new_categories_are_reported(command):
 def test_a_column_that_a_map_reads_cannot_be_excluded(command):
     command("features", "test.csv", "--save", "map.npz", *QUICK)
     arguments = "features", "train.csv", "--model", "map.npz", "--exclude"
-    assert "--exclude has 'city', which map.npz reads" in command(*arguments, "city", fails=True)
+    assert "--exclude has 'city', which the model reads" in command(*arguments, "city", fails=True)
     assert "Wrote 400 rows" in command(*arguments, "price")
 
 
@@ -236,7 +235,7 @@ def test_a_saved_map_gives_another_file_the_same_features(command, kernel):
         ("predict model.npz odd.csv", "no column 'size', 'depth', 'city'"),
         ("predict train.csv test.csv", "not written by orthogon.save"),
         ("predict kac.npz test.csv", "holds a Kac"),
-        ("predict model.npz test.csv -o out.xlsx", "must end in one of"),
+        ("predict model.npz test.csv -o out.xlsx", "must end in .csv, .tsv"),
         ("predict model.npz test.csv -o out.npy --keep city", "Write a .csv"),
         ("predict model.npz test.csv -o test.csv", "would overwrite an input"),
         ("features test.csv --kernel cubic", "got 'cubic'"),

@@ -11,7 +11,7 @@ import pytest
 
 import orthogon
 from orthogon._utils._files import replacing, scratch_folder
-from orthogon.tabular.boosting._shards import _store
+from orthogon.data._shards import _store
 
 pytestmark = [
     pytest.mark.any_isa,

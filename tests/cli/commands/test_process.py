@@ -15,7 +15,7 @@ import pytest
 import orthogon
 from orthogon.__main__ import main
 from orthogon.cli.commands._process import ending_cleanly
-from orthogon.cli.files._csv import _CsvTable
+from orthogon.data.files._csv import _CsvTable
 
 pytestmark = [
     pytest.mark.any_isa,
@@ -54,7 +54,7 @@ def number(request):
 
 @pytest.mark.parametrize("line", [FIT, "features t.csv --save map.npz", "test t.csv t.csv"])
 def test_a_signal_during_a_scan_leaves_nothing(status, monkeypatch, capsys, number, line):
-    scan, handler = _CsvTable.batches, signal.getsignal(number)
+    scan, handler = _CsvTable.blocks, signal.getsignal(number)
 
     def interrupted(*arguments):
         for batch in scan(*arguments):
@@ -62,7 +62,7 @@ def test_a_signal_during_a_scan_leaves_nothing(status, monkeypatch, capsys, numb
             signal.raise_signal(number)
             yield batch
 
-    monkeypatch.setattr(_CsvTable, "batches", interrupted)
+    monkeypatch.setattr(_CsvTable, "blocks", interrupted)
     assert status(line) == 128 + number
     assert [path.name for path in Path().iterdir()] == ["t.csv"]
     assert capsys.readouterr().err == ""

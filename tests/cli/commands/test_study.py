@@ -8,7 +8,7 @@ import matplotlib.image
 import numpy as np
 import pytest
 
-from orthogon.cli.files._study_data import load_data
+from orthogon.cli.commands._study_data import load_data
 
 SHOWN = {
     "kernels": "sklearn Nystroem",

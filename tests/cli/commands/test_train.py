@@ -10,9 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import orthogon
-from orthogon.tables import _table
-from orthogon.tabular import _sources
-from orthogon.tabular.boosting import _shards
+from orthogon.data import _examples, _shards, _table
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -69,7 +67,7 @@ def test_classes_with_their_probabilities(command):
 def test_a_seed_gives_the_same_model_from_a_file_and_its_frame(
     command, monkeypatch, target, sample_rows
 ):
-    monkeypatch.setattr(_sources, "SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr(_examples, "SAMPLE_ROWS", sample_rows)
     monkeypatch.setattr(_shards, "SHARD_ROWS", 25)
     other, kind = {
         "price": ("label", orthogon.TableRegressor),
@@ -89,7 +87,7 @@ def test_a_seed_gives_the_same_model_from_a_file_and_its_frame(
     ("arguments", "message"),
     [
         ("train t.csv --target size", r"missing in \d+ of 400 rows.* --skip-bad-rows"),
-        ("train t.csv --target price --weight size", "line .* 'size' is missing or negative"),
+        ("train t.csv --target price --weight size", "line .* 'size' that is missing or negative"),
         ("train t.csv --target price --weight city", "not a finite number"),
         ("train t.csv --target price --time-limit 0", "time_limit must be"),
         ("train t.csv --target price --plot p.txt", "--plot must end in"),
@@ -97,7 +95,7 @@ def test_a_seed_gives_the_same_model_from_a_file_and_its_frame(
         ("predict ridge.npz t.csv --interval 0.9", "needs a regression from `orthogon train`"),
         ("predict model.npz t.csv --probabilities", "needs a classifier"),
         ("predict model.npz t.csv --interval 90", "between 0 and 1"),
-        ("features t.csv --model model.npz", "is from `orthogon train`"),
+        ("features t.csv --model model.npz", "holds a TableRegressor. Give a map"),
     ],
 )
 def test_bad_input_gets_a_message_and_changes_nothing(command, arguments, message):
@@ -119,7 +117,8 @@ def test_skipping_bad_rows_drops_only_those_that_cannot_be_used(command):
     pd.concat([bad, clean]).to_csv("bad.csv", index=False)
     flags = "--target", "price", "--weight", "w", "--skip-bad-rows"
     assert "Skipped" not in command("train", "clean.csv", *flags, "-o", "clean.npz")
-    assert "Skipped 4 row(s)" in command("train", "bad.csv", *flags, "-o", "bad.npz")
+    printed = command("train", "bad.csv", *flags, "-o", "bad.npz")
+    assert "Left out 1 row(s) in which the target 'price' is missing.\nSkipped 3 row(s)" in printed
     expected = orthogon.load("clean.npz").predict(X)
     assert_array_equal(orthogon.load("bad.npz").predict(X), expected)
     assert "Skipped 1 row(s)" in command("predict", "bad.npz", "bad.csv", "--skip-bad-rows")

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import Field, fields
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
@@ -11,14 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from orthogon._utils._names import as_utf8
-from orthogon.cli.files._options import ReadOptions
-
-
-def reading_option(*names: str, help: str) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="Reading the file", show_default=False)
-
-
-Exclude = Annotated[list[str] | None, reading_option(help="A column to leave out; repeatable.")]
+from orthogon.data._options import ReadOptions
 
 FORMATS = "CSV, TSV, .xlsx, Parquet, Feather, JSON Lines, .npy or .npz."
 File = Annotated[Path, typer.Argument(help=FORMATS)]
@@ -70,45 +63,36 @@ _HELP = {
     "sheet": "The sheet of a workbook, by name or number from 1; by default the first.",
     "day_first": "The order in dates such as 01/02/2024, if no date shows it.",
     "quotes": "Whether a cell that starts with a double quote runs to the next one.",
+    "exclude": "A column to leave out; repeatable.",
 }
 _FLAGS = {"skip_bad_rows": ["--skip-bad-rows"], "day_first": ["--day-first/--month-first"]}
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+def reads_tables(command: Callable[..., None], but: str = "") -> Callable[..., None]:
     """Give a command a flag for each field of ReadOptions, in place of its `reading` parameter."""
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
+        from orthogon.cli.display._terminal import Terminal
+
         arguments = {name: _decoded(value) for name, value in arguments.items()}
-        given = {name: arguments.pop(name) for name in _HELP}
-        if given["decimal"] not in (None, ".", ","):
-            raise ValueError(f"--decimal must be '.' or ',', got {given['decimal']!r}.")
-        if given["delimiter"] in ("tab", r"\t"):
-            given["delimiter"] = "\t"
-        if given["delimiter"] is not None and not _is_delimiter(given["delimiter"]):
-            raise ValueError(
-                "--delimiter must be one character of ASCII, other than a quote or a line end; "
-                f"got {given['delimiter']!r}."
-            )
-        if (given["skip_lines"] or 0) < 0:
-            raise ValueError(f"--skip-lines must be 0 or more, got {given['skip_lines']}.")
-        command(reading=ReadOptions(**given), **arguments)
+        given = {name: arguments.pop(name) for name in _HELP if name != but}
+        command(reading=ReadOptions(**given, listener=Terminal()), **arguments)
 
     parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    for field in (field for field in fields(ReadOptions) if field.name in _HELP):
-        names = _FLAGS.get(field.name, [])
-        annotation = Annotated[field.type, reading_option(*names, help=_HELP[field.name])]  # type: ignore[name-defined]
-        parameters.append(
-            inspect.Parameter(
-                field.name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=field.default,
-                annotation=annotation,
-            )
-        )
+    parameters += [_flag(own) for own in fields(ReadOptions) if own.name in _HELP.keys() - {but}]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
     return with_flags
+
+
+def _flag(field: Field[Any]) -> inspect.Parameter:
+    names = _FLAGS.get(field.name, [])
+    help = _HELP[field.name]
+    option = typer.Option(*names, help=help, rich_help_panel="Reading the file", show_default=False)
+    kind = inspect.Parameter.KEYWORD_ONLY
+    annotation = Annotated[field.type, option]  # type: ignore[name-defined]
+    return inspect.Parameter(field.name, kind, default=field.default, annotation=annotation)
 
 
 def _decoded(value: Any) -> Any:
@@ -116,10 +100,6 @@ def _decoded(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_decoded, value))
     return as_utf8(value) if type(value) is str else value
-
-
-def _is_delimiter(text: str) -> bool:
-    return len(text) == 1 and text.isascii() and text not in '"\r\n'
 
 
 def parse_gamma(text: str) -> float | str:

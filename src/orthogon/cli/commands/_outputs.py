@@ -1,7 +1,7 @@
 """A command's output paths: the checks that come before any work, and what may be replaced."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from itertools import combinations, product
 from pathlib import Path
@@ -14,6 +14,8 @@ from orthogon.storage._file import write_object
 from orthogon.storage._storable import Storable
 
 PLOTS = (".png", ".svg", ".pdf")
+COLUMN_FORMATS = (".csv", ".tsv", ".parquet")
+ARRAY_FORMATS = (".npy", ".npz")
 
 
 class Output(NamedTuple):
@@ -36,6 +38,17 @@ class Output(NamedTuple):
         with self.writing() as temporary, temporary.open("wb") as file:
             write_object(obj, file)
 
+    def write_rows(self, write: Callable[[Path], tuple[int, int]]) -> int:
+        """Return how many were written."""
+        with self.writing() as temporary:
+            n_rows, n_marked = write(temporary)
+        if n_marked:
+            console.print(
+                f"Marked {n_marked:,} cell(s) of text with a leading apostrophe, so that a "
+                "spreadsheet will not run them as formulas. A .parquet output keeps them exactly."
+            )
+        return n_rows
+
     def _report_backup(self, backup: Path) -> None:
         beside = backup.parent.samefile(self.path.parent)  # unless the path is a link
         shown = self.path.with_name(backup.name) if beside else backup
@@ -46,6 +59,15 @@ def check_suffix(path: Path, suffixes: tuple[str, ...], flag: str = "--output") 
     if path.suffix.lower() not in suffixes:
         *first, last = suffixes
         raise ValueError(f"{flag} must end in {', '.join(first)} or {last}; got {path}.")
+
+
+def check_table_output(path: Path, has_leading_columns: bool) -> None:
+    check_suffix(path, COLUMN_FORMATS + ARRAY_FORMATS)
+    if has_leading_columns and path.suffix.lower() in ARRAY_FORMATS:
+        raise ValueError(
+            f"{path} holds one array, with no room for the columns that --keep and "
+            "--skip-bad-rows add. Write a .csv or .parquet file."
+        )
 
 
 def check_outputs(outputs: Mapping[str, Path | None], *inputs: Path | None) -> None:

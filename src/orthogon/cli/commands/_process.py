@@ -19,12 +19,14 @@ _SECONDS_TO_CLEAN = 2
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
     """Let a signal unwind the stack, which deletes temporary files. The status is 128 plus it."""
-    status, raised = 0, -math.inf
+    status = 0
+    raised = -math.inf
 
     def stop(number: int, _: object) -> None:
         nonlocal status, raised
         if time.monotonic() - raised > _SECONDS_TO_CLEAN:
-            status, raised = 128 + number, time.monotonic()
+            status = 128 + number
+            raised = time.monotonic()
             raise SystemExit(status)
 
     with ExitStack() as stack:

@@ -23,7 +23,7 @@ _SHOWN = ("d", "depth", "length", "size", "delay", "units", "rate", "orthogonal_
 
 def prepare_folder(folder: Path, name: str, quick: bool) -> Path:
     """Check that a study's two files can be written, and return their path less its suffix."""
-    stem = folder / (name + "-quick" * quick)
+    stem = folder / (f"{name}-quick" if quick else name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

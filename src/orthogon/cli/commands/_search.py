@@ -1,13 +1,18 @@
 """`orthogon search`: from an index and a file of queries to their neighbours."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from orthogon.cli.commands._options import Exclude, File, Keep, output_option, reads_tables
-from orthogon.cli.commands._outputs import Output, check_outputs, check_suffix
-from orthogon.cli.files._options import ReadOptions
+from orthogon.cli.commands._options import File, Keep, output_option, reads_tables
+from orthogon.cli.commands._outputs import COLUMN_FORMATS, Output, check_outputs, check_suffix
+from orthogon.cli.display._console import console
+from orthogon.data._options import ReadOptions
+from orthogon.data.files._opening import TableFile
+from orthogon.storage._file import load_value
 
 _DEFAULT_PATH = "hits.csv"
 
@@ -25,21 +30,27 @@ def search(
         Path | None, typer.Option(help="The file that was indexed, to score candidates exactly.")
     ] = None,
     keep: Keep = None,
-    exclude: Exclude = None,
     reading: ReadOptions,
 ) -> None:
     """Write each query's nearest vectors, as rows of query, rank, id and score."""
     # Imported here so that `--help` and `info` start at once.
-    from orthogon.cli.commands._neighbours import load_index, open_searcher, write_hits
-    from orthogon.cli.commands._reading import open_with_progress
+    from orthogon.search._hits import write_hits
+    from orthogon.search._index import VectorIndex
 
     destination = Output.choose(output, _DEFAULT_PATH)
-    check_suffix(destination.path, (".csv", ".tsv", ".parquet"))
+    check_suffix(destination.path, COLUMN_FORMATS)
     check_outputs({"--output": destination.path}, index, queries, rerank)
-    loaded = load_index(index)
-    with (
-        open_with_progress(queries, reading) as table,
-        open_searcher(loaded, rerank, reading) as searcher,
-    ):
-        kept = table.find_all(keep or [])
-        write_hits(loaded, searcher, table, kept, exclude or [], k, destination)
+    loaded = load_value(index)
+    if not isinstance(loaded, VectorIndex):
+        raise ValueError(f"{index} holds a {loaded._tag}. Make one with `orthogon index`.")
+    if not len(loaded):
+        raise ValueError(f"{index} holds no vectors. Add some, or make it with `orthogon index`.")
+    # These two flags are about the queries. The index remembers how it read its own file.
+    originals = TableFile(rerank, replace(reading, key=None, exclude=None)) if rerank else None
+    k = min(k, len(loaded))
+    with TableFile(queries, reading).open() as table:
+        write = partial(write_hits, loaded, table, k, originals, keep or [])
+        n_queries = destination.write_rows(write) // k
+    console.print(
+        f"Wrote {k:,} neighbours for each of {n_queries:,} queries to {destination.path}."
+    )

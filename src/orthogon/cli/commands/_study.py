@@ -50,7 +50,7 @@ def list_studies(context: typer.Context) -> None:
 
 def _add(name: str, own: _Study) -> None:
     def start(output: Path, quick: bool, seeds: int, jobs: int | None, data: Path | None) -> None:
-        from orthogon.cli.files._study_data import load_data
+        from orthogon.cli.commands._study_data import load_data
         from orthogon.studies._data import with_data
 
         if own.needs_torch:
@@ -154,10 +154,10 @@ def speech(
     if data is None and not quick:
         raise ValueError("This study needs speech: give --data a folder of WAV files, or fsdd.npz.")
     stem = prepare_folder(output, "speech", quick)
-    from orthogon.cli.files._recordings import load_speech
     from orthogon.studies import _speech, _speech_training
     from orthogon.studies._checkpoints import with_checkpoint
     from orthogon.studies._data import with_data
+    from orthogon.studies._recordings import load_speech
     from orthogon.studies._spectra import Speech, hums
     from orthogon.studies._speech_report import report
 

@@ -7,20 +7,11 @@ import typer
 
 from orthogon._utils._checks import MAX_PERMUTATIONS
 from orthogon._utils._names import abbreviate, as_utf8
-from orthogon.cli.commands._options import (
-    PLOT,
-    Exclude,
-    File,
-    Method,
-    Seed,
-    Standardize,
-    output_option,
-    parse_gamma,
-    reads_tables,
-)
+from orthogon.cli.commands import _options as flags
 from orthogon.cli.commands._outputs import PLOTS, Output, check_outputs, check_suffix
 from orthogon.cli.display._console import console
-from orthogon.cli.files._options import ReadOptions
+from orthogon.data._options import ReadOptions
+from orthogon.data.files._opening import TableFile
 
 _COLUMNS_LISTED = 10
 
@@ -30,21 +21,20 @@ _DRIFT_STATUS = 3
 _DEFAULT_PATH = "test.png"
 
 
-@reads_tables
+@flags.reads_tables
 def two_sample_test(
-    first: File,
-    second: File,
+    first: flags.File,
+    second: flags.File,
     *,
-    output: Annotated[Path | None, output_option(PLOT, _DEFAULT_PATH)] = None,
+    output: Annotated[Path | None, flags.output_option(flags.PLOT, _DEFAULT_PATH)] = None,
     level: Annotated[float, typer.Option(help="The p-value up to which they differ.")] = 0.05,
     permutations: Annotated[int, typer.Option(min=1, max=MAX_PERMUTATIONS)] = 999,
     n_components: Annotated[int, typer.Option(min=1, max=2**16, help="Random features.")] = 1024,
     gamma: Annotated[str, typer.Option(help="A number, 'median' or 'scale'.")] = "median",
     rows: Annotated[int, typer.Option(min=2, help="The most rows to sample from each.")] = 100_000,
-    standardize: Standardize = None,
-    method: Method = "auto",
-    seed: Seed = 0,
-    exclude: Exclude = None,
+    standardize: flags.Standardize = None,
+    method: flags.Method = "auto",
+    seed: flags.Seed = 0,
     fail_on_drift: Annotated[
         bool,
         typer.Option("--fail-on-drift", help=f"Exit with status {_DRIFT_STATUS} if they differ."),
@@ -53,12 +43,9 @@ def two_sample_test(
 ) -> None:
     """Test whether two tables come from one distribution, and say which columns changed."""
     # Imported here so that `--help` and `info` start at once.
-    from orthogon.cli.commands._reading import announce, open_with_progress
     from orthogon.cli.display._drift_plot import plot_drift
-    from orthogon.cli.display._summary import printable, report_skipped, show_rows
-    from orthogon.cli.files._arrays import ArrayTable
-    from orthogon.tabular._drift import check_same_width, measure_drift, raises_alarm
-    from orthogon.tabular._pairing import pair_columns
+    from orthogon.cli.display._summary import printable, show_rows
+    from orthogon.drift._test import measure_drift, raises_alarm
 
     destination = Output.choose(output, _DEFAULT_PATH)
     check_suffix(destination.path, PLOTS)
@@ -69,24 +56,19 @@ def two_sample_test(
             f"p-value of {permutations} permutations; got {level}. Change it or --permutations."
         )
     with destination.writing() as temporary:
-        with open_with_progress(first, reading) as a, open_with_progress(second, reading) as b:
-            if arrays := isinstance(a, ArrayTable) and isinstance(b, ArrayTable):
-                check_same_width(*(sum(not c.aside for c in table.columns) for table in (a, b)))
-            *choices, lacking = pair_columns(a, b, exclude or [])
-            drift = measure_drift(
-                *map(announce, choices),
-                n_permutations=permutations,
-                random_state=seed,
-                most_rows=rows,
-                standardize=not arrays if standardize is None else standardize,
-                gamma=parse_gamma(gamma),
-                n_components=n_components,
-                method=method,
-            )
-            report_skipped(a)
-            report_skipped(b)
+        drift = measure_drift(
+            TableFile(first, reading),
+            TableFile(second, reading),
+            n_permutations=permutations,
+            random_state=seed,
+            most_rows=rows,
+            standardize=standardize,
+            gamma=flags.parse_gamma(gamma),
+            n_components=n_components,
+            method=method,
+        )
         plot_drift(drift, [as_utf8(first.name), as_utf8(second.name)], temporary)
-    joint, pvalues = drift.joint, drift.pvalues
+    joint, pvalues, _, lacking, _ = drift
     console.print(
         f"MMD² = {joint.statistic:.3g} between {drift.n_rows[0]:,} and {drift.n_rows[1]:,} rows, "
         f"at gamma = {joint.gamma:.4g}; p = {joint.pvalue:.3g} from {permutations:,} permutations."

@@ -34,8 +34,9 @@ def progress_bar(label: str) -> Iterator[Callable[[float], object]]:
     def report(done: float) -> None:
         nonlocal logged
         bar.update(task, completed=done)
-        if not console.is_terminal and (quarters := int(4 * done)) > logged:
-            console.print(f"{label}: {25 * (logged := quarters)}%")
+        if not console.is_terminal and int(4 * done) > logged:
+            logged = int(4 * done)
+            console.print(f"{label}: {25 * logged}%")
 
     with Progress(transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(label, total=1)

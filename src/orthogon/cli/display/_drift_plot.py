@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 
 from orthogon.cli.display._pictures import save_picture
 from orthogon.cli.display._summary import shortened
+from orthogon.data._columns import LEVELS, Kind
+from orthogon.data._text import as_category
 from orthogon.distances._mmd import MMDTestResult
-from orthogon.tables._columns import LEVELS, Kind
-from orthogon.tables._text import as_category
-from orthogon.tabular._drift import Drift
+from orthogon.drift._test import Drift
 
-_COLUMNS_SHOWN, _CATEGORIES_SHOWN, _BINS = 4, 8, 30
+_COLUMNS_SHOWN = 4
+_CATEGORIES_SHOWN = 8
+_BINS = 30
 
 
 def plot_drift(drift: Drift, names: Sequence[str], path: Path) -> None:
@@ -34,8 +36,10 @@ def plot_drift(drift: Drift, names: Sequence[str], path: Path) -> None:
             missing = [np.mean(np.isnan(own)) for own in cells]
             _plot_numbers(axes, cells, column.kind)
         title = f"{shortened(name)}: p = {drift.pvalues[name]:.3g}"
-        title += "\nits most changed element" * (column.kind is Kind.VECTOR)
-        title += f"\nmissing: {missing[0]:.1%} and {missing[1]:.1%}" * any(missing)
+        if column.kind is Kind.VECTOR:
+            title += "\nits most changed element"
+        if any(missing):
+            title += f"\nmissing: {missing[0]:.1%} and {missing[1]:.1%}"
         axes.set_title(title, fontsize="medium", parse_math=False)
     handles = [top.axes[0].fill([], [], color=f"C{side}", alpha=0.5)[0] for side in (0, 1)]
     legend = figure.legend(handles, names, loc="outside upper center", ncols=2, frameon=False)
@@ -63,17 +67,19 @@ def _plot_numbers(axes: Axes, cells: Sequence[NDArray[Any]], kind: Kind | None) 
     """The outermost bins also hold the hundredth of the values that lie beyond them."""
     unit = {Kind.DATE: 86_400, Kind.TIME: 3600}.get(kind or Kind.NUMBER, 1)
     present = [own[~np.isnan(own)].astype(float) / unit for own in cells]
-    if not len(pooled := np.concatenate(present)):
+    pooled = np.concatenate(present)
+    if not len(pooled):
         return
     low, high = np.quantile(pooled, [0.005, 0.995])
     if high - low <= 1e-9 * abs(high):
         margin = max(np.ptp(pooled), 1e-6 * abs(high), 0.5)
-        low, high = low - margin, high + margin
+        low = low - margin
+        high = high + margin
     edges = np.linspace(low, high, _BINS + 1)
     for side, values in enumerate(present):
         shares = np.histogram(values.clip(low, high), edges)[0] / len(cells[side])
         axes.stairs(shares, edges, fill=True, color=f"C{side}", alpha=0.5)
-    axes.set(ylabel="share of rows", xlabel="hour" * (kind is Kind.TIME))
+    axes.set(ylabel="share of rows", xlabel="hour" if kind is Kind.TIME else "")
     axes.locator_params(axis="x", nbins=5)
     if kind is Kind.DATE:  # matplotlib counts days from 1970
         locator = AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
@@ -85,8 +91,8 @@ def _plot_null_distribution(figure: SubFigure, result: MMDTestResult) -> None:
     null = result.null_distribution
     # An observed value far beyond the rest gets a panel of its own, or they would be one bar.
     far = bool(result.statistic - null.max() > 2 * np.ptp(null))
-    ratios = [5, 1][: 1 + far]
-    panels = figure.subplots(1, 1 + far, squeeze=False, sharey=True, width_ratios=ratios)[0]
+    ratios = [5, 1] if far else [1]
+    panels = figure.subplots(1, len(ratios), squeeze=False, sharey=True, width_ratios=ratios)[0]
     # Equal to twelve digits is equal, and would leave the bins no width.
     panels[0].hist(np.round(null, 12), bins=40, color="grey")
     panels[0].set(xlabel="MMD²", ylabel="permutations")

@@ -1,0 +1,1 @@
+"""`TableRegressor` and `TableClassifier`. docs/table-models.md describes the model."""

@@ -1,0 +1,93 @@
+"""Squared, logistic and softmax loss, on scores of shape (rows, outputs)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon._utils._runtime import core
+from orthogon.boosting._rows import Float32s, ScoredRows, row_pieces
+
+_LONGEST_STEP = 8.0
+
+
+class Loss(NamedTuple):
+    n_classes: int  # 0 for regression
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_classes if self.n_classes > 2 else 1
+
+    @property
+    def native(self) -> core.Loss:
+        return {0: core.Loss.squared, 2: core.Loss.logistic}.get(self.n_classes, core.Loss.softmax)
+
+    def best_constant(self, targets: Float32s, weights: Float32s) -> Float32s:
+        if not self.n_classes:
+            return np.array([np.average(targets, weights=weights)], np.float32)
+        counts = np.bincount(targets.astype(int), weights, self.n_classes) + 0.5 * weights.min()
+        logs = np.log(counts).astype(np.float32)
+        return np.asarray(logs - logs.mean() if self.n_classes > 2 else logs[1:] - logs[0])
+
+    def means(self, scores: NDArray[Any]) -> NDArray[Any]:
+        """The prediction of each output: the target, or the probability of a class."""
+        if not self.n_classes:
+            return scores
+        if self.n_classes == 2:
+            return np.asarray(1 / (1 + np.exp(-scores.clip(-40, 40))))
+        powers = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(-40))
+        return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+    def value(self, scores: Float32s, targets: Float32s, weights: Float32s) -> float:
+        """The weighted mean of half the squared error, or of the log loss."""
+        pieces = row_pieces(*scores.shape)
+        total = sum(self._total(scores[own], targets[own], weights[own]) for own in pieces)
+        return total / float(weights.sum(dtype=float))
+
+    def _total(self, scores: Float32s, targets: Float32s, weights: Float32s) -> float:
+        if not self.n_classes:
+            losses = (scores[:, 0] - targets) ** 2 / 2
+        elif self.n_classes == 2:
+            losses = np.logaddexp(0, scores[:, 0] * (1 - 2 * targets))
+        else:
+            losses = -np.log(self.means(scores)[np.arange(len(scores)), targets.astype(int)])
+        return float((losses * weights).sum(dtype=float))
+
+    def derivatives(self, rows: ScoredRows) -> tuple[Float32s, Float32s]:
+        """Each score's negative gradient and its curvature, both weighted."""
+        means = self.means(rows.scores)
+        weights = rows.weights[:, None]
+        curvature = weights * means * (1 - means) if self.n_classes else weights
+        return weights * self._errors(means, rows.targets), curvature
+
+    def _errors(self, means: Float32s, targets: Float32s) -> Float32s:
+        if self.n_classes <= 2:
+            return targets[:, None] - means
+        errors = -means
+        errors[np.arange(len(means)), targets.astype(int)] += 1
+        return errors
+
+    def line_search(self, rows: ScoredRows, change: Float32s) -> tuple[float, float]:
+        """The multiple of `change` that lowers the loss of these rows most, and the loss then."""
+        pieces = [(rows.take(own), change[own]) for own in row_pieces(*change.shape)]
+        step = 0.0
+        for _ in range(3 if self.n_classes else 1):  # Newton's method
+            slope, bend = np.sum([self._along(*piece, step) for piece in pieces], axis=0)
+            if not bend > 0:
+                break
+            step = float(np.clip(step + slope / bend, step / 4, min(2 * step + 2, _LONGEST_STEP)))
+            if step == 0:
+                break
+        total = sum(self._total(p.scores + step * own, p.targets, p.weights) for p, own in pieces)
+        return step, total / float(rows.weights.sum(dtype=float))
+
+    def _along(self, rows: ScoredRows, change: Float32s, step: float) -> tuple[float, float]:
+        """The loss's downward slope and its curvature, so far along `change`."""
+        weights = rows.weights[:, None]
+        means = self.means(rows.scores + step * change)
+        slope = (weights * self._errors(means, rows.targets) * change).sum(dtype=float)
+        if self.n_classes > 2:
+            centred = change - (means * change).sum(axis=1, keepdims=True)
+            return slope, (weights * means * centred**2).sum(dtype=float)
+        spread = means * (1 - means) if self.n_classes else 1
+        return slope, (weights * spread * change**2).sum(dtype=float)

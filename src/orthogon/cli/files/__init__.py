@@ -1,1 +1,0 @@
-"""Files to and from batches of rows. What a cell means is left to `orthogon.tables`."""

@@ -1,0 +1,1 @@
+"""Tables, from frames, Dask and files. docs/tables.md says what their cells mean."""

@@ -1,0 +1,127 @@
+"""Signs that part of a table is not data, or is not what it seems to be."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon._utils._names import abbreviate, fold_name
+from orthogon.data._cells import as_texts
+from orthogon.data._columns import Column
+from orthogon.data._numbers import MISSING_WORDS, may_group_thousands, unit_of
+from orthogon.data._table import CellBlock
+from orthogon.data._tally import NumberStatistics
+
+# With no more rows than this, values may all differ or count upwards by chance.
+FEW_ROWS = 20
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uid|key|row.?(number|num)|nr|no\.?)|idx|index|row|rownames|#|level_\d)"
+    r"|.*[a-z]I[dD]"
+)
+_SUMMARY_WORD = re.compile(r"((grand |sub.?)?totals?|sum|mean|average)\s?:?", re.I)
+_MOST_UNITS = 3
+
+
+def is_identifier_name(name: str) -> bool:
+    return _IDENTIFIER_NAME.fullmatch(name) is not None
+
+
+def is_summary_word(text: str) -> bool:
+    return _SUMMARY_WORD.fullmatch(text) is not None
+
+
+class RowNumberCheck:
+    """Finds columns of whole numbers that rise with each row, or are consecutive in any order."""
+
+    def __init__(self, width: int) -> None:
+        self.whole = np.ones(width, bool)
+        self._rising = np.ones(width, bool)
+        self._last = np.full(width, -np.inf)
+
+    def add(self, matrix: NDArray[Any]) -> None:
+        for rows in (matrix[:16], matrix):  # the first rows rule out most columns at once
+            part = rows[:, among := np.flatnonzero(self.whole)]
+            self.whole[among] = (part == np.rint(part)).all(axis=0)
+        part = matrix[:, among := np.flatnonzero(self.whole & self._rising)]
+        self._rising[among] = (part[0] > self._last[among]) & (part[1:] > part[:-1]).all(axis=0)
+        self._last = matrix[-1].copy()
+
+    def found(self, statistics: NumberStatistics) -> NDArray[np.bool_]:
+        n = statistics.count.astype(float)
+        with np.errstate(all="ignore"):
+            even = np.isclose(statistics.variance, (n**2 - 1) / 12, rtol=1e-9, atol=0)
+            consecutive = even & (statistics.high - statistics.low == n - 1)
+        return np.asarray(self.whole & (n > FEW_ROWS) & (self._rising | consecutive))
+
+
+def sums_the_rest(statistics: NumberStatistics, last: NDArray[Any]) -> bool:
+    """Whether the last row holds the sums of those above, in most columns where it has one."""
+    with np.errstate(all="ignore"):
+        n = statistics.count
+        present = np.isfinite(last) & (last != 0)
+        sums = np.isclose(statistics.mean * n, 2 * last, rtol=1e-6, atol=0)
+        # In a sparse column of counts, a row can equal the sum of a few others by chance. That
+        # is not so of the sum of many, nor of a number with many decimals.
+        rest = (statistics.variance + statistics.mean**2) * n - last**2
+        no_chance = (last**2 > 4 * rest) | (np.round(last, 2) != last)
+    return bool((sums & no_chance & present).any() and 2 * (sums & present).sum() > present.sum())
+
+
+def quantity_among(words: Counter[str]) -> str | None:
+    """An example, if most cells are numbers with a unit, and the units are few."""
+    units = {word: unit for word in words if (unit := unit_of(word))}
+    mostly = 2 * sum(words[word] for word in units) > words.total()
+    return next(iter(units)) if mostly and len(set(units.values())) <= _MOST_UNITS else None
+
+
+def remarks_on_categories(name: str, words: Iterable[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for word in sorted(words):
+        spellings[fold_name(word)].append(word)
+    remarks = []
+    if alike := [word for group in spellings.values() if len(group) > 1 for word in group]:
+        remarks.append(
+            f"In {name!r}, values that differ only in case or spacing are kept apart: "
+            f"{abbreviate(alike, 6)}."
+        )
+    if absent := [
+        word for key, group in spellings.items() if key in MISSING_WORDS for word in group
+    ]:
+        remarks.append(f"In {name!r}, {abbreviate(absent)} counts as a category, not as missing.")
+    if totals := [word for word in words if "total" in word.lower() and is_summary_word(word)]:
+        remarks.append(f"{name!r} holds {totals[0]!r}. If such rows sum others, remove them.")
+    return remarks
+
+
+class ThousandsCheck:
+    """Finds the columns in which every point could group thousands, as in 1.756 beside 950."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._decimal = np.zeros(len(columns), bool)  # a point there is surely a decimal mark
+        self.examples: dict[int, str] = {}  # by place in `columns`
+
+    def add(self, block: CellBlock, matrix: NDArray[Any], rest: Sequence[int]) -> None:
+        undecided = np.flatnonzero(~self._decimal)
+        values = np.abs(matrix[:, undecided])
+        with np.errstate(all="ignore"):
+            finer = np.abs(1000 * values - np.rint(1000 * values)) > 1e-6
+            fraction = values != np.floor(values)
+        self._decimal[undecided] = (fraction & (finer | (values < 1) | (values > 1000))).any(axis=0)
+        # Whole numbers of five digits would have been grouped, and are many to look through.
+        candidates = undecided[~self._decimal[undecided] & ~(values >= 10_000).any(axis=0)]
+        for place in {*candidates.tolist(), *rest}:
+            for text in as_texts(block.cells(self._columns[place].position)).distinct:
+                if may_group_thousands(text):
+                    self.examples.setdefault(place, text)
+                elif "." in text and text.replace(".", "", 1).lstrip("-+").isdigit():
+                    self._decimal[place] = True
+        self.examples = {p: text for p, text in self.examples.items() if not self._decimal[p]}
+
+    @property
+    def points_are_decimal_elsewhere(self) -> bool:
+        return bool(self._decimal.any())

@@ -1,0 +1,1 @@
+"""Readers that find the cells of a file, and the writer of results."""

@@ -1,0 +1,1 @@
+"""The drift test. Import it from `orthogon`."""

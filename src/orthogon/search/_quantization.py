@@ -1,0 +1,94 @@
+"""A quantiser as an immutable value, which an index holds and a file stores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from pkgutil import resolve_name
+from typing import Any, Self
+
+import numpy as np
+
+from orthogon._utils._checks import check_count
+from orthogon._utils._names import Naming, checked_names
+from orthogon._utils._random import make_stream
+from orthogon._utils._runtime import apply_cpu_quota
+from orthogon.search._codec import Codec
+from orthogon.search._fitting import MAX_WIDTH, fit_codec
+from orthogon.search._scalars import CORRECTION_BITS
+from orthogon.storage._storable import Storable
+
+apply_cpu_quota()
+
+
+@dataclass(frozen=True, eq=False)
+class Quantization(Storable):
+    """The parameters of a `VectorQuantizer` and, once it has seen rows, its codec."""
+
+    parameters: Mapping[str, Any]
+    codec: Any = None
+    names: list[str] | None = None  # of the columns
+    naming: Naming = Naming.POSITIONS
+    output: str | None = None  # as `set_output` chose
+
+    _tag = "VectorQuantizer"
+    _fields = ("parameters", "codec", "names", "naming", "output")
+
+    def __post_init__(self) -> None:
+        bits = self.parameters["bits"]
+        metric = self.parameters["metric"]
+        if not isinstance(bits, Real) or isinstance(bits, bool) or not 0.25 <= float(bits) <= 8:
+            raise ValueError(f"bits must be a number from 0.25 to 8, got {bits!r}.")
+        if not isinstance(metric, str) or metric not in CORRECTION_BITS:
+            raise ValueError(f"metric must be 'cosine', 'ip' or 'l2', got {metric!r}.")
+
+    @property
+    def metric(self) -> str:
+        return str(self.codec.metric if self.codec else self.parameters["metric"])
+
+    @property
+    def width(self) -> int:
+        return len(self.codec.centre)
+
+    def fitted_to(self, sample: Any, names: list[str] | None = None) -> Self:
+        check_count("The number of columns", sample.shape[1], MAX_WIDTH)
+        stream = make_stream(self.parameters["random_state"])
+        codec = fit_codec(sample, float(self.parameters["bits"]), self.metric, stream)
+        naming = Naming.POSITIONS if names is None else Naming.LABELS
+        return replace(self, codec=codec, names=names, naming=naming)
+
+    def check_rows(self, X: Any, owner: str = "X") -> Any:
+        """An array of floats passes as it is. Anything else gets scikit-learn's checks."""
+        is_floats = type(X) is np.ndarray and X.dtype.kind == "f" and X.size > 0
+        if is_floats and self.codec and X.shape[1:] == (self.width,):
+            return X
+        quantizer = self._to_use()
+        if not self.codec:
+            return quantizer._check_first_rows(X)
+        return quantizer._check_rows(quantizer._in_fitted_order(X, owner))
+
+    def _to_use(self) -> Any:
+        return resolve_name("orthogon:VectorQuantizer")._around(self)
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Self:
+        value = replace(cls(**state), naming=Naming(state["naming"]))
+        if not isinstance(value.codec, Codec | None):
+            raise ValueError("it has no codec")
+        if value.naming is not Naming.POSITIONS or value.names is not None:
+            checked_names(value.names, value.width)
+        return value
+
+
+def check_codes(values: object, code_size: int) -> Any:
+    codes = np.asarray(values)
+    if codes.dtype.kind not in "iu" or codes.shape[1:] != (code_size,):
+        raise ValueError(
+            f"Codes must be rows of {code_size} bytes, got shape {codes.shape} and dtype "
+            f"{codes.dtype}. Pass what this quantiser's `transform` returned."
+        )
+    if codes.dtype == np.uint8:
+        return codes
+    outside = codes[(codes < 0) | (codes > 255)]
+    if outside.size:
+        raise ValueError(f"Codes must be bytes, from 0 to 255; got {outside[0]}.")
+    return codes.astype(np.uint8)

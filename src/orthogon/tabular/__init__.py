@@ -1,1 +1,0 @@
-"""Models and tests of whole tables. Import them from `orthogon`."""

@@ -1,1 +1,0 @@
-"""The model inside `TableRegressor` and `TableClassifier`. docs/table-models.md describes it."""
