@@ -163,13 +163,13 @@ def _equal_error(curves: dict[Any, list[Record]]) -> Table:
             row.append(f"{format_number(cost[0] / min(others))}×" if others else "–")
             rows.append(row)
     caption = (
-        "Reaching the error of scikit-learn's sampler. Gain: its error over ours, at its outputs. "
-        "Speeds: its time over the time, at the first size that is as accurate, of our fit and "
-        "transform, our transform alone, and the faster Nystroem's fit and transform. "
-        "–: no size was"
+        "Matching the error of scikit-learn's sampler. The gain is its error divided by ours at "
+        "equal outputs. Each speed-up is its time divided by another's, at the first size that is "
+        "as accurate: our fit and transform, our transform alone, and the faster Nystroem's fit "
+        "and transform. A dash means that no size was as accurate"
     )
-    headings = "data", "kernel", "its outputs", "its ms", "gain", "our outputs", "speed"
-    return Table(caption, [*headings, "transform", "Nystroem"], rows)
+    headings = "data", "kernel", "sklearn outputs", "sklearn ms", "gain", "our outputs", "speed-up"
+    return Table(caption, [*headings, "transform speed-up", "Nystroem speed-up"], rows)
 
 
 def _plot(curves: dict[Any, list[Record]]) -> Figure:
