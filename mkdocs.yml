@@ -36,7 +36,18 @@ nav:
       - measurements/hashing.md
       - measurements/optimisation.md
       - measurements/commands.md
+  - Studies:
       - reproductions.md
+      - studies/kernels.md
+      - studies/gain.md
+      - studies/mixing.md
+      - studies/estimators.md
+      - studies/descent.md
+      - studies/zas.md
+      - studies/parity.md
+      - studies/copying.md
+      - studies/speech.md
+      - studies/policies.md
   - Reference:
       - reference.md
       - formats.md
