@@ -23,6 +23,7 @@ try core "$work"/*.tar.gz
 try core "$wheel"
 try train_and_index "orthogon[cli] @ git+file://localhost$PWD" # older pips demand a host
 try cli "$wheel[cli]"
+try files "$wheel[files]"
 try dask "$wheel[dask]"
 try torch torch==2.13.0 "$wheel[torch]"
 try rl torch==2.13.0 "$wheel[rl]"

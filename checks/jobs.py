@@ -54,6 +54,14 @@ def cli() -> None:
     assert np.mean(np.loadtxt("predicted.csv", skiprows=1) == y) > 0.95
 
 
+def files() -> None:
+    names = ",".join([*map(str, range(64)), "label"])
+    np.savetxt("digits.csv", np.column_stack([X, y]), "%d", ",", header=names, comments="")
+    table = orthogon.open_table("digits.csv", header=True)
+    model = orthogon.TableClassifier(random_state=0).fit(table, "label")
+    assert model.score(table, "label") > 0.95
+
+
 def dask() -> None:
     from dask.array.core import from_array
 
@@ -87,4 +95,6 @@ def rl() -> None:
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (core, train_and_index, cli, dask, torch, rl)}[sys.argv[1]]()
+    {job.__name__: job for job in (core, train_and_index, cli, files, dask, torch, rl)}[
+        sys.argv[1]
+    ]()

@@ -15,7 +15,7 @@ for name in sys.argv[1:]:
 }
 
 without_torch() {
-  new_environment build/oldest '.[cli,dask]' -r <(oldest core cli dask) \
+  new_environment build/oldest '.[cli,dask]' -r <(oldest core files cli dask) \
     pytest hypothesis pandas polars pot faiss-cpu distributed
   # These come from scikit-learn's parametrize_with_checks, from matplotlib's use of pyparsing, and
   # from NumPy's savez, which leaves its archive open when the disk is full.
@@ -27,7 +27,8 @@ without_torch() {
   build/oldest/bin/python -m pytest --quiet --override-ini "filterwarnings=$warnings" \
     -k 'not (test_study.py and (zas or parity or policies or copying) or speech)' \
     tests/{_utils,transforms,directions,features,estimator,linear,distances,hashing,optimize} \
-    tests/{search,data,boosting,drift,ridge_table,cli} tests/test_{seeds,package,concurrency,limits}.py \
+    tests/{search,data,boosting,drift,ridge_table,cli} \
+    tests/test_{seeds,package,concurrency,limits}.py \
     tests/stored/test_{released,damage,saving}.py
 }
 

@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -42,3 +43,16 @@ def test_an_old_model_matches_by_name_and_an_old_ridge_learns_more():
     assert_array_equal(model.predict(dict(reversed(ROWS.items()))), model.predict(ROWS))
     ridge = orthogon.load(PARTICULAR / "ridge_of_frame.npz")
     assert ridge.partial_fit(NUMBERS, np.full(4, 100)).predict(NUMBERS).mean() > 5
+
+
+def test_an_empty_index_a_quantiser_with_names_and_a_drift_result():
+    stored = pickle.loads((PARTICULAR / "others.pkl").read_bytes())
+    X = pd.DataFrame(np.sin(np.arange(240.0) ** 2).reshape(30, 8), columns=list("abcdefgh"))
+    for quantizer in (stored["quantizer"], orthogon.load(PARTICULAR / "named_quantizer.npz")):
+        assert quantizer.feature_names_in_.tolist() == list(X)
+        assert_array_equal(quantizer.transform(X).to_numpy(), stored["codes"])
+    for index in (stored["index"], orthogon.load(PARTICULAR / "empty_index.npz")):
+        index.add(X)
+        assert index.quantizer.get_params() == {"bits": 4, "metric": "l2", "random_state": 1}
+        assert index.search(X[:3], 1)[1].ravel().tolist() == [0, 1, 2]
+    assert (stored["drift"].pvalue, stored["function"]) == (stored["pvalue"], orthogon.drift_test)
