@@ -5,13 +5,14 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.utils._python_dispatch import _disable_current_modes
+
+from orthogon.nn.backends._torch_private import PLAIN_TORCH_FUNCTION, has_storage, outside_tracing
 
 
 class _Detached(Tensor):
     """What `detach` gives for an exact buffer. Other operations give plain tensors."""
 
-    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+    __torch_function__ = PLAIN_TORCH_FUNCTION
 
     def detach(self) -> Tensor:
         return super().detach().as_subclass(_Detached)
@@ -59,12 +60,12 @@ def is_readable(buffer: Tensor) -> bool:
     return (
         not torch.compiler.is_compiling()
         and type(buffer) in (Tensor, _Detached)
-        and torch._C._has_storage(buffer)
+        and has_storage(buffer)
         and not buffer.is_meta
     )
 
 
 def read(buffer: Tensor) -> NDArray[Any]:
     """Return a readable buffer's values, even inside `torch.func`. On the CPU they are a view."""
-    with torch._C._DisableFuncTorch(), _disable_current_modes():
+    with outside_tracing():
         return buffer.cpu().numpy()

@@ -1,15 +1,21 @@
 """A weight that is computed on every read, and so refuses a write that would be lost."""
 
 import copy
-import sys
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from orthogon.nn.backends._torch_private import (
+    GET_VIEW_BASE,
+    admit_to_compiled_code,
+    constant_when_compiled,
+    has_storage,
+    subclasses_disabled,
+)
+
 _OPERATORS = "add sub mul div truediv floordiv mod pow and or xor lshift rshift"
 _WRITING_METHODS = {"__setitem__", *(f"__i{name}__" for name in _OPERATORS.split())}
-_GET_BASE = vars(torch._C.TensorBase)["_base"].__get__
 _HARMLESS = {"requires_grad_", "detach_", "share_memory_"}
 
 
@@ -17,7 +23,7 @@ def read_only(weight: Tensor) -> Tensor:
     """Mark a computed weight. A parameter takes writes, and a traced tensor stays as it is."""
     if torch.compiler.is_compiling() or type(weight) is not Tensor:
         return weight
-    return weight.as_subclass(ComputedWeight) if torch._C._has_storage(weight) else weight
+    return weight.as_subclass(ComputedWeight) if has_storage(weight) else weight
 
 
 class ComputedWeight(Tensor):
@@ -39,18 +45,18 @@ class ComputedWeight(Tensor):
                 "weights plain, or assign to one. For a Givens, Toeplitz or SVD layer, copy the "
                 "weight into an nn.Linear. To change a copy, use weight.clone()."
             )
-        with torch._C.DisableTorchFunctionSubclass():
+        with subclasses_disabled():
             result = func(*args, **kwargs)
             if torch.compiler.is_compiling():
-                _admit_to_compiled_code()
+                _admit_computed_weights()
                 return result
-            # A marked `_base` would have a base of its own, and the compiler follows that chain.
-            if not args or not _is_guarded(args[0]) or func == _GET_BASE:
+            # A marked base would have a base of its own, and the compiler follows that chain.
+            if not args or not _is_guarded(args[0]) or func == GET_VIEW_BASE:
                 return result
             return _mark_views(result, args[0])
 
     def _plain(self) -> Tensor:
-        with torch._C.DisableTorchFunctionSubclass():
+        with subclasses_disabled():
             values = self.detach()
             if isinstance(self, nn.Parameter):
                 return nn.Parameter(values, self.requires_grad)
@@ -69,17 +75,12 @@ class ComputedWeight(Tensor):
         return format(self.as_subclass(Tensor), specification)
 
 
-def _admit_to_compiled_code() -> None:
-    """Let a computed weight be an argument of a compiled function.
-
-    On that function's first call, torch 2.13 checks its operators in a mode that refuses any
-    subclass which is not on a list. This one has no dispatch of its own, so it is safe to list.
-    """
-    wrappers = sys.modules.get("torch._functorch._aot_autograd.runtime_wrappers")
-    if ComputedWeight not in (listed := getattr(wrappers, "HANDLED_TYPES", (ComputedWeight,))):
-        vars(wrappers)["HANDLED_TYPES"] = (*listed, ComputedWeight)
+@constant_when_compiled
+def _admit_computed_weights() -> None:
+    admit_to_compiled_code(ComputedWeight)
 
 
+@constant_when_compiled
 def _is_in_place(func: Any) -> bool:
     """Whether a function writes to its first argument, going by torch's naming conventions."""
     name = getattr(func, "__name__", "").partition(".")[0]
@@ -87,11 +88,6 @@ def _is_in_place(func: Any) -> bool:
         return func.__self__ is Tensor.data
     underscored = name.endswith("_") and not name.endswith("__") and name not in _HARMLESS
     return underscored or name in _WRITING_METHODS
-
-
-# The compiler then calls these instead of tracing them, as in `_precision`.
-_admit_to_compiled_code._dynamo_marked_constant = True  # type: ignore[attr-defined]
-_is_in_place._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def _written(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -116,7 +112,7 @@ def _holds_guarded(values: Any) -> bool:
 def _mark_views(result: Any, weight: Tensor) -> Any:
     if type(result) is tuple:
         return tuple(_mark_views(part, weight) for part in result)
-    if type(result) is Tensor and torch._C._has_storage(result):
+    if type(result) is Tensor and has_storage(result):
         shared = result.untyped_storage() is weight.untyped_storage()
         return read_only(result) if shared else result
     return result

@@ -11,6 +11,7 @@ from torch import Tensor
 from orthogon.nn.backends import _modes, _operators, _plain
 from orthogon.nn.backends._operators import Function, for_export, operator
 from orthogon.nn.backends._tensors import cast
+from orthogon.nn.backends._torch_private import reshape_result
 
 
 def givens_layers(
@@ -52,7 +53,7 @@ def _forward(x: Tensor, *layer: Any) -> Any:
     from orthogon.nn.backends._triton import _givens
 
     y = _givens.forward(_rows(x), *layer)
-    return torch.ops.aten._unsafe_view(y, (*x.shape[:-1], y.shape[1]))
+    return reshape_result(y, (*x.shape[:-1], y.shape[1]))
 
 
 @operator(

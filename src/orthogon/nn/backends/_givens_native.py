@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from orthogon.nn.backends import _modes
-from orthogon.nn.backends._operators import Function, apply_function, for_export, kernels, operator
+from orthogon.nn.backends._operators import Function, for_export, kernels, operator
+from orthogon.nn.backends._torch_private import apply_function
 
 
 def givens_layer(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, bias: Tensor) -> Tensor:

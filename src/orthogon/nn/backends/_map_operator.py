@@ -2,22 +2,15 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._keys import PACKED, Key, resolve_key
 from orthogon.nn.backends._nonlinearity import Feature
-from orthogon.nn.backends._operators import (
-    Function,
-    apply_function,
-    for_export,
-    loop_over_batch,
-    operator,
-)
+from orthogon.nn.backends._operators import Function, for_export, loop_over_batch, operator
 from orthogon.nn.backends._precision import full_precision
 from orthogon.nn.backends._tensors import cast, widened
+from orthogon.nn.backends._torch_private import apply_function, reshape_result, tangents_enabled
 
 
 def multiply(x: Tensor, key: Key, width: int, adjoint: bool = False) -> Tensor:
@@ -62,9 +55,8 @@ def _apply(x: Tensor, recipe: str, number: Tensor, width: int, mode: str) -> Ten
     target = resolve_key(Key(recipe, number), width if mode == "adjoint" else x.shape[-1])
     with full_precision(x):
         y: Tensor = target.apply(x.detach().reshape(-1, x.shape[-1]), mode)
-    # The result must not be a view, because the caller may change it in place.
     y = y.contiguous()
-    return y if x.ndim == 2 else torch.ops.aten._unsafe_view(y, (*x.shape[:-1], width))
+    return y if x.ndim == 2 else reshape_result(y, (*x.shape[:-1], width))
 
 
 class _Multiply(Function):
@@ -95,8 +87,7 @@ class _MultiplyWithTangent(_Multiply):
 
     @staticmethod
     def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
-        # torch turns tangents off here, which would make `jacfwd` of `jacfwd` silently wrong.
-        with forward_ad._set_fwd_grad_enabled(True):
+        with tangents_enabled():
             key = Key(ctx.recipe, ctx.saved_tensors[0])
             return multiply(tangent, key, ctx.outputs, ctx.adjoint)
 

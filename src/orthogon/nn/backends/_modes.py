@@ -1,18 +1,11 @@
 """The modes of torch in which a layer cannot take its usual route."""
 
 import torch
-from torch.autograd import forward_ad
+from torch import Tensor
 
-
-def in_forward_mode() -> bool:
-    """Whether tensors may carry tangents, as under `jvp`, `jacfwd` and `hessian`."""
-    return forward_ad._current_level >= 0
-
-
-def is_exporting() -> bool:
-    """Whether `torch.export` is tracing, on its own or for ONNX."""
-    # Older compilers take `torch.compiler.is_exporting()` to be true under `torch.compile` too.
-    return torch.compiler._is_exporting_flag
+from orthogon.nn.backends._torch_private import has_storage
+from orthogon.nn.backends._torch_private import in_forward_mode as in_forward_mode
+from orthogon.nn.backends._torch_private import is_exporting as is_exporting
 
 
 def is_exporting_to_onnx() -> bool:
@@ -22,3 +15,8 @@ def is_exporting_to_onnx() -> bool:
 def needs_plain_torch() -> bool:
     """Whether to avoid this library's operators, which have no tangents and no ONNX form."""
     return in_forward_mode() or is_exporting_to_onnx()
+
+
+def needs_autograd(gradient: Tensor) -> bool:
+    """Whether a backward pass is differentiated or batched, and so may not write in place."""
+    return torch.is_grad_enabled() or in_forward_mode() or not has_storage(gradient)

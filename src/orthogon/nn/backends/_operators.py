@@ -18,6 +18,7 @@ from orthogon.nn.backends import _modes
 
 # An operator defined through a Library costs a fraction of a `custom_op` to call.
 _LIBRARY = torch.library.Library("orthogon", "DEF")
+_SCHEMAS: dict[Any, str] = {}  # by operator
 
 # The device type that gets Triton's kernels. Tests set it to "cpu", to use Triton's interpreter.
 _TRITON_DEVICE = "cuda" if triton_status()[0] else None
@@ -47,6 +48,7 @@ def operator(
         name = _LIBRARY.define(schema)
         _LIBRARY.impl(name, with_torch_threads, "CompositeExplicitAutograd")
         defined = getattr(torch.ops.orthogon, name).default
+        _SCHEMAS[defined] = schema
         rule = batching or (lambda *arguments: loop_over_batch(defined, *arguments))
         torch.library.register_fake(defined, shapes, lib=_LIBRARY)
         torch.library.register_vmap(defined, rule, lib=_LIBRARY)
@@ -70,8 +72,7 @@ def for_export(defined: Any, function: Any) -> Any:
             )
         return defined(*arguments)
 
-    schema = str(defined._schema).removeprefix("orthogon::").replace("(", "_exported(", 1)
-    name = _LIBRARY.define(schema)
+    name = _LIBRARY.define(_SCHEMAS[defined].replace("(", "_exported(", 1))
     _LIBRARY.impl(name, call, "CompositeExplicitAutograd")
     twin = getattr(torch.ops.orthogon, name).default
     torch.library.register_fake(twin, call, lib=_LIBRARY)
@@ -83,15 +84,13 @@ def for_export(defined: Any, function: Any) -> Any:
 
 def loop_over_batch(call: Any, info: Any, axes: tuple[int | None, ...], *arguments: Any) -> Any:
     """The default rule for `vmap`: call the operator on each entry, and stack the results."""
-    results = [
-        call(
-            *(
-                a.select(axis, i) if isinstance(axis, int) else a
-                for a, axis in zip(arguments, axes, strict=True)
-            )
-        )
-        for i in range(info.batch_size)
-    ]
+    results = []
+    for index in range(info.batch_size):
+        entry = [
+            argument.select(axis, index) if isinstance(axis, int) else argument
+            for argument, axis in zip(arguments, axes, strict=True)
+        ]
+        results.append(call(*entry))
     if isinstance(results[0], Tensor):
         return torch.stack(results), 0
     return tuple(map(torch.stack, zip(*results, strict=True))), (0,) * len(results[0])
@@ -110,14 +109,6 @@ class Function(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         """Save nothing, which suits a subclass that has no derivative."""
-
-
-def apply_function(function: type[Function], x: Tensor, *rest: Any) -> Any:
-    """`function.apply`, less its binding of defaults, which costs as much as a small layer."""
-    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
-        return function.apply(x, *rest)
-    engine: Any = super(torch.autograd.Function, function)
-    return engine.apply(torch._C._functorch.unwrap_if_dead(x), *rest)
 
 
 def is_native(x: Tensor) -> bool:

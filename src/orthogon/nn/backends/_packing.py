@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from orthogon.nn.backends._buffers import exact, read
+from orthogon.nn.backends._torch_private import count_writes, outside_func_transforms
 from orthogon.storage._file import from_bytes, to_bytes
 from orthogon.storage._storable import Storable
 
@@ -39,13 +40,13 @@ def digest_of(packed: Tensor) -> bytes:
     if packed.is_cpu and packed.is_contiguous() and packed.numel() >= _DIGEST_BYTES:
         return ctypes.string_at(packed.data_ptr(), _DIGEST_BYTES)
     # Reading from another device waits for it, so read again only after a write.
-    version = 0 if packed.is_inference() else packed._version
-    seen: tuple[int, bytes] = getattr(packed, "_seen", (-1, b""))
-    if seen[0] != version:
-        with torch._C._DisableFuncTorch():
-            seen = version, read(packed[:_DIGEST_BYTES]).tobytes()
-        packed._seen = seen  # type: ignore[attr-defined]
-    return seen[1]
+    writes = count_writes(packed)
+    writes_seen, digest = getattr(packed, "_seen", (-1, b""))
+    if writes_seen != writes:
+        with outside_func_transforms():
+            digest = read(packed[:_DIGEST_BYTES]).tobytes()
+        packed._seen = writes, digest  # type: ignore[attr-defined]
+    return digest
 
 
 def unpack(packed: Tensor) -> Storable:

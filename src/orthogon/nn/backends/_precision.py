@@ -13,6 +13,7 @@ from torch import Tensor
 from orthogon._utils._locks import ProcessSetting
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._tensors import cast, widened
+from orthogon.nn.backends._torch_private import constant_when_compiled, matmul_precisions
 
 # From torch 2.9, each backend has a setting of its own beside `set_float32_matmul_precision`.
 _BACKENDS: tuple[Any, ...] = (
@@ -57,16 +58,12 @@ def _autocast_is_on(kind: str) -> bool:
     return kind != "meta" and torch.is_autocast_enabled(kind)
 
 
+@constant_when_compiled  # the compiler traces again if the setting changes
 def _products_are_coarse() -> bool:
     if not _BACKENDS:
         return torch.get_float32_matmul_precision() != "highest"
-    read = torch._C._get_fp32_precision_getter  # the public attributes take microseconds
-    return read("cuda", "matmul") == "tf32" or read("mkldnn", "matmul") in ("tf32", "bf16")
-
-
-# What `torch.compiler.assume_constant_result` sets, without the seconds that its import takes. The
-# compiler then calls the function while it traces, and traces again if the setting changes.
-_products_are_coarse._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    on_cuda, on_cpu = matmul_precisions()
+    return on_cuda == "tf32" or on_cpu in ("tf32", "bf16")
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from orthogon._utils._runtime import core
 from orthogon.nn.backends import _modes, _operators
 from orthogon.nn.backends._operators import Function, for_export, kernels, operator
 from orthogon.nn.backends._precision import full_precision
+from orthogon.nn.backends._torch_private import scan
 
 # Up to this many inputs, the core's product fills the states faster than BLAS does.
 _MAX_THIN_INPUTS = 64
@@ -48,18 +49,21 @@ def recur(x: Tensor, T: Tensor, first: Tensor, W: Tensor, bias: Tensor, kind: st
 
 def _in_torch(inputs: Tensor, state: Tensor, W: Tensor, bias: Tensor, kind: str) -> Tensor:
     activate = _ACTIVATIONS[kind]
-    if _modes.is_exporting():  # a scan takes any number of steps, where a loop would be unrolled
-        from torch._higher_order_ops.scan import scan_op
+    if _modes.is_exporting():
 
         def step(state: Tensor, z: Tensor, transposed: Tensor, bias: Tensor) -> list[Tensor]:
             state = activate(z + state @ transposed, bias)
             return [state, state.clone()]
 
         # A scan has no need of gradients here, and ONNX cannot export one that tracks them.
-        state, inputs, *constants = (t.detach().contiguous() for t in (state, inputs, W.T, bias))
-        result: Tensor = scan_op(step, [state], [inputs], tuple(constants))[1]
+        operands = [tensor.detach().contiguous() for tensor in (state, inputs, W.T, bias)]
+        result: Tensor = scan(step, *operands)
         return result
-    return torch.stack([state := activate(z + state @ W.T, bias) for z in inputs])
+    states = []
+    for z in inputs:
+        state = activate(z + state @ W.T, bias)
+        states.append(state)
+    return torch.stack(states)
 
 
 def _empty(like: Tensor, *shape: int) -> Tensor:
@@ -86,7 +90,8 @@ def project_inputs(x: Tensor, T: Tensor) -> Tensor:
     states = _empty(x, *x.shape[:2], len(T))
     rows, out = x.flatten(0, 1), states.flatten(0, 1)
     if _operators.is_native(x) and T.shape[1] <= _MAX_THIN_INPUTS and len(rows) > len(T):
-        directions = kernels(values := out.numpy()).Matrix(T.shape[1], len(T), False)
+        values = out.numpy()
+        directions = kernels(values).Matrix(T.shape[1], len(T), False)
         directions.set_columns(0, T.double().numpy())
         linear = core.Feature(core.FeatureKind.linear, len(T))
         directions.project(rows.numpy(), np.ones(len(T), values.dtype), linear, values)
@@ -97,12 +102,12 @@ def project_inputs(x: Tensor, T: Tensor) -> Tensor:
 
 def input_gradients(ctx: Any, pulled: Tensor, x: Tensor, T: Tensor) -> tuple[Tensor | None, ...]:
     """Return the gradients for x and T, from `pulled`, the gradient for f's argument."""
-    for_x, for_T = ctx.needs_input_grad[:2]
+    needs_x, needs_T = ctx.needs_input_grad[:2]
     with full_precision(x):
         return (
-            pulled @ T if for_x else None,
+            pulled @ T if needs_x else None,
             # With few inputs, BLAS computes xᵀ·pulled several times faster than pulledᵀ·x.
-            (x.flatten(0, 1).T @ pulled.flatten(0, 1)).T if for_T else None,
+            (x.flatten(0, 1).T @ pulled.flatten(0, 1)).T if needs_T else None,
         )
 
 
@@ -160,13 +165,13 @@ class _Recurrence(Function):
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, T, first, W, states = ctx.saved_tensors
         pulled, for_bias = _Backward.apply(gradient, states, W, ctx.kind)
-        for_first, for_W = ctx.needs_input_grad[2:4]
+        needs_first, needs_W = ctx.needs_input_grad[2:4]
         with full_precision(x):
             later = pulled[1:].flatten(0, 1).T
             return (
                 *input_gradients(ctx, pulled, x, T),
-                pulled[0] @ W if for_first else None,
-                pulled[0].T @ first + later @ states[:-1].flatten(0, 1) if for_W else None,
+                pulled[0] @ W if needs_first else None,
+                pulled[0].T @ first + later @ states[:-1].flatten(0, 1) if needs_W else None,
                 for_bias,
                 None,
             )

@@ -1,7 +1,7 @@
 """The base class of the layers that apply a fixed map."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,11 +11,17 @@ from orthogon.nn.backends._interfaces import TracingLeaf
 from orthogon.nn.backends._keys import PACKED, Key, key_for_map, remember
 from orthogon.nn.backends._maps import Map
 from orthogon.nn.backends._packing import digest_of, pack, unpack
+from orthogon.nn.backends._torch_private import (
+    HookedModule,
+    buffer_table,
+    replace_pickled_buffer,
+    set_unsaved_buffer,
+)
 from orthogon.storage._file import from_bytes, to_bytes
 from orthogon.storage._storable import Storable
 
 
-class FixedLayer(TracingLeaf):
+class FixedLayer(TracingLeaf, HookedModule):
     """Base class of the layers that apply a fixed source: a transform or a fitted sampler.
 
     The state dict holds the source, as the bytes that `orthogon.save` would write. The buffer
@@ -45,13 +51,13 @@ class FixedLayer(TracingLeaf):
     def _pack(self, device: torch.device) -> None:
         # No state dict fills this buffer, so it must never be left on "meta".
         device = torch.device("cpu") if device.type == "meta" else device
-        self._buffers["_packed"], self._digest = pack(self._storable_source(), device)
-        self._non_persistent_buffers_set.add("_packed")
+        packed, self._digest = pack(self._storable_source(), device)
+        set_unsaved_buffer(self, "_packed", packed)
         remember(self._digest, self._map)
 
     def _follow_buffer(self) -> Key:
         """Take up the source in the buffer, if that has changed, and return the key of its map."""
-        packed: Any = self._buffers["_packed"]
+        packed = buffer_table(self)["_packed"]
         if not is_readable(packed):
             return Key(PACKED, packed)
         if (digest := digest_of(packed)) != self._digest:
@@ -87,18 +93,16 @@ class FixedLayer(TracingLeaf):
             The result of `get_extra_state`, from a layer with the same input and output widths.
         """
         # Code that casts or averages whole state dicts leaves the bytes as floats.
-        self._set_source(
-            from_bytes(state.cpu().round().byte().numpy().tobytes(), "The state dict's entry")
-        )
+        data = state.cpu().round().byte().numpy().tobytes()
+        self._set_source(from_bytes(data, "The state dict's entry"))
         self._pack(self._packed.device)
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+    def _convert_tensors(self, convert: Callable[[], object]) -> None:
         self._follow_buffer()
         before = self._packed
-        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        super()._convert_tensors(convert)
         if self._packed is not before:
             self._pack(self._packed.device)
-        return self
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "_packed":
@@ -109,11 +113,12 @@ class FixedLayer(TracingLeaf):
 
     def __getstate__(self) -> dict[str, Any]:
         self._follow_buffer()
-        buffers = self._buffers | {"_packed": self._packed.new_empty(0)}  # only for its device
-        return {**super().__getstate__(), "_key": None, "_buffers": buffers}  # type: ignore[no-untyped-call]
+        state = {**super().__getstate__(), "_key": None}  # type: ignore[no-untyped-call]
+        replace_pickled_buffer(state, "_packed", self._packed.new_empty(0))  # only for its device
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         self._set_map(self._map)
-        packed = self._buffers.get("_packed")  # which a pickle of format 1 lacks
+        packed = getattr(self, "_packed", None)  # which a pickle of format 1 lacks
         self._pack(torch.device("cpu") if packed is None else packed.device)

@@ -7,13 +7,15 @@ import torch
 from torch import fx, nn
 
 from orthogon.nn.backends._interfaces import TracingLeaf
+from orthogon.nn.backends._torch_private import AnyDropout, BatchOrInstanceNorm, Convolution
 
-LAYERS = (nn.Linear, nn.modules.conv._ConvNd)
-_NORMS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
+LAYERS = (nn.Linear, Convolution)
+_NORMS = (BatchOrInstanceNorm, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
+_SUMS = (operator.add, operator.iadd, torch.add, "add", "add_")
 
 # These may come between a branch's last layer and the residual sum, because they map zero to zero
 # and let its gradient through.
-_PASS_THROUGH_MODULES = (nn.Identity, nn.Flatten, nn.Unflatten, nn.modules.dropout._DropoutNd)
+_PASS_THROUGH_MODULES = (nn.Identity, nn.Flatten, nn.Unflatten, AnyDropout)
 _PASS_THROUGH_CALLS = {
     "mul",
     "truediv",
@@ -64,14 +66,13 @@ def trace(model: nn.Module) -> Structure:
     layers, ends = [], []
     for node in graph.nodes:
         name = _layer_name(model, node)
-        layers += [name] * (name is not None)
-        behind = [depths[source] for source in node.all_input_nodes if source in depths]
-        if node.op == "placeholder" or (behind and _call(node) not in ("size", "getattr")):
-            depths[node] = min(behind, default=0) + (name is not None)
-        if (
-            node.target in (operator.add, operator.iadd, torch.add, "add", "add_")
-            and len(set(behind)) == 2
-        ):
+        if name is not None:
+            layers.append(name)
+        input_depths = [depths[source] for source in node.all_input_nodes if source in depths]
+        if node.op == "placeholder" or (input_depths and _call(node) not in ("size", "getattr")):
+            depth = min(input_depths, default=0)
+            depths[node] = depth if name is None else depth + 1
+        if node.target in _SUMS and len(set(input_depths)) == 2:
             branch = max(node.all_input_nodes, key=lambda source: depths.get(source, -1))
             if (end := _last_layer(model, branch)) is None:
                 raise ValueError(
@@ -79,7 +80,7 @@ def trace(model: nn.Module) -> Structure:
                     f"convolutional or normalising layer. {HOW_TO_NAME_LAYERS}"
                 )
             ends.append(end)
-    return Structure(layers, ends, _last_layer(model, graph.output_node().args[0]))  # type: ignore[arg-type]
+    return Structure(layers, ends, _last_layer(model, graph.output_node().args[0]))
 
 
 def _call(node: fx.Node) -> str:
@@ -89,7 +90,8 @@ def _call(node: fx.Node) -> str:
 def _layer_name(model: nn.Module, node: fx.Node) -> str | None:
     if node.op != "call_module":
         return None
-    module = model.get_submodule(name := str(node.target))
+    name = str(node.target)
+    module = model.get_submodule(name)
     if isinstance(module, nn.MultiheadAttention):
         return f"{name}.out_proj"
     if isinstance(module, LAYERS):

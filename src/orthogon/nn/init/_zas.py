@@ -53,12 +53,7 @@ def zas_(module: _Module, *, last: str | Sequence[str] | None = None) -> _Module
     >>> stack[0].weight.tolist(), stack[1].weight.tolist()
     ([[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]], [[0.0, 0.0, 0.0]])
     """
-    bare = isinstance(module, (nn.ModuleList, *LAYERS)) and last is None
-    model = (
-        nn.Sequential(*module if isinstance(module, nn.ModuleList) else [module])
-        if bare
-        else module
-    )
+    model = module if last is not None else _traceable(module)
     identities: list[str] = []
     if last is not None:
         zeros = _matching(model, [last] if isinstance(last, str) else last)
@@ -75,7 +70,7 @@ def zas_(module: _Module, *, last: str | Sequence[str] | None = None) -> _Module
 
     layers: dict[str, Any] = {name: model.get_submodule(name) for name in identities + zeros}
     for name, layer in layers.items():
-        weight = layer._parameters.get("weight")
+        weight = dict(layer.named_parameters(recurse=False, remove_duplicate=False)).get("weight")
         if weight is None or nn.parameter.is_lazy(weight):
             raise ValueError(f"{name!r} has no plain, initialised weight to set: it is {layer}.")
     for name, layer in layers.items():
@@ -88,6 +83,13 @@ def zas_(module: _Module, *, last: str | Sequence[str] | None = None) -> _Module
         else:
             nn.init.dirac_(layer.weight, layer.groups)
     return module
+
+
+def _traceable(module: nn.Module) -> nn.Module:
+    """Make a stack of a single layer or of a list, in which tracing would find no call."""
+    if isinstance(module, nn.ModuleList):
+        return nn.Sequential(*module)
+    return nn.Sequential(module) if isinstance(module, LAYERS) else module
 
 
 def _matching(model: nn.Module, patterns: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from orthogon._utils._checks import MAX_DIM, check_count, check_matrix_size
+from orthogon.nn.backends import _torch_private
 from orthogon.nn.backends._computed import read_only
 from orthogon.nn.backends._precision import as_autocast_gives
 from orthogon.nn.backends._tensors import check_tensor
@@ -70,7 +71,7 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
     plain, names = _original_class(module)
     if name in names:
         raise ValueError(f"{name!r} is orthogonal already. To change its map, bake it first.")
-    weight = module._parameters.get(name)
+    weight = dict(module.named_parameters(recurse=False, remove_duplicate=False)).get(name)
     if weight is None or nn.parameter.is_lazy(weight) or weight.ndim < 2 or not weight.numel():
         matrices = [
             n
@@ -83,7 +84,7 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
         )
     if not names and hasattr(module, "orthogonal"):
         raise ValueError("The module has an attribute 'orthogonal', which is needed. Rename it.")
-    flatten = isinstance(module, nn.modules.conv._ConvNd) and name == "weight"
+    flatten = isinstance(module, _torch_private.Convolution) and name == "weight"
     source = make_weight(weight, map, flatten)
     source.assign(weight)
     delattr(module, name)
@@ -125,9 +126,10 @@ def bake(module: _Module) -> _Module:
             weights = {name: baked(part.orthogonal[name]) for name in names}  # type: ignore[index, arg-type]
             del part.orthogonal
             part.__class__ = plain
-            others = dict(part._parameters)
-            part._parameters.clear()
-            part._parameters.update(weights | others)  # a weight comes before its bias
+            parameters = _torch_private.parameter_table(part)
+            reordered = weights | parameters  # a weight comes before its bias
+            parameters.clear()
+            parameters.update(reordered)
             for name, weight in weights.items():
                 setattr(part, name, weight)  # nn.RNN updates its list of weights on setattr
     for part in list(module.modules()):
@@ -149,7 +151,7 @@ class _Constrained(nn.Module):
     orthogonal: Any
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._names and "orthogonal" in self._modules:
+        if name in self._names and hasattr(self, "orthogonal"):
             self.orthogonal[name].assign(value)
         else:
             super().__setattr__(name, value)
@@ -271,10 +273,7 @@ def _constrained_class(plain: type[nn.Module], names: tuple[str, ...]) -> Any:
 
     def reduce(self: Any, protocol: int) -> tuple[Any, ...]:
         state = self.__getstate__()
-        if "_flat_weights" in state:  # nn.RNN caches the weights that it read, with their graph
-            state["_flat_weights"] = [
-                w.detach() if w is not None and not w.is_leaf else w for w in state["_flat_weights"]
-            ]
+        _torch_private.detach_pickled_rnn_weights(state)
         return _new_constrained, (plain, names), state
 
     def computed(name: str) -> property:
@@ -282,7 +281,7 @@ def _constrained_class(plain: type[nn.Module], names: tuple[str, ...]) -> Any:
 
     members: dict[str, Any] = {name: computed(name) for name in names}
     members |= {"_names": names, "_plain": plain, "__reduce_ex__": reduce}
-    for method in ("reset_parameters", "_reset_parameters"):  # attention has the second
+    for method in _torch_private.INITIALISERS:
         if hasattr(plain, method):
             members[method] = partialmethod(_reset, method)
     return type(f"Orthogonal{plain.__name__}", (_Constrained, plain), members)
@@ -297,11 +296,11 @@ def _reset(module: Any, method: str, *args: Any, **kwargs: Any) -> None:
         for name, source in sources.items()
     }
     module.__class__ = constrained._plain
-    module._parameters.update(weights)
+    _torch_private.parameter_table(module).update(weights)
     try:
         getattr(module, method)(*args, **kwargs)
     finally:
-        weights = {name: module._parameters.pop(name) for name in weights}
+        weights = {name: _torch_private.parameter_table(module).pop(name) for name in weights}
         module.__class__ = constrained
     for name, weight in weights.items():
         sources[name].assign(weight)

@@ -13,6 +13,7 @@ from torch import Tensor
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._operators import Function, for_export, operator
 from orthogon.nn.backends._precision import full_precision
+from orthogon.nn.backends._torch_private import in_func_transform
 from orthogon.nn.manifold import _chebyshev, _onnx, _taylor
 
 
@@ -40,12 +41,9 @@ def times_exponential(x: Tensor, A: Tensor) -> Tensor:
         result = x @ exponential(A)
     elif torch.compiler.is_compiling():
         result = _Compiled.apply(x, A, True)
-    elif torch._C._are_functorch_transforms_active() or not (
-        radius := _chebyshev.worthwhile_radius(x, A.detach())
-    ):
-        result = x @ exponential(A)
     else:
-        result = _Series.apply(x, A, radius)
+        radius = None if in_func_transform() else _chebyshev.worthwhile_radius(x, A.detach())
+        result = _Series.apply(x, A, radius) if radius else x @ exponential(A)
     return result
 
 
@@ -65,11 +63,7 @@ class _Series(torch.autograd.Function):
         # The series branches on values and writes in place, which neither a second derivative nor
         # a batch of gradients allows. Those use the matrix instead.
         with full_precision(x):
-            if (
-                torch.is_grad_enabled()
-                or _modes.in_forward_mode()
-                or not torch._C._has_storage(gradient)
-            ):
+            if _modes.needs_autograd(gradient):
                 _, pull = torch.func.vjp(lambda x, A: x @ exponential(A), x, A)[:2]
                 return *pull(gradient), None
             terms = _chebyshev.Terms(columns, ctx.radius)

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._precision import full_precision
 from orthogon.nn.backends._tensors import plus
+from orthogon.nn.backends._torch_private import in_func_transform
 from orthogon.nn.manifold import _formed, _reflections, _sweep, _sweep_native
 
 
@@ -55,7 +56,7 @@ def _is_eager(U: Tensor) -> bool:
         or U.ndim > 2
         or U.is_complex()
         or _modes.in_forward_mode()
-        or torch._C._are_functorch_transforms_active()
+        or in_func_transform()
     )
 
 
@@ -65,13 +66,6 @@ def _plain_columns(U: Tensor, signs: Tensor) -> Tensor:
 
 def _plain_sweep(x: Tensor, U: Tensor, transpose: bool) -> Tensor:
     return _reflections.reflect(x, U, transpose, _sweep.BLOCK)
-
-
-def _needs_autograd(gradient: Tensor) -> bool:
-    """Whether a backward pass is differentiated or batched, and so may not write in place."""
-    return (
-        torch.is_grad_enabled() or _modes.in_forward_mode() or not torch._C._has_storage(gradient)
-    )
 
 
 def _pull_back(function: Callable[..., Tensor], gradient: Tensor, *inputs: Tensor) -> Any:
@@ -96,7 +90,7 @@ class _Sweep(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, U, *trace = ctx.saved_tensors
         with full_precision(x):
-            if _needs_autograd(gradient):
+            if _modes.needs_autograd(gradient):
                 plain = partial(_plain_sweep, transpose=ctx.transpose)
                 return *_pull_back(plain, gradient, x, U), None
             if ctx.native:
@@ -119,7 +113,7 @@ class _Columns(torch.autograd.Function):
     def backward(ctx: Any, G: Tensor) -> Any:
         U, signs, W, C = ctx.saved_tensors
         with full_precision(U):
-            if _needs_autograd(G):
+            if _modes.needs_autograd(G):
                 return *_pull_back(partial(_plain_columns, signs=signs), G, U), None
             return _formed.backward(G, U, W, C), None
 
@@ -139,9 +133,10 @@ class _SquareLinear(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, U, signs, W, C = ctx.saved_tensors
         needs_x, needs_U, _, needs_bias = ctx.needs_input_grad
-        for_x, for_U, for_bias = None, None, gradient.sum(0) if needs_bias else None
+        for_x = for_U = None
+        for_bias = gradient.sum(0) if needs_bias else None
         with full_precision(x):
-            if _needs_autograd(gradient):
+            if _modes.needs_autograd(gradient):
                 for_x, for_U = _pull_back(lambda x, U: x @ _plain_columns(U, signs), gradient, x, U)
             elif needs_x:
                 for_x = gradient @ W.T

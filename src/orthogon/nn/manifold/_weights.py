@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from orthogon.nn.backends._interfaces import HasOrthogonalParameters
 from orthogon.nn.backends._precision import full_precision, is_traced_coarsely, widened_for_map
 from orthogon.nn.backends._tensors import cast, plus, widened
+from orthogon.nn.backends._torch_private import HookedModule
 from orthogon.nn.manifold import _householder, _reflections, _stiefel
 
 
-class OrthogonalWeight(HasOrthogonalParameters):
+class OrthogonalWeight(HasOrthogonalParameters, HookedModule):
     """Base class of the modules that compute an orthogonal weight.
 
     `param_groups` counts all its parameters as orthogonal, and `bake` replaces it by its value.
@@ -26,20 +27,15 @@ class OrthogonalWeight(HasOrthogonalParameters):
         """Return the stored tall matrix whose columns must be orthonormal, if there is one."""
         return None
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+    def _convert_tensors(self, convert: Callable[[], object]) -> None:
         # A matrix is orthogonal only to its dtype's precision, so project it again in a finer one.
-        coarse = (
-            None if (held := self._orthonormal_tensor()) is None else torch.finfo(held.dtype).eps
-        )
-        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
-        if (
-            coarse
-            and (held := self._orthonormal_tensor()) is not None
-            and torch.finfo(held.dtype).eps < coarse
-        ):
+        matrix = self._orthonormal_tensor()
+        old_eps = 0 if matrix is None else torch.finfo(matrix.dtype).eps
+        super()._convert_tensors(convert)
+        matrix = self._orthonormal_tensor()
+        if matrix is not None and torch.finfo(matrix.dtype).eps < old_eps:
             with torch.no_grad():
-                held.copy_(_stiefel.nearest_orthonormal(held))
-        return self
+                matrix.copy_(_stiefel.nearest_orthonormal(matrix))
 
 
 class MatrixWeight(OrthogonalWeight):
@@ -130,13 +126,12 @@ class MappedWeight(MatrixWeight):
         self.generator = nn.Parameter(zeros, like.requires_grad)
         self.register_buffer("base", zeros.clone())
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+    def _before_loading(self, state: dict[str, Any], prefix: str) -> None:
         # In format 1 every weight was flattened. Such a state brings its layout with it.
         tall, flat = self._layout(flatten=True)
         if self.base.ndim == 3 and getattr(state.get(prefix + "base"), "shape", None) == flat:
             self.tall, self.base = tall, self.base.new_zeros(flat)
             self.generator.data, self.generator.grad = self.generator.new_zeros(flat), None
-        super()._load_from_state_dict(state, prefix, *rest)
 
     def _like_columns(self) -> Tensor:
         return self.base

@@ -1,7 +1,7 @@
 """Fixed pairs of coordinates and trainable angles, which the Givens layers share."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,10 +13,16 @@ from orthogon.nn.backends._givens_layered import givens_layers
 from orthogon.nn.backends._givens_native import givens_layer
 from orthogon.nn.backends._interfaces import HasOrthogonalParameters
 from orthogon.nn.backends._tensors import cast, real_dtypes
+from orthogon.nn.backends._torch_private import (
+    HookedModule,
+    buffer_table,
+    count_writes,
+    outside_func_transforms,
+)
 from orthogon.transforms._stages import Rotations
 
 
-class GivensRotations(HasOrthogonalParameters):
+class GivensRotations(HasOrthogonalParameters, HookedModule):
     """Base class of the modules that rotate fixed `pairs` of coordinates by trainable `angles`.
 
     `_scheduled` is a copy of the pairs in NumPy, which outlasts "meta" and `to_empty`. `_order` and
@@ -43,15 +49,16 @@ class GivensRotations(HasOrthogonalParameters):
             )
         order, self._sizes = _plain.schedule(stage.pairs, self._width)
         self._scheduled, self._seen = stage.pairs.astype(np.int64), (0, 0)
-        with torch.inference_mode(False), torch._C._DisableFuncTorch():
+        with torch.inference_mode(False), outside_func_transforms():
             self._order = torch.tensor(order, device="cpu" if device.type == "meta" else device)
 
     def _follow_pairs(self) -> None:
         """Schedule the pairs again if they were replaced or written to, as DDP writes to them."""
-        if not is_readable(pairs := self.pairs):
+        pairs = self.pairs
+        if not is_readable(pairs):
             return
         # Reading from another device waits for it, so read again only after a write.
-        seen = id(pairs), 0 if pairs.is_inference() else pairs._version
+        seen = id(pairs), count_writes(pairs)
         if pairs.is_cpu or seen != self._seen:
             values = read(pairs)
             if self._order.device != pairs.device or not np.array_equal(values, self._scheduled):
@@ -64,28 +71,26 @@ class GivensRotations(HasOrthogonalParameters):
             value = exact(value)
         super().__setattr__(name, value)
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+    def _convert_tensors(self, convert: Callable[[], object]) -> None:
         self._follow_pairs()
         before = self.pairs
-        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        super()._convert_tensors(convert)
         if self.pairs is not before:  # after `to_empty`, the new buffer is uninitialised
             self.pairs = torch.tensor(self._scheduled, device=self.pairs.device)
-        return self
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+    def _after_saving(self, state: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         self._follow_pairs()
-        super()._save_to_state_dict(destination, prefix, keep_vars)
         if not keep_vars and is_readable(self.pairs):
-            destination[prefix + "pairs"] = self.pairs.as_subclass(Tensor)
+            state[prefix + "pairs"] = self.pairs.as_subclass(Tensor)
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
-        super()._load_from_state_dict(state, prefix, *rest)
+    def _after_loading(self) -> None:
         self._follow_pairs()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self._buffers["pairs"], self._seen = exact(self.pairs), (0, 0)
-        if self._buffers.pop("_order", None) is not None:  # a pickle of format 1
+        buffer_table(self)["pairs"] = exact(self.pairs)
+        self._seen = (0, 0)
+        if buffer_table(self).pop("_order", None) is not None:  # a pickle of format 1
             self._schedule(read(self.pairs), self.pairs.device)
 
     def _rotate(self, x: Tensor, scale: Tensor, bias: Tensor | None) -> Tensor:
@@ -95,7 +100,7 @@ class GivensRotations(HasOrthogonalParameters):
         angles, scale = cast(angles, working), cast(scale, working)
         bias = torch.zeros_like(scale) if bias is None else cast(bias, working)
         if _operators.is_native(x) and not _modes.needs_plain_torch():
-            pairs: Any = self._buffers["pairs"]  # `self.pairs` is a slow search
+            pairs = buffer_table(self)["pairs"]
             return cast(givens_layer(cast(x, working), pairs, angles, scale, bias), returned)
         self._follow_pairs()
         order = self._order.to(angles.device)
