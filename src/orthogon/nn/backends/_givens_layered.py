@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from orthogon.nn.backends import _modes, _operators, _plain
+from orthogon.nn.backends._givens_native import LAYER, new_gradients, new_output, split_sums
 from orthogon.nn.backends._operators import Function, for_export, operator
 from orthogon.nn.backends._tensors import cast
 from orthogon.nn.backends._torch_private import reshape_result
@@ -42,13 +43,7 @@ def _rows(x: Tensor) -> Tensor:
     return x.reshape(-1, x.shape[-1])
 
 
-_LAYER = "Tensor x, Tensor pairs, Tensor angles, Tensor scale"
-
-
-@operator(
-    f"givens_layers({_LAYER}, Tensor bias, int[] sizes) -> Tensor",
-    lambda x, pairs, angles, scale, *_: x.new_empty(*x.shape[:-1], scale.shape[0]),
-)
+@operator(f"givens_layers({LAYER}, Tensor bias, int[] sizes) -> Tensor", new_output)
 def _forward(x: Tensor, *layer: Any) -> Any:
     from orthogon.nn.backends._triton import _givens
 
@@ -57,11 +52,8 @@ def _forward(x: Tensor, *layer: Any) -> Any:
 
 
 @operator(
-    f"givens_layers_backward({_LAYER}, Tensor gradient, int[] sizes) -> (Tensor, Tensor)",
-    lambda x, pairs, angles, scale, *_: (
-        x.new_empty(x.shape),
-        angles.new_empty(angles.shape[0] + 2 * scale.shape[0]),
-    ),
+    f"givens_layers_backward({LAYER}, Tensor gradient, int[] sizes) -> (Tensor, Tensor)",
+    new_gradients,
 )
 def _backward(
     x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient: Tensor, sizes: list[int]
@@ -97,7 +89,7 @@ class _Fused(Function):
             for_x, *for_parameters = pull(gradient)
         else:
             for_x, sums = _backward(x, pairs, angles, scale, gradient, ctx.sizes)
-            for_parameters = sums.split_with_sizes([angles.shape[0], *[scale.shape[0]] * 2])
+            for_parameters = list(split_sums(sums, angles, scale))
         return for_x, None, *for_parameters, None
 
 

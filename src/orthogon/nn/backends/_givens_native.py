@@ -33,47 +33,49 @@ def _rows(tensor: Tensor) -> NDArray[Any]:
     return array if array.ndim == 2 else array.reshape(-1, array.shape[-1])
 
 
-def _new_output(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Tensor:
+def new_output(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Any) -> Tensor:
     return x.new_empty(x.shape[:-1] + scale.shape)
 
 
-def _new_gradients(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Tensor) -> Any:
+def new_gradients(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, *_: Any) -> Any:
     return x.new_empty(x.shape), x.new_empty(angles.numel() + 2 * scale.numel())
 
 
-_LAYER = "Tensor x, Tensor pairs, Tensor angles, Tensor scale"
+LAYER = "Tensor x, Tensor pairs, Tensor angles, Tensor scale"
 
 
-@operator(f"givens({_LAYER}, Tensor bias) -> Tensor", _new_output)
+@operator(f"givens({LAYER}, Tensor bias) -> Tensor", new_output)
 def _forward(x: Tensor, *layer: Tensor) -> Tensor:
-    y, rows = _new_output(x, *layer), _rows(x)
+    y, rows = new_output(x, *layer), _rows(x)
     kernels(rows).givens_forward(rows, *[tensor.numpy() for tensor in layer], _rows(y))
     return y
 
 
-@operator(f"givens_backward({_LAYER}, Tensor gradient) -> (Tensor, Tensor)", _new_gradients)
+@operator(f"givens_backward({LAYER}, Tensor gradient) -> (Tensor, Tensor)", new_gradients)
 def _backward(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient: Tensor) -> Any:
-    (for_x, sums), rows = _new_gradients(x, pairs, angles, scale), _rows(x)
+    (for_x, sums), rows = new_gradients(x, pairs, angles, scale), _rows(x)
     layer = pairs.numpy(), angles.numpy(), scale.numpy()
     kernels(rows).givens_backward(rows, *layer, _rows(gradient), _rows(for_x), sums.numpy())
     return for_x, sums
 
 
 @operator(
-    f"givens_second({_LAYER}, Tensor gradient, Tensor x_dot, Tensor dots)"
+    f"givens_second({LAYER}, Tensor gradient, Tensor x_dot, Tensor dots)"
     " -> (Tensor, Tensor, Tensor)",
-    lambda *tensors: (*_new_gradients(*tensors), _new_output(*tensors)),
+    lambda *tensors: (*new_gradients(*tensors), new_output(*tensors)),
 )
 def _second(*tensors: Tensor) -> tuple[Tensor, ...]:
     x, *layer, gradient, x_dot, dots = tensors
-    (for_x, sums), y, rows = _new_gradients(*tensors), _new_output(*tensors), _rows(x)
+    (for_x, sums), y, rows = new_gradients(*tensors), new_output(*tensors), _rows(x)
     inputs = rows, *[t.numpy() for t in layer], _rows(gradient), _rows(x_dot), dots.numpy()
     kernels(rows).givens_second(*inputs, _rows(for_x), sums.numpy(), _rows(y))
     return for_x, sums, y
 
 
-def _split(sums: Tensor, angles: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
-    return sums.split_with_sizes([angles.numel(), width := scale.numel(), width])
+def split_sums(sums: Tensor, angles: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
+    """Unpack the gradients of the angles, the scale and the bias."""
+    width = scale.numel()
+    return sums.split_with_sizes([angles.numel(), width, width])
 
 
 class _Layer(Function):
@@ -92,7 +94,7 @@ class _Layer(Function):
         tracked = torch.is_grad_enabled() or _modes.in_forward_mode()
         backward = _Backward.apply if tracked else _backward
         for_x, sums = backward(x, pairs, angles, scale, gradient)
-        return for_x, None, *_split(sums, angles, scale)
+        return for_x, None, *split_sums(sums, angles, scale)
 
 
 _exported = for_export(_forward, _Layer)
@@ -117,7 +119,8 @@ class _Backward(Function):
     def backward(ctx: Any, x_dot: Tensor, dots: Tensor) -> Any:
         saved = ctx.saved_tensors
         for_x, sums, for_gradient = _Second.apply(*saved, x_dot, dots)
-        return for_x, None, *_split(sums, *saved[2:4])[:2], for_gradient
+        for_angles, for_scale, _ = split_sums(sums, *saved[2:4])
+        return for_x, None, for_angles, for_scale, for_gradient
 
 
 class _Second(Function):

@@ -15,11 +15,12 @@ from orthogon.nn.backends._torch_private import apply_function, reshape_result, 
 
 def multiply(x: Tensor, key: Key, width: int, adjoint: bool = False) -> Tensor:
     """Compute `x @ M.T`, or `x @ M` if `adjoint`. The result has `width` columns."""
+    mode = "adjoint" if adjoint else "forward"
     if _modes.is_exporting():
-        traced: Tensor = _exported(x, *key, width, "adjoint" if adjoint else "forward")
+        traced: Tensor = _exported(x, *key, width, mode)
         return traced
-    function = _MultiplyWithTangent if _modes.in_forward_mode() else _Multiply
-    result: Tensor = apply_function(function, x, *key, width, adjoint)
+    function = _MultiplyWithTangent if _modes.in_forward_mode() else _Apply
+    result: Tensor = apply_function(function, x, *key, width, mode)
     return result
 
 
@@ -32,7 +33,7 @@ def features(x: Tensor, key: Key, feature: Feature) -> Tensor:
         wide = widened(x)
         result = cast(feature.values(wide, multiply(wide, key, feature.n_directions)), x.dtype)
     elif key.recipe == PACKED:
-        result = _Traced.apply(x, *key, feature.outputs, "features")
+        result = _Apply.apply(x, *key, feature.outputs, "features")
     else:
         result = apply_function(_Features, x, *key, *feature)
     return result
@@ -59,29 +60,39 @@ def _apply(x: Tensor, recipe: str, number: Tensor, width: int, mode: str) -> Ten
     return y if x.ndim == 2 else reshape_result(y, (*x.shape[:-1], width))
 
 
-class _Multiply(Function):
+class _Apply(Function):
+    """The operator in any mode. A feature's constants are read from the key as the program runs."""
+
     @staticmethod
-    def forward(x: Tensor, recipe: str, number: Tensor, width: int, adjoint: bool) -> Any:
-        return _apply(x, recipe, number, width, "adjoint" if adjoint else "forward")
+    def forward(x: Tensor, recipe: str, number: Tensor, width: int, mode: str) -> Any:
+        return _apply(x, recipe, number, width, mode)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        x, ctx.recipe, number, _, ctx.adjoint = inputs
+        x, ctx.recipe, number, _, ctx.mode = inputs
         ctx.width = x.shape[-1]
-        ctx.save_for_backward(number)
+        if ctx.mode == "features":
+            ctx.save_for_backward(number, x, output)
+        else:
+            ctx.save_for_backward(number)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
-        key = Key(ctx.recipe, ctx.saved_tensors[0])
-        return multiply(gradient, key, ctx.width, not ctx.adjoint), None, None, None, None
+        if ctx.mode == "features":
+            number, x, values = ctx.saved_tensors
+            result = _FeaturesBackward.apply(x, ctx.recipe, number, values, gradient)
+        else:
+            key = Key(ctx.recipe, ctx.saved_tensors[0])
+            result = multiply(gradient, key, ctx.width, adjoint=ctx.mode == "forward")
+        return result, None, None, None, None
 
 
-class _MultiplyWithTangent(_Multiply):
+class _MultiplyWithTangent(_Apply):
     """A class apart, because the compiler refuses a function that defines `jvp`."""
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        _Multiply.setup_context(ctx, inputs, output)
+        _Apply.setup_context(ctx, inputs, output)
         ctx.outputs = inputs[3]
         ctx.save_for_forward(inputs[2])
 
@@ -89,7 +100,7 @@ class _MultiplyWithTangent(_Multiply):
     def jvp(ctx: Any, tangent: Tensor, *_: Any) -> Tensor:
         with tangents_enabled():
             key = Key(ctx.recipe, ctx.saved_tensors[0])
-            return multiply(tangent, key, ctx.outputs, ctx.adjoint)
+            return multiply(tangent, key, ctx.outputs, adjoint=ctx.mode == "adjoint")
 
 
 class _Features(Function):
@@ -120,7 +131,8 @@ class _Features(Function):
 
 def _pull_back(x: Tensor, key: Key, feature: Feature, values: Tensor, gradient: Tensor) -> Tensor:
     dtype = x.dtype
-    if (x := widened(x)).dtype != dtype:  # slopes would be coarse if taken from rounded values
+    x = widened(x)
+    if x.dtype != dtype:  # slopes would be coarse if taken from rounded values
         values, gradient = features(x, key, feature), widened(gradient)
     pulled = feature.pull_back(gradient, values, lambda: multiply(x, key, feature.n_directions))
     result = multiply(pulled, key, x.shape[-1], adjoint=True)
@@ -139,29 +151,6 @@ def _features_backward(x: Tensor, recipe: str, number: Tensor, *rest: Tensor) ->
     return _pull_back(x, key, resolve_key(key, x.shape[-1]).feature, *rest).contiguous()
 
 
-class _Traced(Function):
-    """The operator in any mode. A feature's constants are read from the key as the program runs."""
-
-    @staticmethod
-    def forward(x: Tensor, recipe: str, number: Tensor, width: int, mode: str) -> Any:
-        return _apply(x, recipe, number, width, mode)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        x, ctx.recipe, number, _, ctx.mode = inputs
-        ctx.width = x.shape[-1]
-        ctx.save_for_backward(number, *([x, output] if ctx.mode == "features" else []))
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        number, *saved = ctx.saved_tensors
-        if saved:
-            result = _FeaturesBackward.apply(saved[0], ctx.recipe, number, saved[1], gradient)
-        else:
-            result = multiply(gradient, Key(ctx.recipe, number), ctx.width, ctx.mode == "forward")
-        return result, None, None, None, None
-
-
 class _FeaturesBackward(Function):
     @staticmethod
     def forward(x: Tensor, recipe: str, number: Tensor, values: Tensor, gradient: Tensor) -> Any:
@@ -175,4 +164,4 @@ class _FeaturesBackward(Function):
         )
 
 
-_exported: Any = for_export(_apply, _Traced)
+_exported: Any = for_export(_apply, _Apply)
