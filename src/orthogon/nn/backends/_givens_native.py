@@ -46,14 +46,16 @@ LAYER = "Tensor x, Tensor pairs, Tensor angles, Tensor scale"
 
 @operator(f"givens({LAYER}, Tensor bias) -> Tensor", new_output)
 def _forward(x: Tensor, *layer: Tensor) -> Tensor:
-    y, rows = new_output(x, *layer), _rows(x)
+    y = new_output(x, *layer)
+    rows = _rows(x)
     kernels(rows).givens_forward(rows, *[tensor.numpy() for tensor in layer], _rows(y))
     return y
 
 
 @operator(f"givens_backward({LAYER}, Tensor gradient) -> (Tensor, Tensor)", new_gradients)
 def _backward(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient: Tensor) -> Any:
-    (for_x, sums), rows = new_gradients(x, pairs, angles, scale), _rows(x)
+    for_x, sums = new_gradients(x, pairs, angles, scale)
+    rows = _rows(x)
     layer = pairs.numpy(), angles.numpy(), scale.numpy()
     kernels(rows).givens_backward(rows, *layer, _rows(gradient), _rows(for_x), sums.numpy())
     return for_x, sums
@@ -66,7 +68,9 @@ def _backward(x: Tensor, pairs: Tensor, angles: Tensor, scale: Tensor, gradient:
 )
 def _second(*tensors: Tensor) -> tuple[Tensor, ...]:
     x, *layer, gradient, x_dot, dots = tensors
-    (for_x, sums), y, rows = new_gradients(*tensors), new_output(*tensors), _rows(x)
+    for_x, sums = new_gradients(*tensors)
+    y = new_output(*tensors)
+    rows = _rows(x)
     inputs = rows, *[t.numpy() for t in layer], _rows(gradient), _rows(x_dot), dots.numpy()
     kernels(rows).givens_second(*inputs, _rows(for_x), sums.numpy(), _rows(y))
     return for_x, sums, y

@@ -119,13 +119,15 @@ class _Features(Function):
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.recipe, ctx.feature = inputs[1], inputs[3:]
+        ctx.recipe = inputs[1]
+        ctx.feature = inputs[3:]
         ctx.save_for_backward(inputs[0], inputs[2], output)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
         x, number, values = ctx.saved_tensors
-        key, feature = Key(ctx.recipe, number), Feature(*ctx.feature)
+        key = Key(ctx.recipe, number)
+        feature = Feature(*ctx.feature)
         return _pull_back(x, key, feature, values, gradient), *[None] * 7
 
 
@@ -133,7 +135,8 @@ def _pull_back(x: Tensor, key: Key, feature: Feature, values: Tensor, gradient: 
     dtype = x.dtype
     x = widened(x)
     if x.dtype != dtype:  # slopes would be coarse if taken from rounded values
-        values, gradient = features(x, key, feature), widened(gradient)
+        values = features(x, key, feature)
+        gradient = widened(gradient)
     pulled = feature.pull_back(gradient, values, lambda: multiply(x, key, feature.n_directions))
     result = multiply(pulled, key, x.shape[-1], adjoint=True)
     if feature.kind == "softmax":

@@ -39,9 +39,8 @@ class Map(ABC):
 
     def apply(self, x: Tensor, mode: str) -> Tensor:
         """Compute `x @ M.T`, `x @ M` or features, for mode "forward", "adjoint" or "features"."""
-        if _operators.takes_triton(x) and (y := self._fused(x, mode)) is not None:
-            return y
-        return cast(self._unfused(widened(x), mode), x.dtype)
+        y = self._fused(x, mode) if _operators.takes_triton(x) else None
+        return cast(self._unfused(widened(x), mode), x.dtype) if y is None else y
 
     def trace(self, x: Tensor, mode: str) -> Tensor:
         """Apply the map along the last axis in torch's own operators, for an ONNX graph."""
@@ -132,7 +131,8 @@ class DirectionsMap(Map):
     def _fused_blocks(self, x: Tensor, mode: str, feature: Feature) -> Tensor | None:
         from orthogon.nn.backends._triton import _fixed
 
-        stack, adjoint = self.directions, mode == "adjoint"
+        stack = self.directions
+        adjoint = mode == "adjoint"
         if not isinstance(stack, StackedDirections):
             return None
         runs = self._constant(("fused", adjoint), x, lambda: _fixed.lower_stack(stack, adjoint, x))
@@ -143,7 +143,8 @@ class DirectionsMap(Map):
         return _fixed.project(runs, x, self._lengths(x), feature)
 
     def _unfused(self, x: Tensor, mode: str) -> Tensor:
-        directions, adjoint = self.directions, mode == "adjoint"
+        directions = self.directions
+        adjoint = mode == "adjoint"
         if self._is_native(x):
             if not adjoint:
                 return torch.from_numpy(directions.project(x.numpy()).values)
@@ -157,7 +158,8 @@ class DirectionsMap(Map):
         return x @ (matrix if adjoint else matrix.T)
 
     def _lengths(self, x: Tensor) -> Any:
-        lengths, working = self.directions.lengths, real_dtypes(x)[0]
+        lengths = self.directions.lengths
+        working = real_dtypes(x)[0]
         return self._constant("lengths", x, lambda: x.new_tensor(lengths, dtype=working))
 
     def _through_blocks(self, directions: StackedDirections, x: Tensor, adjoint: bool) -> Tensor:
@@ -167,12 +169,10 @@ class DirectionsMap(Map):
 
         lengths: Tensor = self._lengths(x)
         if adjoint:
-            parts = zip(
-                directions.transforms, (x * lengths).split(directions.counts, 1), strict=True
-            )
-            return torch.stack([block(t.T, part, directions.n_features) for t, part in parts]).sum(
-                0
-            )
+            weights = (x * lengths).split(directions.counts, 1)
+            parts = zip(directions.transforms, weights, strict=True)
+            terms = [block(t.T, part, directions.n_features) for t, part in parts]
+            return torch.stack(terms).sum(0)
         blocks = zip(directions.transforms, directions.counts, strict=True)
         return torch.cat([block(t, x, count) for t, count in blocks], 1) * lengths
 
@@ -182,8 +182,10 @@ class SamplerMap(DirectionsMap):
 
     def __init__(self, features: FeatureMap) -> None:
         super().__init__(features.directions)
-        f = features.native()
-        self.feature = Feature(f.kind.name, f.outputs, f.scale, f.amplitude, f.phase)
+        native = features.native()
+        self.feature = Feature(
+            native.kind.name, native.outputs, native.scale, native.amplitude, native.phase
+        )
 
     def _fused(self, x: Tensor, mode: str) -> Tensor | None:
         from orthogon.nn.backends._triton import _fixed
@@ -199,10 +201,8 @@ class SamplerMap(DirectionsMap):
             return super()._unfused(x, mode)
         if not self._is_native(x):
             return self.feature.values(x, super()._unfused(x, "forward"))
-        rows, fused = (
-            x.numpy(),
-            core.Feature(core.FeatureKind[self.feature.kind], *self.feature[1:]),
-        )
+        rows = x.numpy()
+        fused = core.Feature(core.FeatureKind[self.feature.kind], *self.feature[1:])
         values, finite, _ = self.directions.features(rows, fused)
         if not finite:  # a sign or a ReLU would hide a projection that is not finite
             values[~np.isfinite(self.directions.project(rows).values).all(axis=1)] = np.nan

@@ -18,11 +18,13 @@ from orthogon.nn.backends._torch_private import count_writes, outside_func_trans
 from orthogon.storage._file import from_bytes, to_bytes
 from orthogon.storage._storable import Storable
 
-_DIGEST_BYTES, _LENGTH_BYTES = 16, 8
+_DIGEST_BYTES = 16
+_LENGTH_BYTES = 8
 
 # Processes must broadcast tensors of one size, but a seed or a γ is written with more digits in one
 # than in another. So each number of the manifest is given the room of the longest.
-_NUMBER, _ROOM = re.compile(rb"null|-?\d[\d.e+-]*"), 40
+_NUMBER = re.compile(rb"null|-?\d[\d.e+-]*")
+_ROOM = 40
 
 
 def pack(source: Storable, device: torch.device) -> tuple[Tensor, bytes]:
@@ -31,7 +33,8 @@ def pack(source: Storable, device: torch.device) -> tuple[Tensor, bytes]:
     with np.load(io.BytesIO(data)) as archive:
         numbers = _NUMBER.findall(archive["manifest"].tobytes())
     padding = bytes(sum(max(_ROOM - len(number), 0) for number in numbers))
-    digest, length = _digest(data), len(data).to_bytes(_LENGTH_BYTES, "little")
+    digest = _digest(data)
+    length = len(data).to_bytes(_LENGTH_BYTES, "little")
     whole = bytearray().join([digest, length, data, padding])
     return exact(torch.frombuffer(whole, dtype=torch.uint8).to(device, copy=True)), digest
 
@@ -50,8 +53,10 @@ def digest_of(packed: Tensor) -> bytes:
 
 
 def unpack(packed: Tensor) -> Storable:
-    whole, start = read(packed).tobytes(), _DIGEST_BYTES + _LENGTH_BYTES
-    data = whole[start : start + int.from_bytes(whole[_DIGEST_BYTES:start], "little")]
+    whole = read(packed).tobytes()
+    start = _DIGEST_BYTES + _LENGTH_BYTES
+    length = int.from_bytes(whole[_DIGEST_BYTES:start], "little")
+    data = whole[start : start + length]
     if _digest(data) != whole[:_DIGEST_BYTES]:
         raise ValueError(
             "The buffer that holds a layer's transform or sampler was overwritten. "

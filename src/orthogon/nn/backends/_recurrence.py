@@ -88,7 +88,8 @@ def copy_states(states: Tensor) -> Tensor:
 def project_inputs(x: Tensor, T: Tensor) -> Tensor:
     """Compute T·xₜ for every step, in a new tensor that will hold the states."""
     states = _empty(x, *x.shape[:2], len(T))
-    rows, out = x.flatten(0, 1), states.flatten(0, 1)
+    rows = x.flatten(0, 1)
+    out = states.flatten(0, 1)
     if _operators.is_native(x) and T.shape[1] <= _MAX_THIN_INPUTS and len(rows) > len(T):
         values = out.numpy()
         directions = kernels(values).Matrix(T.shape[1], len(T), False)

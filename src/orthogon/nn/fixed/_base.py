@@ -46,7 +46,8 @@ class FixedLayer(TracingLeaf, HookedModule):
         raise NotImplementedError
 
     def _set_map(self, target: Map) -> None:
-        self._map, self._key = target, key_for_map(target)
+        self._map = target
+        self._key = key_for_map(target)
 
     def _pack(self, device: torch.device) -> None:
         # No state dict fills this buffer, so it must never be left on "meta".

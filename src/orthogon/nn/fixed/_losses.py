@@ -77,12 +77,12 @@ def sliced_wasserstein_loss(
     tensor(3.5355)
     """
     pooled, n, m, returned = _pool(x, y, min_rows=1)
-    p, d = check_exponent(p), pooled.shape[1]
+    p = check_exponent(p)
+    d = pooled.shape[1]
     if projections is None:
         count = check_count("n_projections", n_projections, MAX_DIRECTIONS)
-        lines = multiply(
-            pooled, key_for_draw(f"slices:{p}", d, count, method, random_state), count
-        ).T
+        key = key_for_draw(f"slices:{p}", d, count, method, random_state)
+        lines = multiply(pooled, key, count).T
     else:
         check_tensor("projections", projections)
         if projections.ndim != 2 or len(projections) != d or not projections.numel():
@@ -91,9 +91,11 @@ def sliced_wasserstein_loss(
             )
         with full_precision(x):
             lines = projections.to(pooled).T @ pooled.T
-    u, v = sorted_values(lines[:, :n]), sorted_values(lines[:, n:])
+    u = sorted_values(lines[:, :n])
+    v = sorted_values(lines[:, n:])
     if n == m:
-        gaps, masses = (u - v).abs(), u.new_full((), 1 / n)
+        gaps = (u - v).abs()
+        masses = u.new_full((), 1 / n)
     else:
         # Match equal quantiles, counted in whole units of 1 / nm. Where both samples have a step at
         # the same quantile, the interval between the two has no mass.
@@ -162,7 +164,8 @@ def mmd_loss(
     >>> mmd_loss(x, x, gamma=1, n_components=None)
     tensor(-0.6321)
     """
-    pooled, n, m, returned = _pool(x, y, min_rows=1 + check_flag("unbiased", unbiased))
+    min_rows = 2 if check_flag("unbiased", unbiased) else 1
+    pooled, n, m, returned = _pool(x, y, min_rows)
     if isinstance(gamma, str):
         # A rule ignores the data's scale, whose square could overflow or underflow. Dividing by a
         # power of two is exact.
@@ -174,21 +177,23 @@ def mmd_loss(
         scaled = pooled * (2 * _bandwidth(gamma, pooled.detach(), entries)) ** 0.5
         if n_components is None:
             kernel_minus_one = torch.expm1(_squared_distances(scaled) / -2)
-            first, second = kernel_minus_one[:n, :n].mean(), kernel_minus_one[n:, n:].mean()
+            first = kernel_minus_one[:n, :n].mean()
+            second = kernel_minus_one[n:, n:].mean()
             value = first + second - 2 * kernel_minus_one[:n, n:].mean()
         else:
-            if (count := check_count("n_components", n_components, MAX_DIRECTIONS)) % 2:
+            count = check_count("n_components", n_components, MAX_DIRECTIONS)
+            if count % 2:
                 raise ValueError(f"n_components must be even, got {count}. Use {count + 1}.")
             key = key_for_draw("fourier", pooled.shape[1], count, method, random_state)
             Z = features(scaled, key, Feature("fourier", count, 1.0, math.sqrt(2 / count), 0.0))
             a, b = (part.mean(0) for part in Z.split([n, m]))
-            first, second, value = (
-                a.square().sum() - 1,
-                b.square().sum() - 1,
-                (a - b).square().sum(),
-            )
+            first = a.square().sum() - 1
+            second = b.square().sum() - 1
+            value = (a - b).square().sum()
     # `first` and `second` are each sample's mean kernel value minus k(x, x), which is 1.
-    return cast(value + first / (n - 1) + second / (m - 1) if unbiased else value, returned)
+    if unbiased:
+        value = value + first / (n - 1) + second / (m - 1)
+    return cast(value, returned)
 
 
 def _pool(x: Tensor, y: Tensor, min_rows: int) -> tuple[Tensor, int, int, torch.dtype]:
@@ -196,12 +201,8 @@ def _pool(x: Tensor, y: Tensor, min_rows: int) -> tuple[Tensor, int, int, torch.
     check_tensor("x", x)
     check_tensor("y", y)
     n, m = x.shape[0], y.shape[0]
-    if (
-        max(x.ndim, y.ndim) > 2
-        or x.shape[1:] != y.shape[1:]
-        or min(n, m) < min_rows
-        or not x.numel()
-    ):
+    same_columns = max(x.ndim, y.ndim) <= 2 and x.shape[1:] == y.shape[1:]
+    if not same_columns or min(n, m) < min_rows or not x.numel():
         raise ValueError(
             f"x and y must each be at least {min_rows} row(s) of the same columns, got shapes "
             f"{tuple(x.shape)} and {tuple(y.shape)}. Flatten images with .flatten(1)."
@@ -220,7 +221,8 @@ def _bandwidth(gamma: float | str, centred: Tensor, entries: Tensor) -> Any:
     elif gamma == "median":
         rows = centred[:: 1 + (len(centred) - 1) // MEDIAN_ROWS]
         i, j = torch.triu_indices(len(rows), len(rows), 1, device=rows.device)
-        norms, squares = rows.square().sum(1), _squared_distances(rows)[i, j]
+        norms = rows.square().sum(1)
+        squares = _squared_distances(rows)[i, j]
         apart = squares > 16 * torch.finfo(rows.dtype).eps * (norms[i] + norms[j])
         # Zero distances sort first, so the count of the others locates their middle two.
         count = apart.sum()

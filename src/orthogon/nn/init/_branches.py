@@ -63,7 +63,8 @@ def trace(model: nn.Module) -> Structure:
             f"{type(model).__name__} cannot be traced ({error}). {HOW_TO_NAME_LAYERS}"
         ) from error
     depths: dict[fx.Node, int] = {}
-    layers, ends = [], []
+    layers = []
+    ends = []
     for node in graph.nodes:
         name = _layer_name(model, node)
         if name is not None:

@@ -62,7 +62,8 @@ def zas_(module: _Module, *, last: str | Sequence[str] | None = None) -> _Module
         if found.output and isinstance(model.get_submodule(found.output), LAYERS):
             zeros = [*zeros, found.output]
     elif found.layers:
-        identities, zeros = found.layers[:-1], found.layers[-1:]
+        identities = found.layers[:-1]
+        zeros = found.layers[-1:]
     else:
         raise ValueError(
             f"{type(module).__name__} calls no linear or convolutional layer. {HOW_TO_NAME_LAYERS}"

@@ -73,10 +73,9 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
         raise ValueError(f"{name!r} is orthogonal already. To change its map, bake it first.")
     weight = dict(module.named_parameters(recurse=False, remove_duplicate=False)).get(name)
     if weight is None or nn.parameter.is_lazy(weight) or weight.ndim < 2 or not weight.numel():
+        parameters = dict(module.named_parameters(recurse=False))
         matrices = [
-            n
-            for n, p in module.named_parameters(recurse=False)
-            if not nn.parameter.is_lazy(p) and p.ndim > 1
+            key for key, p in parameters.items() if not nn.parameter.is_lazy(p) and p.ndim > 1
         ]
         raise ValueError(
             f"{name!r} must name an initialised parameter with two or more axes. "
@@ -89,7 +88,8 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
     source.assign(weight)
     delattr(module, name)
     sources: Any = getattr(module, "orthogonal", nn.ModuleDict())
-    sources[name], module.orthogonal = source, sources
+    sources[name] = source
+    module.orthogonal = sources
     module.__class__ = _constrained_class(plain, (*names, name))
     return module
 
@@ -203,7 +203,8 @@ class OrthogonalLinear(_Constrained, nn.Linear):
     2.0000
     """
 
-    _names, _plain = ("weight",), nn.Linear
+    _names = ("weight",)
+    _plain = nn.Linear
 
     def __init__(
         self,
@@ -221,9 +222,8 @@ class OrthogonalLinear(_Constrained, nn.Linear):
         check_matrix_size(out_features, in_features, "Use GivensLinear, which needs no matrix.")
         like = torch.empty(out_features, in_features, device=device, dtype=dtype)
         self.orthogonal = nn.ModuleDict({"weight": make_weight(like.requires_grad_(), map)})
-        self.register_parameter(
-            "bias", nn.Parameter(like.new_empty(out_features)) if bias else None
-        )
+        shift = nn.Parameter(like.new_empty(out_features)) if bias else None
+        self.register_parameter("bias", shift)
         self.reset_parameters()
 
     @property
@@ -289,7 +289,8 @@ def _constrained_class(plain: type[nn.Module], names: tuple[str, ...]) -> Any:
 
 def _reset(module: Any, method: str, *args: Any, **kwargs: Any) -> None:
     """Run the original class's initialiser on plain weights, and restart from the results."""
-    constrained, sources = type(module), module.orthogonal
+    constrained = type(module)
+    sources = module.orthogonal
     # An initialiser that passes over one of these leaves it a uniformly random start.
     weights = {
         name: nn.Parameter(source.base.new_empty(source.shape).normal_())

@@ -78,7 +78,8 @@ class _Sweep(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, U: Tensor, transpose: bool) -> Tensor:
         trace: tuple[Tensor | None, ...]
-        ctx.transpose, ctx.native = transpose, _sweep_native.serves(x) and _sweep_native.serves(U)
+        ctx.transpose = transpose
+        ctx.native = _sweep_native.serves(x) and _sweep_native.serves(U)
         if ctx.native:
             y, trace = _sweep_native.forward(x, U, transpose)
         else:

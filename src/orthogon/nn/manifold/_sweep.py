@@ -28,7 +28,8 @@ class Trace(NamedTuple):
 
 
 def forward(x: Tensor, U: Tensor, transpose: bool, for_U: bool) -> tuple[Tensor, Trace]:
-    (k, n), n_rows = U.shape, len(x)
+    k, n = U.shape
+    n_rows = len(x)
     count = 2 * -(-k // (2 * max(BLOCK, n_rows // 4)))
     size = -(-k // count)
     if count * size > k:  # vectors of zeros reflect nothing
@@ -36,9 +37,8 @@ def forward(x: Tensor, U: Tensor, transpose: bool, for_U: bool) -> tuple[Tensor,
     blocks = U.reshape(count, size, n)
     T = couplings(blocks @ blocks.mT)
     T = T.mT if transpose else T
-    c, between = x.new_empty(count, size, n_rows), None
-    if for_U:
-        between = x.new_empty(count // 2, n_rows, n)
+    c = x.new_empty(count, size, n_rows)
+    between = x.new_empty(count // 2, n_rows, n) if for_U else None
     y = x.clone(memory_format=torch.contiguous_format)
     steps = list(enumerate(zip(blocks, T.mT, c, strict=True)))
     for j, (V, Tt, ct) in steps[::-1] if transpose else steps:
@@ -53,8 +53,10 @@ def backward(gradient: Tensor, trace: Trace, transpose: bool) -> tuple[Tensor, T
     blocks, T, c, between = trace
     count, size, n = blocks.shape
     paired = count // 2, 2 * size, len(gradient)
-    g, e = gradient.clone(memory_format=torch.contiguous_format), torch.empty_like(c)
-    for_U, c_pairs = g.new_empty(count // 2, 2 * size, 0 if between is None else n), c.view(paired)
+    g = gradient.clone(memory_format=torch.contiguous_format)
+    e = torch.empty_like(c)
+    for_U = g.new_empty(count // 2, 2 * size, 0 if between is None else n)
+    c_pairs = c.view(paired)
     steps = list(enumerate(zip(blocks, T, e, strict=True)))
     for j, (V, Tj, et) in steps if transpose else steps[::-1]:
         g.addmm_(torch.mm(Tj, V @ g.T, out=et).T, V, alpha=-1)

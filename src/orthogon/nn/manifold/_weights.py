@@ -51,14 +51,18 @@ class MatrixWeight(OrthogonalWeight):
 
     def __init__(self, like: Tensor, map: str) -> None:
         super().__init__()
-        self.map, self.shape = map, tuple(like.shape)
+        self.map = map
+        self.shape = tuple(like.shape)
 
     def _layout(self, flatten: bool) -> tuple[bool, tuple[int, ...]]:
         """Return whether the weight's matrices are tall, and their shape once they are made so."""
         if flatten or len(self.shape) == 2:
-            batch, rows, columns = [], self.shape[0], math.prod(self.shape[1:])
+            batch = []
+            rows = self.shape[0]
+            columns = math.prod(self.shape[1:])
         else:
-            batch, (rows, columns) = [math.prod(self.shape[:-2])], self.shape[-2:]
+            batch = [math.prod(self.shape[:-2])]
+            rows, columns = self.shape[-2:]
         return rows >= columns, (*batch, max(rows, columns), min(rows, columns))
 
     def _like_columns(self) -> Tensor:
@@ -107,7 +111,8 @@ class MatrixWeight(OrthogonalWeight):
         fused = bias is not None and bias.dtype == rows.dtype == dtype and bias.ndim == 1
         with full_precision(x):
             y = self._times(rows, bias if fused else None)
-        return plus(cast(y, dtype).reshape(*x.shape[:-1], self.shape[0]), None if fused else bias)
+        y = cast(y, dtype).reshape(*x.shape[:-1], self.shape[0])
+        return y if fused else plus(y, bias)
 
     def extra_repr(self) -> str:
         return f"shape={self.shape}, map={self.map!r}"
@@ -130,8 +135,10 @@ class MappedWeight(MatrixWeight):
         # In format 1 every weight was flattened. Such a state brings its layout with it.
         tall, flat = self._layout(flatten=True)
         if self.base.ndim == 3 and getattr(state.get(prefix + "base"), "shape", None) == flat:
-            self.tall, self.base = tall, self.base.new_zeros(flat)
-            self.generator.data, self.generator.grad = self.generator.new_zeros(flat), None
+            self.tall = tall
+            self.base = self.base.new_zeros(flat)
+            self.generator.data = self.generator.new_zeros(flat)
+            self.generator.grad = None
 
     def _like_columns(self) -> Tensor:
         return self.base
@@ -141,11 +148,13 @@ class MappedWeight(MatrixWeight):
         self.generator.zero_()
 
     def _columns(self) -> Tensor:
-        base, generator = widened_for_map(self.base), widened_for_map(self.generator)
+        base = widened_for_map(self.base)
+        generator = widened_for_map(self.generator)
         return _stiefel.retract(base, generator, self.map)
 
     def _times(self, rows: Tensor, bias: Tensor | None) -> Tensor:
-        base, generator = cast(self.base, rows.dtype), cast(self.generator, rows.dtype)
+        base = cast(self.base, rows.dtype)
+        generator = cast(self.generator, rows.dtype)
         return plus(_stiefel.times_retracted(rows, base, generator, self.map, self.tall), bias)
 
     def _orthonormal_tensor(self) -> Tensor:

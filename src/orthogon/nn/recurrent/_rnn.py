@@ -59,7 +59,8 @@ class _Layer(nn.Module):
             return read_only(cast(self.recurrent(), self.input_weight.dtype))
 
     def forward(self, x: Tensor, first: Tensor, kind: str) -> Tensor:
-        T, weight = cast(self.input_weight, x.dtype), self.recurrent
+        T = cast(self.input_weight, x.dtype)
+        weight = self.recurrent
         bias = T.new_zeros(T.shape[0]) if self.bias is None else cast(self.bias, x.dtype)
         if self.bias is None and kind == "modrelu":  # which then has a slope of 1 at zero too
             kind = "identity"
@@ -175,18 +176,21 @@ class OrthogonalRNN(TracingLeaf):
         if init not in INITS:
             raise ValueError(f"init must be one of {INITS}, got {init!r}.")
         self.map = check_map(map, tuple(RECURRENT_WEIGHTS))
-        self.init, self.batch_first = init, batch_first
+        self.init = init
+        self.batch_first = batch_first
         if nonlinearity not in _NONLINEARITIES:
             raise ValueError(
                 f"nonlinearity must be one of {_NONLINEARITIES}, got {nonlinearity!r}."
             )
-        self.nonlinearity, self.mode = nonlinearity, f"RNN_{nonlinearity.upper()}"
-        self.bias, self.proj_size = check_flag("bias", bias), 0
+        self.nonlinearity = nonlinearity
+        self.mode = f"RNN_{nonlinearity.upper()}"
+        self.bias = check_flag("bias", bias)
+        self.proj_size = 0
         self.dropout = check_number("dropout", dropout)
         if self.dropout > 1:
             raise ValueError(f"dropout must be a probability from 0 to 1, got {dropout!r}.")
         self.bidirectional = check_flag("bidirectional", bidirectional)
-        sides = 1 + self.bidirectional
+        sides = 2 if self.bidirectional else 1
         widths = [input_size] * sides + [sides * hidden_size] * (sides * (num_layers - 1))
         self.layers: Any = nn.ModuleList(
             _Layer(n, hidden_size, bias, map, device, dtype) for n in widths
@@ -233,7 +237,8 @@ class OrthogonalRNN(TracingLeaf):
             return self._forward_packed(input, hx)
         check_tensor("The input", input, self.input_size)
         swapped = self.batch_first and input.ndim == 3
-        if input.ndim not in (2, 3) or input.shape[int(swapped)] == 0:
+        time_axis = 1 if swapped else 0
+        if input.ndim not in (2, 3) or input.shape[time_axis] == 0:
             raise ValueError(
                 "The input must be one or more steps, with or without a batch axis; got shape "
                 f"{tuple(input.shape)}."
@@ -244,9 +249,11 @@ class OrthogonalRNN(TracingLeaf):
     def _forward_packed(self, packed: PackedSequence, hx: Tensor | None) -> tuple[Any, Tensor]:
         x, lengths = pad_packed_sequence(packed)
         check_tensor("The input", x, self.input_size)
-        (output, last), order = self._run(x, hx, lengths), packed.sorted_indices
+        output, last = self._run(x, hx, lengths)
+        order = packed.sorted_indices
         if order is not None:
-            output, lengths = output[:, order], lengths[order.cpu()]
+            output = output[:, order]
+            lengths = lengths[order.cpu()]
         return PackedSequence(pack_padded_sequence(output, lengths).data, *packed[1:]), last
 
     def _run(self, x: Tensor, hx: Tensor | None, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -258,7 +265,9 @@ class OrthogonalRNN(TracingLeaf):
         check_tensor("hx", hx)
         if hx.shape != shape:
             raise ValueError(f"hx must have shape {shape}, got {tuple(hx.shape)}.")
-        batched, sides, last = x.ndim == 3, 1 + self.bidirectional, []
+        batched = x.ndim == 3
+        sides = 2 if self.bidirectional else 1
+        last = []
         x, hx = (cast(t if batched else t.unsqueeze(1), working) for t in (x, hx))
         for index in range(0, len(self.layers), sides):
             if index and self.dropout:

@@ -48,7 +48,8 @@ class GivensRotations(HasOrthogonalParameters, HookedModule):
                 f"pairs must hold coordinates from 0 to {self._width - 1}, got {stage.pairs.max()}."
             )
         order, self._sizes = _plain.schedule(stage.pairs, self._width)
-        self._scheduled, self._seen = stage.pairs.astype(np.int64), (0, 0)
+        self._scheduled = stage.pairs.astype(np.int64)
+        self._seen = (0, 0)
         with torch.inference_mode(False), outside_func_transforms():
             self._order = torch.tensor(order, device="cpu" if device.type == "meta" else device)
 
@@ -97,12 +98,14 @@ class GivensRotations(HasOrthogonalParameters, HookedModule):
         """Pad, rotate, crop to the length of `scale`, scale and shift."""
         angles: Tensor = self.angles
         working, returned = real_dtypes(x, angles)
-        angles, scale = cast(angles, working), cast(scale, working)
+        angles = cast(angles, working)
+        scale = cast(scale, working)
         bias = torch.zeros_like(scale) if bias is None else cast(bias, working)
         if _operators.is_native(x) and not _modes.needs_plain_torch():
             pairs = buffer_table(self)["pairs"]
             return cast(givens_layer(cast(x, working), pairs, angles, scale, bias), returned)
         self._follow_pairs()
         order = self._order.to(angles.device)
-        pairs, angles = self.pairs[order], angles.index_select(0, order)
+        pairs = self.pairs[order]
+        angles = angles.index_select(0, order)
         return givens_layers(cast(x, returned), pairs, angles, scale, bias, self._sizes)
