@@ -97,17 +97,20 @@ class Directions(Storable, ABC):
             return Features(out, *path.project_sparse(*_csr(X, working), lengths, feature, out))
         if X.dtype == working and X.flags.aligned:
             return Features(out, *path.project(X, lengths, feature, out))
-        reports = []
+        all_finite = True
+        squares = []
         for chunk in row_chunks(n_rows, max(self.n_features, feature.outputs)):
-            rows, part = X[chunk].astype(working), out[chunk]
+            rows = X[chunk].astype(working)
+            part = out[chunk]
             result = part if returned == working else np.empty(part.shape, working)
             finite, square = path.project(rows, lengths, feature, result)
             if result is not part:
                 with np.errstate(over="ignore"):
                     part[...] = result
                 finite = finite and bool(np.isfinite(part).all())
-            reports.append((finite, square))
-        return Features(out, all(r[0] for r in reports), max(r[1] for r in reports))
+            all_finite = all_finite and finite
+            squares.append(square)
+        return Features(out, all_finite, max(squares))
 
     def project(self, X: Any) -> Features:
         """`X @ self.matrix().T`, for a 2-D array or CSR matrix."""
@@ -117,8 +120,10 @@ class Directions(Storable, ABC):
         """Write hash codes to `out`, ignoring the lengths. Return whether all was finite."""
         if X.shape[0] == 0:
             return True
-        sparse, working = not isinstance(X, np.ndarray), real_dtypes(X.dtype)[0]
-        path, codes = self._path(working, X, sparse), out.view(np.uint8)
+        sparse = not isinstance(X, np.ndarray)
+        working = real_dtypes(X.dtype)[0]
+        path = self._path(working, X, sparse)
+        codes = out.view(np.uint8)
         with np.errstate(over="ignore"):
             offsets = offsets.astype(working, copy=False)
         if sparse:
@@ -182,7 +187,8 @@ class StackedDirections(Directions):
         lengths: ArrayLike,
     ) -> None:
         super().__init__(n_features, sum(counts), lengths)
-        self.transforms, self.counts = tuple(transforms), tuple(counts)
+        self.transforms = tuple(transforms)
+        self.counts = tuple(counts)
         for transform, count in zip(transforms, counts, strict=True):
             check_count("A block's number of rows", count, transform.dim)
             widest = max(n_features, count, NARROWEST_NETWORK)
@@ -199,11 +205,14 @@ class StackedDirections(Directions):
             first += count
 
     def split(self, size: int) -> Sequence[Directions]:
-        step, parts, first = max(1, size // max(self.counts)), [], 0
+        step = max(1, size // max(self.counts))
+        parts = []
+        first = 0
         for start in range(0, len(self.counts), step):
             blocks = slice(start, start + step)
             counts = self.counts[blocks]
-            lengths = self.lengths[first : (first := first + sum(counts))]
+            lengths = self.lengths[first : first + sum(counts)]
+            first += sum(counts)
             parts.append(
                 StackedDirections(self.n_features, self.transforms[blocks], counts, lengths)
             )
@@ -228,7 +237,8 @@ class StackedDirections(Directions):
                 stack.add(transform._program(dtype), count)
             self._native["stack", dtype] = stack
         # The choice ignores whether the matrix is already built, so equal calls give equal bytes.
-        max_entries, values_per_row = _MAX_ENTRIES_FOR_DENSE, self.n_features
+        max_entries = _MAX_ENTRIES_FOR_DENSE
+        values_per_row = self.n_features
         if sparse:
             many = X.shape[0] > len(self)
             max_entries = _MAX_ENTRIES_FOR_MANY_SPARSE if many else _MAX_ENTRIES_FOR_SPARSE

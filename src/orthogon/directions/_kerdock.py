@@ -53,12 +53,13 @@ class KerdockDirections(MatrixDirections):
         self, frames: ArrayLike, order: ArrayLike, signs: ArrayLike, lengths: ArrayLike
     ) -> None:
         self.frames = check_reals("frames", frames, ndim=3)
-        self.order, self.signs = Permutation(order).sources, Signs(signs).signs
-        m, (n_sets, width, d) = len(self.order), self.frames.shape
+        self.order = Permutation(order).sources
+        self.signs = Signs(signs).signs
+        m = len(self.order)
+        n_sets, width, d = self.frames.shape
         n_rows = width * (width // 2 + 1)
-        if not (
-            d <= width == WIDEST_KERDOCK and n_sets == -(-m // n_rows) and len(self.signs) == m
-        ):
+        fits = d <= width == WIDEST_KERDOCK and n_sets == -(-m // n_rows)
+        if not fits or len(self.signs) != m:
             raise ValueError("the frames do not match the directions")
         super().__init__(_rows(self.frames, self.order, self.signs), lengths)
 
@@ -94,7 +95,8 @@ def draw_kerdock(stream: Stream, d: int, m: int, radii: Radii) -> Directions:
     # narrow. A set holds neighbouring strata, so its rows are nearly equal in length. A partial set
     # cancels the least error, so it gets the shortest lengths, at which the error is smallest.
     lengths = radii.for_strata(stream, np.arange(m)[::-1], width)
-    order, signs = stream.permutation(m), draw_signs(stream, m)
+    order = stream.permutation(m)
+    signs = draw_signs(stream, m)
     if d > _WIDEST_PRODUCT:
         return KerdockDirections(frames, order, signs, lengths[order])
     return MatrixDirections(_rows(frames, order, signs), lengths[order])
@@ -106,14 +108,18 @@ def kerdock_set(width: int) -> NDArray[np.float64]:
 
     For x in the field and a bit e, Q_u(x, e) = e·Tr(ux) + Σ Tr((ux)^(2^j + 1)), j = 1 … n/2 − 1.
     """
-    size, modulus = width // 2, _MODULI[width]
+    size = width // 2
+    modulus = _MODULI[width]
     degree = size.bit_length() - 1
 
     def times(a: int, b: int) -> int:
         product = 0
         for bit in reversed(range(degree)):
             product <<= 1
-            product ^= (modulus if product & size else 0) ^ (a if b >> bit & 1 else 0)
+            if product & size:
+                product ^= modulus
+            if b >> bit & 1:
+                product ^= a
         return product
 
     def conjugates(a: int) -> list[int]:

@@ -31,15 +31,15 @@ def fits(d: int, m: int) -> bool:
 
 def draw_sparse(stream: Stream, d: int, m: int) -> SparseDirections:
     """Each column of the result has the length √m."""
-    slots, n_bundles = stream.permutation(d), d // BUNDLE
+    slots = stream.permutation(d)
+    n_bundles = d // BUNDLE
     # A bundle's k-th coordinate goes to the k-th eighth of the outputs, which share them evenly.
     eighths = np.array_split(np.arange(m), BUNDLE)
     shares = [stream.permutation(np.resize(stream.permutation(own), n_bundles)) for own in eighths]
     targets = np.append(np.stack(shares, axis=1), stream.permutation(m)[: d % BUNDLE])
     signs = stream.randint(2, size=(2, d))
-    return SparseDirections(
-        2 * slots + signs[0], 2 * targets + signs[1], np.full(m, (m / BUNDLE) ** 0.5)
-    )
+    lengths = np.full(m, (m / BUNDLE) ** 0.5)
+    return SparseDirections(2 * slots + signs[0], 2 * targets + signs[1], lengths)
 
 
 class SparseDirections(Directions):
@@ -53,7 +53,8 @@ class SparseDirections(Directions):
     _fields = ("slots", "targets", "lengths")
 
     def __init__(self, slots: ArrayLike, targets: ArrayLike, lengths: ArrayLike) -> None:
-        places, outputs = np.asarray(slots), np.asarray(targets)
+        places = np.asarray(slots)
+        outputs = np.asarray(targets)
         super().__init__(places.size, np.size(lengths), lengths)
         if not (
             np.array_equal(np.sort(places // 2), np.arange(places.size))
@@ -61,7 +62,8 @@ class SparseDirections(Directions):
             and outputs.shape == places.shape
         ):
             raise ValueError("the slots and targets do not match the directions")
-        self.slots, self.targets = frozen(places, np.uint32), frozen(outputs, np.uint32)
+        self.slots = frozen(places, np.uint32)
+        self.targets = frozen(outputs, np.uint32)
 
     def squared_norms(self) -> NDArray[np.float64]:
         """Of the directions."""
@@ -75,7 +77,8 @@ class SparseDirections(Directions):
 
     @cached_property
     def _rows(self) -> Any:
-        d, columns = self.n_features, np.arange(self.n_features)
+        d = self.n_features
+        columns = np.arange(self.n_features)
 
         def signed(entries: NDArray[np.uint32], height: int) -> Any:
             signs = 1.0 - 2 * (entries % 2)

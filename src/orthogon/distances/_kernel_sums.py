@@ -52,10 +52,8 @@ def feature_sums(pooled: Pooled, features: FeatureMap) -> Sums:
     def task(some: list[slice]) -> Array:
         totals = np.zeros((2, n_features + 1))
         for chunk in some:
-            Z, total = (
-                features(pooled.rows(chunk)),
-                totals[int(not pooled.is_first(chunk))],
-            )
+            Z = features(pooled.rows(chunk))
+            total = totals[0 if pooled.is_first(chunk) else 1]
             # Short sums in the features' dtype are fast, and accurate enough to add in float64.
             short = len(Z) - len(Z) % 16
             total[:-1] += Z[:short].reshape(16, -1, n_features).sum(axis=0).sum(axis=0, dtype=float)
@@ -66,22 +64,22 @@ def feature_sums(pooled: Pooled, features: FeatureMap) -> Sums:
         return totals
 
     step = 1 + len(chunks) // min(_MOST_TASKS, 1 + PERMUTED_ELEMENTS // n_features)
-    first, second = sum(
-        thread_map(task, [chunks[i : i + step] for i in range(0, len(chunks), step)]),
-        np.zeros((2, 1)),
-    )
+    shares = [chunks[i : i + step] for i in range(0, len(chunks), step)]
+    first, second = sum(thread_map(task, shares), np.zeros((2, 1)))
     return Sums.of_features(first[None, :-1], second[None, :-1], first[-1:], second[-1:])
 
 
 def permuted_feature_sums(permutations: Permutations, features: FeatureMap) -> Sums:
     """For the groups as given and then for each permutation, computing each row's features once."""
-    pooled, n_permutations, step = permutations.pooled, permutations.count, permutations.step
+    pooled = permutations.pooled
+    n_permutations = permutations.count
     n_features = features.n_outputs
     check_matrix_size(1 + n_permutations, n_features, "Use fewer permutations or components.")
     # Small terms are summed more accurately, so the features are centred too.
-    centre = features(pooled.centred(pooled.sample[:: 1 + len(pooled.sample) // step]))
+    centre = features(pooled.centred(pooled.sample[:: 1 + len(pooled.sample) // permutations.step]))
     centre = centre.mean(axis=0, dtype=float).astype(pooled.dtype)
-    first, total = np.zeros((1 + n_permutations, n_features + 1)), np.zeros(n_features + 1)
+    first = np.zeros((1 + n_permutations, n_features + 1))
+    total = np.zeros(n_features + 1)
     for chunk, members in permutations:
         terms = np.empty((members.shape[1], n_features + 1), pooled.dtype)
         Z = np.subtract(features(pooled.rows(chunk)), centre, out=terms[:, :-1])
@@ -94,14 +92,18 @@ def permuted_feature_sums(permutations: Permutations, features: FeatureMap) -> S
 
 def exact_sums(permutations: Permutations, gamma: float) -> Sums:
     """For the groups as given and then for each permutation, one tile of the kernel at a time."""
-    pooled, n_permutations = permutations.pooled, permutations.count
+    pooled = permutations.pooled
+    n_permutations = permutations.count
     check_matrix_size(
         1 + n_permutations, len(pooled), "Use fewer permutations, or set n_components."
     )
     splits = list(permutations)
-    first, touching, total = np.zeros(1 + n_permutations), np.zeros(1 + n_permutations), 0.0
+    first = np.zeros(1 + n_permutations)
+    touching = np.zeros(1 + n_permutations)
+    total = 0.0
     for index, (chunk, members) in enumerate(splits):
-        x, a = pooled.rows(chunk, np.dtype(float)), members.astype(float)
+        x = pooled.rows(chunk, np.dtype(float))
+        a = members.astype(float)
         for other, other_members in splits[: index + 1]:
             K = _kernel_less_one(x, pooled.rows(other, x.dtype), gamma)
             if other is chunk:

@@ -35,8 +35,10 @@ class Pooled:
         x, y = at_coarser_precision(x, y)
         # The second group's sums are found by subtraction, which is accurate for the larger one.
         self._first, self._second = sorted((x, y), key=len)
-        self.n_first, self.n_second = len(self._first), len(self._second)
-        self.width, self.dtype = x.shape[1], working_dtype(x, y)
+        self.n_first = len(self._first)
+        self.n_second = len(self._second)
+        self.width = x.shape[1]
+        self.dtype = working_dtype(x, y)
         most = np.clip(_SAMPLE_ELEMENTS // self.width, MEDIAN_ROWS, _MOST_SAMPLE_ROWS)
         rows = np.arange(len(self))
         if len(self) > most:
@@ -62,8 +64,10 @@ class Pooled:
 
     def rows(self, chunk: slice, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
         """One of `chunks`, centred."""
-        source, offset = (self._first, 0) if self.is_first(chunk) else (self._second, self.n_first)
-        return self.centred(source[chunk.start - offset : chunk.stop - offset], dtype)
+        if self.is_first(chunk):
+            return self.centred(self._first[chunk], dtype)
+        within_second = slice(chunk.start - self.n_first, chunk.stop - self.n_first)
+        return self.centred(self._second[within_second], dtype)
 
     def centred(self, rows: NDArray[Any], dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
         with np.errstate(over="ignore"):  # what reads the rows refuses the infinity
@@ -75,7 +79,9 @@ class Permutations:
 
     def __init__(self, pooled: Pooled, count: int, width: int, stream: Stream) -> None:
         """A chunk of rows is as long as suits `width` numbers for each."""
-        self.pooled, self.count, self._stream = pooled, count, stream
+        self.pooled = pooled
+        self.count = count
+        self._stream = stream
         self.step = min(_PERMUTED_ROWS, 1 + PERMUTED_ELEMENTS // max(width, pooled.width, count))
 
     def __iter__(self) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
@@ -84,7 +90,8 @@ class Permutations:
         A permutation's first group is uniform over all subsets of its size, though it is never
         held whole: a chunk's share is hypergeometric, and goes to a uniform subset of its rows.
         """
-        pooled, stream = self.pooled, copy.deepcopy(self._stream)
+        pooled = self.pooled
+        stream = copy.deepcopy(self._stream)
         left = np.full(self.count, pooled.n_first)
         for chunk in pooled.chunks(self.step):
             size = chunk.stop - chunk.start
@@ -103,6 +110,7 @@ def _subsets(counts: NDArray[Any], size: int, stream: Stream) -> NDArray[np.bool
     last = np.sort(keys)[np.arange(len(counts)), counts - 1] * (counts > 0)
     marked: NDArray[np.bool_] = keys <= last[:, None]
     # Equal keys at the boundary mark too many. Drawing again favours no place.
-    if (again := np.count_nonzero(marked, axis=1) != counts).any():
+    again = np.count_nonzero(marked, axis=1) != counts
+    if again.any():
         marked[again] = _subsets(counts[again], size, stream)
     return marked

@@ -55,9 +55,13 @@ def accumulate(summing: Summing, X: Any, y: Any, weights: Any) -> Moments:
     step = min(_CHUNK_ROWS, max(_CHUNK_TARGETS // n_targets, _FEWEST_PIECE_ROWS))
     for start in range(0, X.shape[0], step):
         rows = slice(start, start + step)
-        part, Y, w = X[rows], encode(y[rows]), None if weights is None else weights[rows]
+        part = X[rows]
+        Y = encode(y[rows])
+        w = None if weights is None else weights[rows]
         if w is not None and not w.all():
-            part, Y, w = part[w > 0], Y[w > 0], w[w > 0]
+            part = part[w > 0]
+            Y = Y[w > 0]
+            w = w[w > 0]
         if len(Y):
             moments.add(feature_pieces(features, part, n_targets), Y, w)
             if count_copies:
@@ -77,8 +81,8 @@ def accumulate_blocks(summing: Summing, rows: DaskRows) -> Moments:
 
 
 def _accumulate_block(summing: Summing, block: Block) -> Moments:
-    y, weights = block.values["y"], block.values.get("sample_weight")
-    return accumulate(summing, as_array(block.rows), y, weights)
+    weights = block.values.get("sample_weight")
+    return accumulate(summing, as_array(block.rows), block.values["y"], weights)
 
 
 def merged(parts: Sequence[Moments]) -> Moments:
@@ -93,6 +97,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     weights = np.asarray(sample_weight, np.float64)
     if weights.shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight must have shape {(n_rows,)}, got {weights.shape}.")
-    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+    wrong = ~(np.isfinite(weights) & (weights >= 0))
+    if wrong.any():
         raise ValueError(f"sample_weight must be finite and not negative, got {weights[wrong][0]}.")
     return np.broadcast_to(weights, n_rows)

@@ -37,7 +37,8 @@ class Moments(Storable):
     def __init__(self, n_features: int, n_targets: int) -> None:
         self.n_rows = 0
         self.weight = 0.0
-        self.z_mean, self.y_mean = np.zeros(n_features), np.zeros(n_targets)
+        self.z_mean = np.zeros(n_features)
+        self.y_mean = np.zeros(n_targets)
         self.zz = np.zeros((n_features, n_features), order="F")  # its upper triangle
         self.zy = np.zeros((n_features, n_targets))
         self.yy = np.zeros(n_targets)
@@ -50,15 +51,18 @@ class Moments(Storable):
         The pieces are multiplied in their own precision. Sums over chunks are in float64.
         """
         w = np.ones(len(Y)) if weights is None else weights
-        weight, y_mean = float(w.sum()), np.average(Y, axis=0, weights=w)
+        weight = float(w.sum())
+        y_mean = np.average(Y, axis=0, weights=w)
         # Weights and targets are brought near 1 first, so that float32 has the range for them.
-        unit, Y = weight / len(Y), Y - y_mean
+        unit = weight / len(Y)
+        Y = Y - y_mean
         y_unit = np.abs(Y).max(axis=0).clip(np.finfo(float).tiny)
         root = np.sqrt(w / unit)[:, None]
-        extra, m = np.column_stack([Y / y_unit, np.ones(len(Y))]), len(self.zz)
+        extra = np.column_stack([Y / y_unit, np.ones(len(Y))])
+        m = len(self.zz)
         for rows, Z in pieces:
             if rows.start == 0:
-                pivot = np.average(Z, axis=0, weights=weights if weights is None else w[rows])
+                pivot = np.average(Z, axis=0, weights=None if weights is None else w[rows])
                 pivot = pivot.astype(Z.dtype)
                 # With the targets and a constant beside the features, one product gives every sum.
                 joined = np.empty((len(Z), m + extra.shape[1]), Z.dtype)
@@ -105,7 +109,9 @@ class Moments(Storable):
     ) -> None:
         """Account for a part whose own sums, about its own means, have just been added."""
         share = weight / (self.weight + weight)
-        dz, dy, between = z_mean - self.z_mean, y_mean - self.y_mean, self.weight * share
+        dz = z_mean - self.z_mean
+        dy = y_mean - self.y_mean
+        between = self.weight * share
         scipy.linalg.blas.dsyr(between, dz, a=self.zz, overwrite_a=True)
         self.zy += between * np.outer(dz, dy)
         self.yy += between * dy**2
@@ -121,7 +127,8 @@ class Moments(Storable):
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
         m, k = check_reals("zy", state["zy"], ndim=2).shape
-        if len(packed := check_reals("zz", state["zz"], ndim=1)) != m * (m + 1) // 2:
+        packed = check_reals("zz", state["zz"], ndim=1)
+        if len(packed) != m * (m + 1) // 2:
             raise ValueError("the sums of products differ in size")
         moments = cls(m, k)
         moments.zz.T[np.tri(m, dtype=bool)] = packed
