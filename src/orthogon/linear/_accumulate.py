@@ -59,9 +59,10 @@ def accumulate(summing: Summing, X: Any, y: Any, weights: Any) -> Moments:
         Y = encode(y[rows])
         w = None if weights is None else weights[rows]
         if w is not None and not w.all():
-            part = part[w > 0]
-            Y = Y[w > 0]
-            w = w[w > 0]
+            kept = w > 0
+            part = part[kept]
+            Y = Y[kept]
+            w = w[kept]
         if len(Y):
             moments.add(feature_pieces(features, part, n_targets), Y, w)
             if count_copies:

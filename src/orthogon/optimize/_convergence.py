@@ -25,13 +25,17 @@ class Watch:
     """The criteria follow those of Hansen's BIPOP-CMA-ES (2009)."""
 
     def __init__(self, strategy: CovarianceStrategy, tol: float, target: float | None) -> None:
-        self._strategy, self._tol, self._target = strategy, tol, target
+        self._strategy = strategy
+        self._tol = tol
+        self._target = target
         self._first_scales = strategy._gaussian.scales
         per_point = len(self._first_scales) / strategy.population_size
-        self._window, self._patience = 10 + int(30 * per_point), 120 + int(30 * per_point)
+        self._window = 10 + int(30 * per_point)
+        self._patience = 120 + int(30 * per_point)
         self._lowest: list[float] = []
         self._middle: list[float] = []
-        self._n_flat, self._scaled = 0, False
+        self._n_flat = 0
+        self._scaled = False
 
     def tolerance(self, loss: float) -> float:
         """Losses near this one count as equal if they differ by no more than this."""
@@ -41,17 +45,23 @@ class Watch:
     def ending(self, losses: NDArray[np.float64], last: bool) -> Ending | None:
         """Call this after each `tell`. The `last` generation is judged by its own losses."""
         ranked = np.sort(losses).tolist()
-        lowest, middle, highest = ranked[0], ranked[len(ranked) // 2], ranked[-1]
+        lowest = ranked[0]
+        middle = ranked[len(ranked) // 2]
+        highest = ranked[-1]
         if not self._scaled and lowest < middle < np.inf:
             # A loss in tiny units would otherwise seem to have converged at once.
-            self._tol, self._scaled = self._tol * min(middle - lowest, 1), True
+            self._tol = self._tol * min(middle - lowest, 1)
+            self._scaled = True
         self._lowest.append(lowest)
         self._middle.append(middle)
-        count, gaussian = len(self._lowest), self._strategy._gaussian
+        count = len(self._lowest)
+        gaussian = self._strategy._gaussian
         self._n_flat = self._n_flat + 1 if lowest == highest else 0
-        if self._n_flat >= (5 if self._scaled and lowest < np.inf else 30):
+        most_flat = 5 if self._scaled and lowest < np.inf else 30
+        if self._n_flat >= most_flat:
             return Ending.FLAT if lowest < np.inf else Ending.STALLED
-        if self._scaled and highest - lowest <= (tol := self.tolerance(lowest)):
+        tol = self.tolerance(lowest)
+        if self._scaled and highest - lowest <= tol:
             recent = self._lowest[-self._window :]
             if last or max(recent) - min(recent) <= tol:
                 return Ending.CONVERGED
@@ -66,7 +76,8 @@ class Watch:
             span = max(self._patience, count // 5)
             part = 3 * span // 10
             for history in self._lowest, self._middle:
-                early, late = sorted(history[-span:][:part]), sorted(history[-part:])
+                early = sorted(history[-span:][:part])
+                late = sorted(history[-part:])
                 if late[part // 2] < early[part // 2]:
                     return None
             return Ending.STALLED

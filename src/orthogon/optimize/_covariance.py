@@ -21,7 +21,8 @@ MOST_FULL_PARAMETERS = 200
 _DRAWN_VALUES = 2048
 
 # A standard deviation stays within these factors of its first, however long the search goes on.
-_NARROWEST, _WIDEST = 1e-100, 1e100
+_NARROWEST = 1e-100
+_WIDEST = 1e100
 
 
 class CovarianceStrategy:
@@ -100,22 +101,25 @@ class CovarianceStrategy:
         self._fixed = self._box[0] == self._box[1]
         # With every parameter fixed, the first is searched, and then put back.
         self._free = np.flatnonzero(~self._fixed) if not self._fixed.all() else np.array([0])
-        d, scales = len(self._free), _check_sigma(sigma, self._x0, self._fixed)[self._free]
+        d = len(self._free)
+        scales = _check_sigma(sigma, self._x0, self._fixed)[self._free]
         size = default_population(d) if population_size is None else population_size
         self._n_pairs = count_pairs(size, len(self._x0), fewest=4)
-        diagonal = (
-            d > MOST_FULL_PARAMETERS if diagonal is None else check_flag("diagonal", diagonal)
-        )
-        if not diagonal:
+        if diagonal is None:
+            diagonal = d > MOST_FULL_PARAMETERS
+        if not check_flag("diagonal", diagonal):
             check_matrix_size(d, d, "Use diagonal=True.")
         self.method_ = resolve_method(method, d, self._n_pairs)
-        self.best, self.best_loss = self._x0.copy(), math.inf
+        self.best = self._x0.copy()
+        self.best_loss = math.inf
         low, high, start = np.vstack([self._box, self._x0], dtype=np.float64)[:, self._free]
-        self._folding, self._widest = None, _WIDEST * scales
+        self._folding = None
+        self._widest = _WIDEST * scales
         if np.isfinite([low, high]).any() and not self._fixed.all():
             self._folding = Folding(low, high, scales)
             self._widest = np.minimum(self._widest, self._folding.widest)
-            start, scales = self._folding.start(start), np.minimum(scales, self._widest)
+            start = self._folding.start(start)
+            scales = np.minimum(scales, self._widest)
         self._narrowest = _NARROWEST * scales
         self._gaussian = Distribution(start, scales, self._n_pairs, diagonal, TUNING)
         self._stream = make_stream(random_state)
@@ -153,7 +157,9 @@ class CovarianceStrategy:
         """
         if self._asked is None:
             self._drawn = self._drawn or self._draw()
-            mean, steps = self._gaussian.mean, self._gaussian.steps(normals := self._drawn.pop())
+            normals = self._drawn.pop()
+            mean = self._gaussian.mean
+            steps = self._gaussian.steps(normals)
             self._asked = normals, self._as_points(np.concatenate([mean + steps, mean - steps]))
         return self._asked[1].copy()
 
@@ -172,14 +178,19 @@ class CovarianceStrategy:
         """
         if self._asked is None:
             raise RuntimeError(NOT_ASKED)
-        values, gaussian = check_losses(losses, self.population_size), self._gaussian
-        (normals, points), self._asked = self._asked, None
-        ranked = values[order := values.argsort()]
+        values = check_losses(losses, self.population_size)
+        gaussian = self._gaussian
+        normals, points = self._asked
+        self._asked = None
+        order = values.argsort()
+        ranked = values[order]
         if ranked[0] < self.best_loss:
-            self.best, self.best_loss = points[order[0]].copy(), float(ranked[0])
+            self.best = points[order[0]].copy()
+            self.best_loss = float(ranked[0])
         if ranked[0] < ranked[-1]:
             weights = gaussian.weights
-            if (tied := ranked[1:] == ranked[:-1]).any():
+            tied = ranked[1:] == ranked[:-1]
+            if tied.any():
                 starts = np.flatnonzero(np.r_[True, ~tied])
                 counts = np.diff(starts, append=len(ranked))
                 weights = (np.add.reduceat(weights, starts, axis=1) / counts).repeat(counts, axis=1)
@@ -195,10 +206,12 @@ class CovarianceStrategy:
             gaussian.rescale(scales.clip(self._narrowest, self._widest) / scales)
 
     def _draw(self) -> list[Reals]:
-        d, n_pairs = len(self._free), self._n_pairs
+        d = len(self._free)
+        n_pairs = self._n_pairs
         if self.method_ != "haar":
             return [draw_directions(self.method_, self._stream, d, n_pairs).matrix()]
-        count, width = 1 + _DRAWN_VALUES // (n_pairs * d), min(n_pairs, d)
+        count = 1 + _DRAWN_VALUES // (n_pairs * d)
+        width = min(n_pairs, d)
         n_blocks = -(-n_pairs // d)
         frames = draw_frames(self._stream, count * n_blocks, width, d).reshape(count, -1, d)
         return list(frames[:, :n_pairs] * np.sqrt(self._stream.chisquare(d, (count, n_pairs, 1))))
@@ -209,9 +222,8 @@ class CovarianceStrategy:
             return free.copy()
         points = np.tile(self._x0, (len(free), 1))
         largest = np.finfo(points.dtype).max
-        points[:, self._free] = (self._folding(free) if self._folding else free).clip(
-            -largest, largest
-        )
+        folded = self._folding(free) if self._folding else free
+        points[:, self._free] = folded.clip(-largest, largest)
         return points.clip(*self._box, out=points)
 
 
@@ -226,7 +238,8 @@ def _check_sigma(sigma: ArrayLike, x0: NDArray[Any], fixed: NDArray[np.bool_]) -
             f"sigma must be one number, or one for each of {len(x0)} parameters; got {len(given)}."
         )
     scales = np.where(fixed, 1, given)
-    if not (usable := (scales > 1e-150) & (scales < 1e150)).all():
+    usable = (scales > 1e-150) & (scales < 1e150)
+    if not usable.all():
         raise ValueError(
             f"sigma must be a finite number above 0, from 1e-150 to 1e150; got "
             f"{scales[usable.argmin()]}. To fix a parameter, give it equal bounds."

@@ -44,16 +44,21 @@ class _Learner:
     """The weights, rates and path that adapt so many free entries of a covariance."""
 
     def __init__(self, d: int, entries: float, weights: Reals, tuning: Tuning) -> None:
-        size, better, worse = len(weights), weights.clip(min=0), weights.clip(max=0)
-        mass, worse_mass = 1 / (better @ better), 1 / (worse @ worse)
+        size = len(weights)
+        better = weights.clip(min=0)
+        worse = weights.clip(max=0)
+        mass = 1 / (better @ better)
+        worse_mass = 1 / (worse @ worse)
         one = 1 / (2 * (entries / d + 1) * (d + 1) ** 0.75 + mass / 2)
         many = one * (mass + 1 / mass - 2 + size / (2 * size + 10))
         self.rate = min(tuning.path * math.sqrt(mass * one) / 2, 1)
         self.one = min(tuning.rank_one * one, 0.5)
         self.many = min(tuning.rank_many * many, 1 - self.one)
         push = tuning.negative * min(1 + one / many, 1 + 2 * worse_mass / (mass + 2))
-        self.better, self.worse = self.many * better, self.many * push * worse
-        self.path, self._filled = np.zeros(d), 0.0
+        self.better = self.many * better
+        self.worse = self.many * push * worse
+        self.path = np.zeros(d)
+        self._filled = 0.0
         self._total = float(self.better.sum() + self.worse.sum())
 
     def follow(self, step: Reals | None) -> float:
@@ -61,7 +66,8 @@ class _Learner:
         self.path *= 1 - self.rate
         self._filled *= (1 - self.rate) ** 2
         if step is not None:
-            self.path += math.sqrt(share := self.rate * (2 - self.rate)) * step
+            share = self.rate * (2 - self.rate)
+            self.path += math.sqrt(share) * step
             self._filled += share
         return self._total + self.one * self._filled
 
@@ -72,8 +78,11 @@ class Distribution:
     def __init__(
         self, mean: Reals, scales: Reals, n_pairs: int, diagonal: bool, tuning: Tuning
     ) -> None:
-        d, size = len(mean), 2 * n_pairs
-        self.mean, self.scales, self.condition = mean, scales, 1.0
+        d = len(mean)
+        size = 2 * n_pairs
+        self.mean = mean
+        self.scales = scales
+        self.condition = 1.0
         weights = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))
         weights /= np.where(weights > 0, weights[:n_pairs].sum(), -weights[n_pairs:].sum())
         better = weights.clip(min=0)
@@ -86,11 +95,13 @@ class Distribution:
         excess = max(0, math.sqrt((mass - 1) / (d + 1)) - 1)
         self._speed = self._rate / (tuning.damping * (1 + self._rate + 2 * excess))
         self._neutral = math.sqrt(d) * (1 - 1 / (4 * d) + 1 / (21 * d * d))
-        self._path, self._filled = np.zeros(d), 0.0
+        self._path = np.zeros(d)
+        self._filled = 0.0
         self._diagonal = _Learner(d, d, weights, tuning)
         self._full = _Learner(d, d * (d + 1) / 2, weights, tuning)
-        learners = self._diagonal, self._full
-        self.weights = np.array([moving, *(w for own in learners for w in (own.better, own.worse))])
+        for_diagonal = self._diagonal.better, self._diagonal.worse
+        for_full = self._full.better, self._full.worse
+        self.weights = np.array([moving, *for_diagonal, *for_full])
         self._root = self._inverse = None if diagonal or d == 1 else np.eye(d)
         self._pending = np.zeros((0, 0) if self._root is None else (d, d))
         # Generations between decompositions, which cost d³ and leave the shape that far behind.
@@ -104,7 +115,8 @@ class Distribution:
         """`weights` has `self.weights`' column for each point: first all the +, then all the −."""
         n_pairs, d = normals.shape
         plus, minus = weights[:, :n_pairs], weights[:, n_pairs:]
-        shift, both = (plus[0] - minus[0]) @ normals, plus[1:] + minus[1:]
+        shift = (plus[0] - minus[0]) @ normals
+        both = plus[1:] + minus[1:]
         step = self.steps(shift)
         self.mean = self.mean + step
 
@@ -119,17 +131,17 @@ class Distribution:
 
         squares = normals * normals
         # A bad point's length is set to √d, so that no variance can be pushed far below zero.
-        own = both[::2] + both[1::2] * (d / squares.sum(axis=1))
+        for_diagonal, for_full = both[::2] + both[1::2] * (d / squares.sum(axis=1))
         chance = self._diagonal.follow(trail)
-        change = own[0] @ squares + self._diagonal.one * self._whiten(self._diagonal.path) ** 2
+        path = self._whiten(self._diagonal.path)
+        change = for_diagonal @ squares + self._diagonal.one * path**2
         # Among strong correlations, a change of one scale would spoil the whole shape.
         change = (change - chance) * (0.5 / max(1, math.sqrt(self.condition) - 1))
         if self._root is not None:
             chance = self._full.follow(trail)
             path = self._whiten(self._full.path)
-            self._pending += (normals.T * own[1]) @ normals + (self._full.one * path)[
-                :, None
-            ] * path
+            rank_one = (self._full.one * path)[:, None] * path
+            self._pending += (normals.T * for_full) @ normals + rank_one
             self._pending.flat[:: d + 1] -= chance
         self.scales = self.scales * np.exp(np.minimum(change, 1))
         self.rescale(math.exp(min(growth, 1)))
@@ -157,5 +169,6 @@ class Distribution:
         self.scales = self.scales * spreads
         values, vectors, _ = dsyevd(covariance / spreads / spreads[:, None])
         roots = np.sqrt(np.maximum(values, _LEAST_EIGENVALUE * values[-1]))
-        self._root, self._inverse = (vectors * roots) @ vectors.T, (vectors / roots) @ vectors.T
+        self._root = (vectors * roots) @ vectors.T
+        self._inverse = (vectors / roots) @ vectors.T
         self.condition = float(roots[-1] / roots[0]) ** 2

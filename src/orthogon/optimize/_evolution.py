@@ -5,20 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orthogon._utils._checks import (
-    check_flag,
-    check_number,
-)
+from orthogon._utils._checks import check_flag, check_number
 from orthogon._utils._random import Seed, make_stream
 from orthogon.directions._methods import Method, draw_directions, resolve_method
 from orthogon.optimize._bounds import check_bounds
 from orthogon.optimize._generation import NOT_ASKED, check_losses, check_start, count_pairs
 
 # By default there is a pair for each parameter, which makes a complete block, within these limits.
-_MIN_PAIRS, _MAX_PAIRS = 4, 100
+_MIN_PAIRS = 4
+_MAX_PAIRS = 100
 
 # Adam's decay rates. They are lower than usual, since a run has hundreds of steps, not millions.
-_BETA1, _BETA2 = 0.8, 0.99
+_BETA1 = 0.8
+_BETA2 = 0.99
 
 
 class EvolutionStrategy:
@@ -103,15 +102,19 @@ class EvolutionStrategy:
         d = len(self.mean)
         size = default_population(d) if population_size is None else population_size
         self._n_pairs = count_pairs(size, d)
-        self.sigma, self.learning_rate = sigma, learning_rate
+        self.sigma = sigma
+        self.learning_rate = learning_rate
         self._step_sizes()
         self.method_ = resolve_method(method, d, self._n_pairs)
-        self.best, self.best_loss = self.mean.copy(), np.inf
+        self.best = self.mean.copy()
+        self.best_loss = np.inf
         self.gradient = np.zeros(d)
         self._bounds = check_bounds(bounds, self.mean)
         self._rank_shaping = check_flag("rank_shaping", rank_shaping)
         self._stream = make_stream(random_state)
-        self._momentum, self._size, self._n_steps = np.zeros(d), np.zeros(d), 0
+        self._momentum = np.zeros(d)
+        self._size = np.zeros(d)
+        self._n_steps = 0
         # The mean, sigma and directions of the generation that is waiting for its losses.
         self._asked: tuple[NDArray[Any], float, NDArray[np.float64]] | None = None
 
@@ -168,8 +171,10 @@ class EvolutionStrategy:
                 f"Losses from {values.min()} to {values.max()} overflow the gradient at "
                 f"sigma={sigma}. Rescale them, or use rank_shaping=True."
             )
-        self._asked, self.gradient = None, gradient
-        if values[lowest := int(values.argmin())] < self.best_loss:
+        self._asked = None
+        self.gradient = gradient
+        lowest = int(values.argmin())
+        if values[lowest] < self.best_loss:
             mirrored, pair = divmod(lowest, self._n_pairs)
             point = mean + (-sigma if mirrored else sigma) * noise[pair]
             self.best = point.astype(mean.dtype).clip(*self._bounds)

@@ -1,9 +1,8 @@
 """A smooth map from all of space onto a box, so that a search need not know of its bounds."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Reals = NDArray[np.float64]
+from orthogon.optimize._distribution import Reals
 
 
 class Folding:
@@ -14,9 +13,11 @@ class Folding:
     """
 
     def __init__(self, low: Reals, high: Reals, sigma: Reals) -> None:
-        self._low, self._high = low, high
+        self._low = low
+        self._high = high
         self._margin = np.minimum(high / 8 - low / 8, sigma)
-        self._floor, self._ceiling = low - self._margin, high + self._margin
+        self._floor = low - self._margin
+        self._ceiling = high + self._margin
         # Wider steps than this would land anywhere in the box.
         self.widest = high / 3 - low / 3
 
@@ -24,12 +25,14 @@ class Folding:
         margin = self._margin
         with np.errstate(invalid="ignore", over="ignore"):  # where a side has no limit
             points = self.reflected(points)
-            below, above = (points - self._floor) / 2, (self._ceiling - points) / 2
+            below = (points - self._floor) / 2
+            above = (self._ceiling - points) / 2
             bent = np.where(below < margin, self._low + below * (below / margin), points)
             return np.where(above < margin, self._high - above * (above / margin), bent)
 
     def reflected(self, points: Reals) -> Reals:
-        floor, ceiling = self._floor, self._ceiling
+        floor = self._floor
+        ceiling = self._ceiling
         for _ in range(4):
             if ((points >= floor) & (points <= ceiling)).all():
                 break
@@ -40,9 +43,10 @@ class Folding:
     def start(self, point: Reals) -> Reals:
         """What maps to `point`, but clear of the walls, about which mirrored samples would tie."""
         margin = self._margin
-        below, above = (np.minimum(gap, margin) for gap in (point - self._low, self._high - point))
-        start = np.where(below < margin, self._floor + 2 * margin * np.sqrt(below / margin), point)
-        start = np.where(
-            above < margin, self._ceiling - 2 * margin * np.sqrt(above / margin), start
-        )
+        below = np.minimum(point - self._low, margin)
+        above = np.minimum(self._high - point, margin)
+        near_floor = self._floor + 2 * margin * np.sqrt(below / margin)
+        near_ceiling = self._ceiling - 2 * margin * np.sqrt(above / margin)
+        start = np.where(below < margin, near_floor, point)
+        start = np.where(above < margin, near_ceiling, start)
         return start.clip(self._low, self._high)

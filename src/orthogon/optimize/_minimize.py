@@ -119,7 +119,8 @@ def minimize(
     (array([3., 3.]), 'The search converged.')
     """
     budget = check_count("max_evaluations", max_evaluations, sys.maxsize, least=4)
-    start, tol = check_start(x0), check_number("tol", tol)
+    start = check_start(x0)
+    tol = check_number("tol", tol)
     if target is not None and not (isinstance(target, Real) and math.isfinite(target)):
         raise ValueError(f"target must be a finite number or None, got {target!r}.")
     objective = Objective(fun, map, budget, target, callback, check_flag("verbose", verbose), start)
@@ -131,9 +132,8 @@ def minimize(
     shared: dict[str, Any] = {"sigma": sigma, "bounds": bounds, "method": method}
     if strategy == "gradient":
         shared |= {"learning_rate": learning_rate, "random_state": random_state}
-        search_by_gradient(
-            objective, partial(EvolutionStrategy, start, **shared), population_size, final_scale
-        )
+        make_evolution = partial(EvolutionStrategy, start, **shared)
+        search_by_gradient(objective, make_evolution, population_size, final_scale)
         return _conclude(objective, True, "The evaluations were used up.")
     if strategy != "covariance":
         raise ValueError(f"strategy must be 'auto', 'covariance' or 'gradient', got {strategy!r}.")
@@ -153,11 +153,14 @@ def _conclude(objective: Objective, settled: bool, message: str) -> OptimizeResu
     if objective.interrupted:
         message = "The callback raised StopIteration."
     if not math.isfinite(objective.loss):
-        status, message = 1, f"The least loss was not finite: {objective.loss}."
+        status = 1
+        message = f"The least loss was not finite: {objective.loss}."
     elif objective.reached:
-        status, message = 0, "The target was reached."
+        status = 0
+        message = "The target was reached."
     elif objective.target is not None:
-        status, message = 2, f"The target was not reached. {message}"
+        status = 2
+        message = f"The target was not reached. {message}"
     else:
         status = 0 if settled else 2
     objective.show(message)

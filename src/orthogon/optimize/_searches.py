@@ -21,7 +21,8 @@ _HOLD_SHARE = 0.5
 
 # The budget for each tenfold decrease of sigma, in calls per parameter and in generations. If it
 # decreases faster, the mean stalls before it reaches the minimum of a quadratic.
-_CALLS_PER_DECADE, _GENERATIONS_PER_DECADE = 40, 12
+_CALLS_PER_DECADE = 40
+_GENERATIONS_PER_DECADE = 12
 
 # Without a target, restarts end once so many runs in a row have settled at the same best point.
 _CONFIRMATIONS = 3
@@ -51,26 +52,28 @@ def search_by_gradient(
     population_size: int | None,
     final_scale: float | None,
 ) -> None:
-    budget, d = objective.max_evaluations - 2, len(objective.x)
+    budget = objective.max_evaluations - 2
+    d = len(objective.x)
     if population_size is None:
         affordable = max(2 * (budget // (2 * _MIN_GENERATIONS)), min(8, budget // 2 * 2))
         population_size = min(default_population(d), affordable)
     strategy = make(population_size=population_size)
     _check_budget(objective, population_size)
-    n_generations, sigma, rate = budget // population_size, strategy.sigma, strategy.learning_rate
+    n_generations = budget // population_size
+    sigma = strategy.sigma
+    rate = strategy.learning_rate
     if final_scale is None:
         decades = min(budget / d / _CALLS_PER_DECADE, n_generations / _GENERATIONS_PER_DECADE)
         final_scale = 10 ** -min(max(decades, 0.5), 10)
     final_scale = check_number("final_scale", final_scale, positive=True)
     objective([strategy.mean])
-    for generation in range(0 if objective.reached else n_generations):
-        scale = final_scale ** max(
-            0, (generation / n_generations - _HOLD_SHARE) / (1 - _HOLD_SHARE)
-        )
-        strategy.sigma, strategy.learning_rate = (
-            sigma * scale,
-            None if rate is None else rate * scale,
-        )
+    if objective.reached:
+        return
+    for generation in range(n_generations):
+        shrinking = (generation / n_generations - _HOLD_SHARE) / (1 - _HOLD_SHARE)
+        scale = final_scale ** max(0, shrinking)
+        strategy.sigma = sigma * scale
+        strategy.learning_rate = None if rate is None else rate * scale
         strategy.tell(objective(strategy.ask()))
         if not objective.goes_on():
             break
@@ -91,7 +94,8 @@ def search_by_covariance(
     strategy = make(population_size=population_size)
     if population_size is None and strategy.population_size > objective.left - 1 >= 4:
         strategy = make(population_size=(objective.left - 1) // 2 * 2)
-    _check_budget(objective, size := strategy.population_size)
+    size = strategy.population_size
+    _check_budget(objective, size)
     largest = max(size, min(_MOST_GROWTH * size, MAX_MATRIX_ENTRIES // 32 // len(objective.x) * 2))
     first_loss = float(objective([strategy.best])[0])
     if not strategy.sigma.any():
@@ -104,12 +108,8 @@ def search_by_covariance(
         runs.append(run)
         size = min(2 * size, largest)
         constant = run.ending is Ending.FLAT and objective.loss == first_loss and len(runs) > 1
-        if (
-            constant
-            or run.ending is Ending.DIVERGED
-            or size > objective.left
-            or _confirmed(objective, runs)
-        ):
+        hopeless = constant or run.ending is Ending.DIVERGED
+        if hopeless or size > objective.left or _confirmed(objective, runs):
             break
         objective.show(f"{run.ending.value} Restarting with a population of {size:,}.")
         strategy = make(population_size=size)
@@ -122,7 +122,8 @@ def search_by_covariance(
 def _run(objective: Objective, strategy: CovarianceStrategy, tol: float) -> _Run | None:
     watch = Watch(strategy, tol, objective.target)
     while strategy.population_size <= objective.left:
-        strategy.tell(losses := objective(strategy.ask()))
+        losses = objective(strategy.ask())
+        strategy.tell(losses)
         if not objective.goes_on() or objective.loss == -math.inf:
             break
         if ending := watch.ending(losses, last=len(losses) > objective.left):
