@@ -11,26 +11,22 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from orthogon.studies._checkpoints import TrainingState
-from orthogon.studies._recurrent import (
-    MODELS,
-    Network,
-    Trainer,
-    choose_units,
-    count_parameters,
-)
-from orthogon.studies._report import (
-    group,
-    rounded,
-)
+from orthogon.studies._recurrent import MODELS, Network, Trainer, choose_units, count_parameters
+from orthogon.studies._report import group, rounded
 from orthogon.studies._runs import Record
 from orthogon.studies._tuning import LADDER, find, replay, validation, walk
 
 # Tokens: 0 is the blank, 1 to 8 are symbols, and the marker is never an output.
-SYMBOLS, _LENGTH = 8, 10
-_MARKER, INPUTS, OUTPUTS = SYMBOLS + 1, SYMBOLS + 2, SYMBOLS + 1
+SYMBOLS = 8
+_LENGTH = 10
+_MARKER = SYMBOLS + 1
+INPUTS = SYMBOLS + 2
+OUTPUTS = SYMBOLS + 1
 
 SOLVED = 0.99
-_PAPERS_UNITS, _PAPERS_RATE, _PAPERS_STEPS = 190, 2e-4, 4000
+_PAPERS_UNITS = 190
+_PAPERS_RATE = 2e-4
+_PAPERS_STEPS = 4000
 _RATES = (_PAPERS_RATE, 6e-4, 2e-3)
 
 # The rate of the orthogonal parameters over that of the others, where it is not searched. It is a
@@ -40,7 +36,9 @@ _ORTHOGONAL_RATES = {"expRNN": 0.1, "scoRNN": 0.1, "EURNN": 1, "RGD": 0.1, "LSTM
 # The comparison at the long delay has an eighth of the slides' batch. Gradients shrink quickly at
 # first, and RMSprop keeps its steps long only if it soon forgets the early ones.
 _LONG = {"batch": 16, "every": 50, "decay": 0.9}
-_LONG_RATE, _SEARCH_STEPS, _LONG_STEPS = 3e-3, 250, 1000
+_LONG_RATE = 3e-3
+_SEARCH_STEPS = 250
+_LONG_STEPS = 1000
 
 # Where the search for the orthogonal rate starts. EURNN's is ten times the others', as above.
 _LONG_STARTS = {"expRNN": 3e-5, "scoRNN": 3e-5, "EURNN": 3e-4, "RGD": 3e-5}
@@ -113,7 +111,8 @@ def _compare_long(runs: Sequence[Record], seeds: int, quick: bool) -> list[Recor
     # The loss jumps from one check to the next, so a search goes by the least.
     least = [r | {"validation": min((row[1] for row in r["curve"]), default=None)} for r in runs]
     ladder = (3e-5, 3e-4, _LONG_RATE) if quick else LADDER
-    wanted, finals = [], []
+    wanted = []
+    finals = []
     for model in MODELS:
         steps = 2 if quick else _SEARCH_STEPS
         first = _settings(model, 10 * _short_delay(quick), steps, _LONG_RATE, 0, quick)
@@ -125,14 +124,12 @@ def _compare_long(runs: Sequence[Record], seeds: int, quick: bool) -> list[Recor
             search = walk(first, "orthogonal_rate", ladder)
         settings, chosen = replay(search, least)
         if chosen:
-            settings = settings | {
-                "steps": 6 if quick else _LONG_STEPS,
-                "stop": True,
-                "anneal": True,
-            }
+            final_steps = 6 if quick else _LONG_STEPS
+            settings = settings | {"steps": final_steps, "stop": True, "anneal": True}
             finals.append(settings)
         wanted.append(settings)
-    done = {own["model"]: run for own in finals if (run := find(own, runs))}
+    found = [find(settings, runs) for settings in finals]
+    done = {run["model"]: run for run in found if run}
     if len(done) == len(MODELS):
         ranks = {m: (r["validation"] is None, r["taken"], validation(r)) for m, r in done.items()}
         rival = min(finals[1:], key=lambda own: ranks[own["model"]])
@@ -178,10 +175,12 @@ def run(
 
     taken, _, recall = state.history[-1] if state.history else (0, None, 0)
     while taken < steps and not (stop and recall > SOLVED):
-        if anneal and (left := steps - taken) < steps / 2:
+        left = steps - taken
+        if anneal and left < steps / 2:
             trainer.scale_rates(left / (left + every))
-        for step in range(taken, taken := min(taken + every, steps)):
-            trainer.step(loss(step))
+        for _ in range(min(every, left)):
+            trainer.step(loss(taken))
+            taken += 1
         error, recall = evaluate(_VALIDATION, n_checked)
         if not math.isfinite(error):
             return {"curve": state.history, "taken": taken, "validation": None}

@@ -14,7 +14,8 @@ from orthogon.studies._runs import Record
 
 # Backtracking replaces tuning: the learning rate grows after a step that lowers the loss, and any
 # other step is retried at half the rate. The rate may fall as low as float32 allows.
-_GROWTH, _LEAST_RATE = 1.1, 1e-38
+_GROWTH = 1.1
+_LEAST_RATE = 1e-38
 
 
 def train(
@@ -34,18 +35,22 @@ def train(
         for weight in weights:
             nn.init.xavier_normal_(weight)
 
-    loss = nn.functional.cross_entropy(scores := model(X), y)
+    scores = model(X)
+    loss = nn.functional.cross_entropy(scores, y)
     if not math.isfinite(loss.item()):
         return {"losses": [], "accuracy": None}
-    losses, rate = [loss.item()], 0.1
+    losses = [loss.item()]
+    rate = 0.1
     while len(losses) <= steps and rate > _LEAST_RATE:
         gradient = nn.utils.parameters_to_vector(torch.autograd.grad(loss, weights))
         point = nn.utils.parameters_to_vector(weights).detach()
         while rate > _LEAST_RATE:
             nn.utils.vector_to_parameters(point - rate * gradient, weights)
-            loss = nn.functional.cross_entropy(trial := model(X), y)
+            trial = model(X)
+            loss = nn.functional.cross_entropy(trial, y)
             if loss.item() < losses[-1]:
-                scores, rate = trial, rate * _GROWTH
+                scores = trial
+                rate *= _GROWTH
                 losses.append(loss.item())
                 break
             rate /= 2

@@ -23,7 +23,8 @@ from orthogon.studies._report import (
 )
 from orthogon.studies._runs import Record
 
-_WIDEST, _POINTS = 64, 60
+_WIDEST = 64
+_POINTS = 60
 
 # Steps whose bound is below this are not checked, since rounding in the objective hides the gain.
 _LEAST_GAIN = 1e-11
@@ -46,7 +47,8 @@ def principal(C: NDArray[Any]) -> Problem:
 
     Along a rotation it is a sinusoid in 2θ, of amplitude at most half the range of the eigenvalues.
     """
-    n, values = np.linspace(1, 0, len(C)), np.linalg.eigvalsh(C)[::-1]
+    n = np.linspace(1, 0, len(C))
+    values = np.linalg.eigvalsh(C)[::-1]
     return Problem(
         lambda M: -np.vdot(C @ M, M * n),
         lambda M: -2 * C @ M * n,
@@ -57,7 +59,7 @@ def principal(C: NDArray[Any]) -> Problem:
 
 def plan(seeds: int, data: Sequence[Data], quick: bool) -> list[Record]:
     problems: list[Record] = [{"d": d} for d in ((2, 6) if quick else (2, 8, 32))]
-    problems += [own.settings | {"d": d} for own in data if (d := own.X.shape[1]) <= _WIDEST]
+    problems += [own.settings | {"d": own.X.shape[1]} for own in data if own.X.shape[1] <= _WIDEST]
     return [
         own | {"steps": 30 if quick else 2 * own["d"] * (own["d"] - 1), "seed": seed}
         for own in problems
@@ -76,15 +78,18 @@ def run(d: int, steps: int, seed: int, data: Data | None = None) -> Record:
 
     def gradient(M: NDArray[Any]) -> NDArray[Any]:
         """Return the gradient, and record the bound for the step that follows this call."""
-        S = M.T @ (G := problem.gradient(M))
+        G = problem.gradient(M)
+        S = M.T @ G
         bounds.append(np.sum((S - S.T) ** 2) / (2 * d * (d - 1) * problem.curvature))
         return G
 
     history = givens_descent(problem.objective, start, gradient=gradient, max_steps=steps).history
     # If the search stops early, its last step has no gain, and is still checked against the bound.
     history = np.pad(history, (0, steps + 1 - len(history)), "edge")
-    gained, bound = -np.diff(history), np.pad(bounds, (0, steps - len(bounds)))
-    checked, possible = bound > _LEAST_GAIN, history[0] - problem.least
+    gained = -np.diff(history)
+    bound = np.pad(bounds, (0, steps - len(bounds)))
+    checked = bound > _LEAST_GAIN
+    possible = history[0] - problem.least
     shown = np.unique(np.geomspace(1, steps, _POINTS).round().astype(int))
     return {
         "checked": int(checked.sum()),

@@ -41,7 +41,8 @@ class Walkers:
     """
 
     def __init__(self, task: str, count: int, seed: int) -> None:
-        self._rules, self._limit = TASKS[task], gymnasium.spec(task).max_episode_steps
+        self._rules = TASKS[task]
+        self._limit = gymnasium.spec(task).max_episode_steps
         self.copies: list[Any] = [gymnasium.make(task).unwrapped for _ in range(count)]
         for i, copy in enumerate(self.copies):
             copy.reset(seed=seed + i)
@@ -53,7 +54,9 @@ class Walkers:
         positions = self.copies[0].model.nq - 1  # the distance travelled is not observed
         self._most_seen = np.full(len(ranges) - 1, self._rules.most_velocity_seen, float)
         self._most_seen[:positions] = math.inf
-        self._lengths, self._returns, self._steps = np.zeros(count, int), np.zeros(count), 0
+        self._lengths = np.zeros(count, int)
+        self._returns = np.zeros(count)
+        self._steps = 0
         self.episodes: list[tuple[int, float]] = []
 
     def _read(self) -> Array:
@@ -68,14 +71,16 @@ class Walkers:
         for copy, action in zip(self.copies, actions, strict=True):
             copy.data.ctrl = action
             mujoco.mj_step(copy.model, copy.data, copy.frame_skip)
-        before, self._states = self._states[:, 0], self._read()
+        before = self._states[:, 0]
+        self._states = self._read()
         healthy = ((self._low < self._states) & (self._states < self._high)).all(1)
         rewards = (self._states[:, 0] - before) / copy.dt + self._rules.survival_reward * healthy
         rewards -= self._rules.control_cost * (actions * actions).sum(1)
         self._returns += rewards
         self._lengths += 1
         self._steps += len(actions)
-        ended, timed_out = ~healthy | (self._lengths == self._limit), {}
+        ended = ~healthy | (self._lengths == self._limit)
+        timed_out = {}
         for i in ended.nonzero()[0]:
             if healthy[i]:
                 timed_out[i] = self.observe()[i]

@@ -57,7 +57,8 @@ def product_gradient(w: Array, X: Array, y: Array) -> Any:
     It uses prefix and suffix products rather than division, because a factor may be zero.
     """
     factors = np.pad(1 + w * (X - 1), ((0, 0), (1, 1)), constant_values=1)
-    before, after = factors.cumprod(axis=1), factors[:, ::-1].cumprod(axis=1)[:, ::-1]
+    before = factors.cumprod(axis=1)
+    after = factors[:, ::-1].cumprod(axis=1)[:, ::-1]
     return (before[:, -1] - y) @ (before[:, :-2] * after[:, 2:] * (X - 1))
 
 
@@ -117,10 +118,11 @@ def _bound(kernel: str, d: int, seeds: int) -> Record:
     N = 2**d
     X = 1.0 - 2 * (np.arange(N)[:, None] >> np.arange(d) & 1)
     parities = fwht(np.eye(N), norm="backward")  # row x, column S: Π of xᵢ over S
-    sizes = [*range(N // 8, N, N // 8), N - N // 16, N - N // 64, N - 1]
-    sizes, errors = sorted(set(sizes)), []
+    sizes = sorted({*range(N // 8, N, N // 8), N - N // 16, N - N // 64, N - 1})
+    errors = []
     for seed in range(seeds):
-        K, order = _KERNELS[kernel](X, seed), np.random.default_rng(seed).permutation(N)
+        K = _KERNELS[kernel](X, seed)
+        order = np.random.default_rng(seed).permutation(N)
         fits = (
             K[:, s] @ np.linalg.solve(K[np.ix_(s, s)], parities[s])
             for s in (order[:n] for n in sizes)
@@ -138,7 +140,8 @@ def _recovery(learner: str, d: int, random: int, steps: int, seeds: int) -> Reco
     errors = []
     for seed in range(seeds):
         stream = np.random.default_rng([seed, 0])
-        subset, test = stream.random(d) < 0.5, stream.choice([-1.0, 1], (_TEST_ROWS, d))
+        subset = stream.random(d) < 0.5
+        test = stream.choice([-1.0, 1], (_TEST_ROWS, d))
         X = stream.choice([-1.0, 1], (random * d, d)) if random else 1 - 2 * np.eye(d)
         model = _LEARNERS[learner](X, X[:, subset].prod(axis=1), steps, seed)
         errors.append(np.mean((model(test) - test[:, subset].prod(axis=1)) ** 2))
@@ -157,8 +160,10 @@ def report(runs: Sequence[Record]) -> Report:
 
 
 def _bound_table(runs: Sequence[Record], mean: Axes, worst: Axes) -> Table:
-    d, sizes = runs[0]["d"], runs[0]["sizes"]
-    floor, half = 1 - np.array(sizes) / 2**d, sizes.index(2 ** (d - 1))
+    d = runs[0]["d"]
+    sizes = runs[0]["sizes"]
+    floor = 1 - np.array(sizes) / 2**d
+    half = sizes.index(2 ** (d - 1))
     for key, axes in (("mean", mean), ("worst", worst)):
         for r in runs:
             plot_estimates(axes, sizes, r[key], label=r["kernel"])
@@ -169,17 +174,12 @@ def _bound_table(runs: Sequence[Record], mean: Axes, worst: Axes) -> Table:
     worst.axvline(2**d / 2, color="grey", linestyle=":", label="1/9, 2ᵈ/2 and ¾·2ᵈ")
     worst.axvline(2**d * 3 / 4, color="grey", linestyle=":")
     worst.legend(fontsize="small")
-    rows = [
-        [
-            r["kernel"],
-            format_estimate(r["mean"][half]),
-            f"{(np.array(r['mean'])[:, 0] / floor).min():.3f}",
-            next(
-                (f"{n:,}" for n, e in zip(sizes, r["worst"], strict=True) if e[0] <= _LEARNT), "–"
-            ),
-        ]
-        for r in runs
-    ]
+    rows = []
+    for r in runs:
+        over_bound = (np.array(r["mean"])[:, 0] / floor).min()
+        enough = [n for n, (error, _) in zip(sizes, r["worst"], strict=True) if error <= _LEARNT]
+        needed = f"{enough[0]:,}" if enough else "–"
+        rows.append([r["kernel"], format_estimate(r["mean"][half]), f"{over_bound:.3f}", needed])
     caption = (
         f"At d = {d}: the error averaged over all parities, from half the cube, with its 95% "
         "interval; its least ratio to 1 − n/2^d; and the first n tried at which the worst parity "
@@ -190,7 +190,8 @@ def _bound_table(runs: Sequence[Record], mean: Axes, worst: Axes) -> Table:
 
 def _recovery_table(runs: Sequence[Record], axes: Axes) -> Table:
     names = {0: "d chosen", 1: "d random", 20: "20·d random"}
-    cases, dims = group(runs, "learner", "random"), list(group(runs, "d"))
+    cases = group(runs, "learner", "random")
+    dims = list(group(runs, "d"))
     rows = [
         [learner, names[random], *(f"{r['learnt']} ({format_estimate(r['error'])})" for r in own)]
         for (learner, random), own in cases.items()

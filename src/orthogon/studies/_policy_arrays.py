@@ -17,7 +17,8 @@ class _Dense:
     """A layer whose `backward` fills `gradient`, and returns the gradient for its input."""
 
     def __init__(self, layer: Any, gradient: Array) -> None:
-        self.bias, self.for_bias = layer.bias.detach().numpy(), gradient[-len(layer.bias) :]
+        self.bias = layer.bias.detach().numpy()
+        self.for_bias = gradient[-len(layer.bias) :]
         self.weight = layer.weight.detach().numpy()
         self.for_weight = gradient[: -len(layer.bias)]
 
@@ -55,7 +56,9 @@ class _Givens:
     """The layer itself, whose native backward pass autograd calls in a single step."""
 
     def __init__(self, layer: Any, gradient: Array) -> None:
-        self.layer, self.parameters, self.gradient = layer, list(layer.parameters()), gradient
+        self.layer = layer
+        self.parameters = list(layer.parameters())
+        self.gradient = gradient
 
     def forward(self, x: Array) -> Array:
         self.x = torch.from_numpy(x).requires_grad_()
@@ -105,18 +108,19 @@ class PolicyArrays:
         parameters = [policy.log_std, *(p for layer in actor + critic for p in layer.parameters())]
         vector = nn.utils.parameters_to_vector(parameters).detach()
         nn.utils.vector_to_parameters(vector, parameters)
-        self.values, self.gradient = vector.numpy(), torch.zeros_like(vector).numpy()
+        self.values = vector.numpy()
+        self.gradient = torch.zeros_like(vector).numpy()
         faster = {p for group in policy.optimizer.param_groups[1:] for p in group["params"]}
         factors = np.array([policy.lr_factor if p in faster else 1 for p in parameters], np.float32)
         self.factors = factors.repeat([p.numel() for p in parameters])
 
         sizes = [sum(p.numel() for p in layer.parameters()) for layer in actor + critic]
         self.log_std = policy.log_std.detach().numpy()
-        self.for_log_std, *parts = np.split(
-            self.gradient, np.cumsum([len(self.log_std), *sizes[:-1]])
-        )
+        starts = np.cumsum([len(self.log_std), *sizes[:-1]])
+        self.for_log_std, *parts = np.split(self.gradient, starts)
         layers = [
             _LAYERS[type(layer)](layer, part)
             for layer, part in zip(actor + critic, parts, strict=True)
         ]
-        self.actor, self.critic = _Network(layers[: len(actor)]), _Network(layers[len(actor) :])
+        self.actor = _Network(layers[: len(actor)])
+        self.critic = _Network(layers[len(actor) :])

@@ -111,9 +111,8 @@ def _learn(
             )
         ]
     model.env.close()
-    return episodes, sum(
-        p.numel() for name, p in model.policy.named_parameters() if "value" not in name
-    )
+    actor = [p for name, p in model.policy.named_parameters() if "value" not in name]
+    return episodes, sum(p.numel() for p in actor)
 
 
 def _probe(task: str, steps: int, seed: int, **settings: Any) -> dict[str, Any]:
@@ -127,11 +126,14 @@ def _probe(task: str, steps: int, seed: int, **settings: Any) -> dict[str, Any]:
 
 def _episode(env: Any, act: Any, seed: int) -> tuple[int, float]:
     observation, _ = env.reset(seed=seed)
-    length, total, over = 0, 0.0, False
-    while not over:
+    length = 0
+    total = 0.0
+    while True:
         observation, reward, terminated, truncated, _ = env.step(act(observation))
-        length, total, over = length + 1, total + reward, terminated or truncated
-    return length, total
+        length += 1
+        total += reward
+        if terminated or truncated:
+            return length, total
 
 
 def _random(
@@ -139,7 +141,8 @@ def _random(
 ) -> tuple[list[tuple[int, float]], int]:
     with gymnasium.make(task) as env:
         env.action_space.seed(seed)
-        episodes, taken = [], 0
+        episodes = []
+        taken = 0
         while taken < steps:
             length, total = _episode(
                 env, lambda _: env.action_space.sample(), 10_000 * seed + taken
@@ -159,10 +162,12 @@ def _evolve(
     strategy = EvolutionStrategy(
         np.zeros(shape).ravel(), sigma=sigma, method=method, random_state=seed
     )
-    episodes, taken = [], 0
+    episodes = []
+    taken = 0
     while taken < steps:
         # All episodes of a generation share a seed, so that only the policies differ.
-        start, totals = 10_000 * seed + taken, []
+        start = 10_000 * seed + taken
+        totals = []
         for point in strategy.ask():
             W = point.reshape(shape)
             length, total = _episode(env, lambda x, W=W: np.clip(W @ x, -1, 1), start)

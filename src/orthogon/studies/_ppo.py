@@ -41,8 +41,11 @@ class Learner:
     """
 
     def __init__(self, model: Any, walkers: Walkers) -> None:
-        self._model, self._walkers, self._policy = model, walkers, PolicyArrays(model.policy)
-        self._observed, self._rewarded = _Moments(), _Moments()
+        self._model = model
+        self._walkers = walkers
+        self._policy = PolicyArrays(model.policy)
+        self._observed = _Moments()
+        self._rewarded = _Moments()
         self._discounted = np.zeros(len(walkers.copies))
         self._adam = model.policy.optimizer.defaults
         self._first, self._second = np.zeros((2, len(self._policy.values)), np.float32)
@@ -50,7 +53,8 @@ class Learner:
         self.divergences: list[float] = []
 
     def learn(self, steps: int) -> None:
-        model, seen = self._model, self._observe()
+        model = self._model
+        seen = self._observe()
         for _ in range(0, steps, model.n_steps * len(seen)):
             *columns, seen = self._collect(seen)
             # Stable-Baselines3 numbers the rows one environment after another.
@@ -73,12 +77,15 @@ class Learner:
         return float(terms.sum(1).mean())
 
     def _observe(self) -> Array:
-        self._observed.add(raw := self._walkers.observe())
+        raw = self._walkers.observe()
+        self._observed.add(raw)
         return self._observed.scaled(raw - self._observed.mean)
 
     def _collect(self, seen: Array) -> tuple[Array, ...]:
         """Return observations, actions, log densities, targets, advantages and the next sight."""
-        policy, gamma, rows = self._policy, self._model.gamma, []
+        policy = self._policy
+        gamma = self._model.gamma
+        rows = []
         std = np.exp(policy.log_std)
         for _ in range(self._model.n_steps):
             noise = torch.randn(len(seen), len(std)).numpy()
@@ -87,7 +94,8 @@ class Learner:
             self._discounted = gamma * self._discounted + rewards
             self._rewarded.add(self._discounted)
             self._discounted[ended] = 0
-            rows.append((seen, actions, noise, rewards := self._rewarded.scaled(rewards), ended))
+            rewards = self._rewarded.scaled(rewards)
+            rows.append((seen, actions, noise, rewards, ended))
             seen = self._observe()
             for i, last in timed_out.items():
                 last = self._observed.scaled(last - self._observed.mean)
@@ -105,10 +113,12 @@ class Learner:
         self, x: Array, actions: Array, densities: Array, targets: Array, advantages: Array
     ) -> None:
         """Compute the gradient of the clipped objective plus the critic's squared error."""
-        policy, model = self._policy, self._model
+        policy = self._policy
+        model = self._model
         inverse_std = np.exp(-policy.log_std)
         z = (actions - policy.actor(x)) * inverse_std
-        ratios = np.exp(-0.5 * (squares := z * z).sum(1) - policy.log_std.sum() - densities)
+        squares = z * z
+        ratios = np.exp(-0.5 * squares.sum(1) - policy.log_std.sum() - densities)
         unclipped = (ratios - 1) * np.sign(advantages) < model.clip_range(1)
         for_densities = ratios * advantages * unclipped / -len(x)
         policy.for_log_std[:] = np.dot(for_densities, squares - 1)
@@ -118,12 +128,14 @@ class Learner:
 
     def _descend(self) -> None:
         """Limit the norm of the gradient, and take a step of Adam."""
-        policy, gradient, (first, second) = self._policy, self._policy.gradient, self._adam["betas"]
+        policy = self._policy
+        gradient = policy.gradient
+        beta1, beta2 = self._adam["betas"]
         gradient *= min(1, self._model.max_grad_norm / (math.sqrt(gradient @ gradient) + 1e-6))
         self._updates += 1
-        self._first += (1 - first) * (gradient - self._first)
-        self._second += (1 - second) * (gradient * gradient - self._second)
-        root = math.sqrt(1 - second**self._updates)
-        rate = self._adam["lr"] * root / (1 - first**self._updates)
+        self._first += (1 - beta1) * (gradient - self._first)
+        self._second += (1 - beta2) * (gradient * gradient - self._second)
+        root = math.sqrt(1 - beta2**self._updates)
+        rate = self._adam["lr"] * root / (1 - beta1**self._updates)
         divisor = np.sqrt(self._second) + self._adam["eps"] * root
         policy.values -= rate * policy.factors * self._first / divisor

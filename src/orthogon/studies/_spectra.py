@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from orthogon.studies._runs import Record
 
-RATE, _WINDOW, _HOP = 8000, 256, 128
+RATE = 8000
+_WINDOW = 256
+_HOP = 128
 BINS = _WINDOW // 2 + 1
 SPLITS = ("train", "validation", "test")
 
@@ -36,20 +38,24 @@ class Speech:
     """The log spectra of clips. Those that are too short, and duplicates, are left out."""
 
     def __init__(self, name: str, clips: Iterable[Clip]) -> None:
-        self.name, self.n_left_out = name, 0
+        self.name = name
+        self.n_left_out = 0
         self._spans: dict[str, list[tuple[int, int]]] = {split: [] for split in SPLITS}
         self._speakers: dict[str, list[str]] = {split: [] for split in SPLITS}
         kept: dict[bytes, NDArray[np.float32]] = {}
-        end, digest = 0, hashlib.sha256()
+        end = 0
+        digest = hashlib.sha256()
         for split, speaker, audio, rate in clips:
             frames = spectrum(audio, rate)
-            if len(frames) < 2 or (key := hashlib.sha256(frames.tobytes()).digest()) in kept:
+            key = hashlib.sha256(frames.tobytes()).digest()
+            if len(frames) < 2 or key in kept:
                 self.n_left_out += 1
                 continue
             kept[key] = frames
             # Hash the samples, since spectra round differently from one machine to another.
             digest.update(f"{split} {speaker} {rate}".encode() + audio.astype(np.float32).tobytes())
-            self._spans[split].append((end, end := end + len(frames)))
+            self._spans[split].append((end, end + len(frames)))
+            end += len(frames)
             self._speakers[split].append(speaker)
         if empty := [split for split in SPLITS if not self._spans[split]]:
             raise ValueError(

@@ -22,7 +22,9 @@ from orthogon.studies._spectra import BINS, Speech
 
 # Validation has stalled after this many epochs without a gain of this many dB². Training then goes
 # back to its best epoch with a third of the rates, and it ends at the last stall.
-_PATIENCE, _LEAST_GAIN, _STALLS = 4, 0.02, 4
+_PATIENCE = 4
+_LEAST_GAIN = 0.02
+_STALLS = 4
 
 # The least variance that scaling assumes, in dB², so that a silent bin is not amplified.
 _LEAST_VARIANCE = 1.0
@@ -36,17 +38,25 @@ def batches(
     order = np.argsort([len(clip) * stream.uniform(1, 1.2) for clip in clips])
     for start in stream.permutation(range(0, len(clips), size)):
         chosen = [torch.tensor(clips[i]) for i in order[start : start + size]]
-        frames, lengths = pad_sequence(chosen), torch.tensor([len(clip) for clip in chosen])
+        frames = pad_sequence(chosen)
+        lengths = torch.tensor([len(clip) for clip in chosen])
         real = torch.arange(1, len(frames))[:, None] < lengths
-        x, y = (frames[:-1], frames[1:]) if direction == "next" else (frames[1:], frames[:-1])
-        yield x, y, real
+        if direction == "next":
+            yield frames[:-1], frames[1:], real
+        else:
+            yield frames[1:], frames[:-1], real
 
 
 def stalls(errors: Sequence[float]) -> list[int]:
     """Return the counts of epochs after which validation had stalled."""
-    found, mark, waited = [], math.inf, 0
+    found = []
+    mark = math.inf
+    waited = 0
     for count, error in enumerate(errors, 1):
-        mark, waited = (error, 0) if error < mark - _LEAST_GAIN else (mark, waited + 1)
+        waited += 1
+        if error < mark - _LEAST_GAIN:
+            mark = error
+            waited = 0
         if waited == _PATIENCE:
             found.append(count)
             waited = 0
@@ -64,12 +74,11 @@ class Scaling:
         covariance = frames.T.cov().double()
         self.mean = frames.mean(0)
         self._spread = covariance.diag().clamp(min=_LEAST_VARIANCE).sqrt().float()
-        values, vectors = torch.linalg.eigh(
-            covariance if inputs == "white" else covariance.diag().diag()
-        )
-        self._matrix = (
-            gain * vectors * values.clamp(min=_LEAST_VARIANCE) ** -0.5 @ vectors.T
-        ).float()
+        if inputs != "white":
+            covariance = covariance.diag().diag()
+        values, vectors = torch.linalg.eigh(covariance)
+        inverse_roots = values.clamp(min=_LEAST_VARIANCE) ** -0.5
+        self._matrix = (gain * vectors * inverse_roots @ vectors.T).float()
 
     def encode(self, x: Tensor) -> Tensor:
         return (x - self.mean).matmul(self._matrix)
@@ -130,9 +139,11 @@ def run(
         "RMSprop": partial(torch.optim.RMSprop, alpha=decay),
     }
     trainer = Trainer(network, optimizers[optimizer], rate, orthogonal_rate)
-    state = TrainingState(checkpoint, network, best := deepcopy(network), *trainer.optimizers)
+    best = deepcopy(network)
+    state = TrainingState(checkpoint, network, best, *trainer.optimizers)
     train = data.utterances("train", frames) if frames else data["train"]
-    scaling, errors = Scaling(train, inputs, gain), state.history
+    scaling = Scaling(train, inputs, gain)
+    errors = state.history
 
     def predict(x: Tensor) -> Tensor:
         return scaling.decode(network(scaling.encode(x)))
@@ -149,13 +160,17 @@ def run(
         ]
         return rounded(torch.cat(squares).mean().item())
 
-    while (epoch := len(errors)) < epochs and len(stalled := stalls(errors)) < _STALLS:
+    for epoch in range(len(errors), epochs):
+        stalled = stalls(errors)
+        if len(stalled) >= _STALLS:
+            break
         if epoch in stalled:
             network.load_state_dict(best.state_dict())
             trainer.scale_rates(1 / 3)
         for own in batches(train, batch, direction, seed, epoch):
             trainer.step(loss(*own))
-        if not math.isfinite(error := evaluate("validation")):
+        error = evaluate("validation")
+        if not math.isfinite(error):
             return {"curve": errors, "validation": None}
         if error < min(errors, default=math.inf):
             best.load_state_dict(network.state_dict())
