@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from orthogon.nn.backends._interfaces import HasOrthogonalParameters
 from orthogon.nn.backends._precision import full_precision, is_traced_coarsely, widened_for_map
 from orthogon.nn.backends._tensors import cast, plus, widened
+from orthogon.nn.backends._torch_private import HookedModule
 from orthogon.nn.manifold import _householder, _reflections, _stiefel
 
 
-class OrthogonalWeight(HasOrthogonalParameters):
+class OrthogonalWeight(HasOrthogonalParameters, HookedModule):
     """Base class of the modules that compute an orthogonal weight.
 
     `param_groups` counts all its parameters as orthogonal, and `bake` replaces it by its value.
@@ -26,20 +27,15 @@ class OrthogonalWeight(HasOrthogonalParameters):
         """Return the stored tall matrix whose columns must be orthonormal, if there is one."""
         return None
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+    def _convert_tensors(self, convert: Callable[[], object]) -> None:
         # A matrix is orthogonal only to its dtype's precision, so project it again in a finer one.
-        coarse = (
-            None if (held := self._orthonormal_tensor()) is None else torch.finfo(held.dtype).eps
-        )
-        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
-        if (
-            coarse
-            and (held := self._orthonormal_tensor()) is not None
-            and torch.finfo(held.dtype).eps < coarse
-        ):
+        matrix = self._orthonormal_tensor()
+        old_eps = 0 if matrix is None else torch.finfo(matrix.dtype).eps
+        super()._convert_tensors(convert)
+        matrix = self._orthonormal_tensor()
+        if matrix is not None and torch.finfo(matrix.dtype).eps < old_eps:
             with torch.no_grad():
-                held.copy_(_stiefel.nearest_orthonormal(held))
-        return self
+                matrix.copy_(_stiefel.nearest_orthonormal(matrix))
 
 
 class MatrixWeight(OrthogonalWeight):
@@ -55,14 +51,18 @@ class MatrixWeight(OrthogonalWeight):
 
     def __init__(self, like: Tensor, map: str) -> None:
         super().__init__()
-        self.map, self.shape = map, tuple(like.shape)
+        self.map = map
+        self.shape = tuple(like.shape)
 
     def _layout(self, flatten: bool) -> tuple[bool, tuple[int, ...]]:
         """Return whether the weight's matrices are tall, and their shape once they are made so."""
         if flatten or len(self.shape) == 2:
-            batch, rows, columns = [], self.shape[0], math.prod(self.shape[1:])
+            batch = []
+            rows = self.shape[0]
+            columns = math.prod(self.shape[1:])
         else:
-            batch, (rows, columns) = [math.prod(self.shape[:-2])], self.shape[-2:]
+            batch = [math.prod(self.shape[:-2])]
+            rows, columns = self.shape[-2:]
         return rows >= columns, (*batch, max(rows, columns), min(rows, columns))
 
     def _like_columns(self) -> Tensor:
@@ -111,7 +111,8 @@ class MatrixWeight(OrthogonalWeight):
         fused = bias is not None and bias.dtype == rows.dtype == dtype and bias.ndim == 1
         with full_precision(x):
             y = self._times(rows, bias if fused else None)
-        return plus(cast(y, dtype).reshape(*x.shape[:-1], self.shape[0]), None if fused else bias)
+        y = cast(y, dtype).reshape(*x.shape[:-1], self.shape[0])
+        return y if fused else plus(y, bias)
 
     def extra_repr(self) -> str:
         return f"shape={self.shape}, map={self.map!r}"
@@ -130,13 +131,14 @@ class MappedWeight(MatrixWeight):
         self.generator = nn.Parameter(zeros, like.requires_grad)
         self.register_buffer("base", zeros.clone())
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+    def _before_loading(self, state: dict[str, Any], prefix: str) -> None:
         # In format 1 every weight was flattened. Such a state brings its layout with it.
         tall, flat = self._layout(flatten=True)
         if self.base.ndim == 3 and getattr(state.get(prefix + "base"), "shape", None) == flat:
-            self.tall, self.base = tall, self.base.new_zeros(flat)
-            self.generator.data, self.generator.grad = self.generator.new_zeros(flat), None
-        super()._load_from_state_dict(state, prefix, *rest)
+            self.tall = tall
+            self.base = self.base.new_zeros(flat)
+            self.generator.data = self.generator.new_zeros(flat)
+            self.generator.grad = None
 
     def _like_columns(self) -> Tensor:
         return self.base
@@ -146,11 +148,13 @@ class MappedWeight(MatrixWeight):
         self.generator.zero_()
 
     def _columns(self) -> Tensor:
-        base, generator = widened_for_map(self.base), widened_for_map(self.generator)
+        base = widened_for_map(self.base)
+        generator = widened_for_map(self.generator)
         return _stiefel.retract(base, generator, self.map)
 
     def _times(self, rows: Tensor, bias: Tensor | None) -> Tensor:
-        base, generator = cast(self.base, rows.dtype), cast(self.generator, rows.dtype)
+        base = cast(self.base, rows.dtype)
+        generator = cast(self.generator, rows.dtype)
         return plus(_stiefel.times_retracted(rows, base, generator, self.map, self.tall), bias)
 
     def _orthonormal_tensor(self) -> Tensor:
