@@ -13,9 +13,7 @@ from orthogon._utils._names import Naming, abbreviate, fold_name, go_by_name
 from orthogon.data._batch import Batch, Schema
 from orthogon.data._choice import Choice, LeftOut
 from orthogon.data._columns import Column
-from orthogon.data._dask import predict_lazily
 from orthogon.data._encoding import Unseen
-from orthogon.data._frames import is_records, table_to_predict
 from orthogon.data._levels import Levels
 from orthogon.data._listener import Remedies
 from orthogon.data._loader import Loader
@@ -68,6 +66,10 @@ class Reader:
 
     def apply(self, X: Any, function: Callable[[Any], NDArray[Any]], like: NDArray[Any]) -> Any:
         """`function` of the encoded rows, lazily for Dask. `like` is an empty result."""
+        # Imported here so that a command, which reads only files, starts without narwhals.
+        from orthogon.data._dask import predict_lazily
+        from orthogon.data._frames import is_records, table_to_predict
+
         if is_dask(X):
             return predict_lazily(X, partial(self.apply, function=function, like=like), like)
         if isinstance(X, TableFile):

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
+from orthogon._utils._checks import check_sample_weight
 from orthogon._utils._dask_rows import Block, DaskRows
 from orthogon._utils._runtime import real_dtypes
 from orthogon.directions._feature_map import FeatureMap
@@ -51,7 +51,7 @@ def accumulate(summing: Summing, X: Any, y: Any, weights: Any) -> Moments:
     features, encode, n_targets, count_copies = summing
     moments = Moments(features.n_outputs, n_targets)
     if weights is not None:
-        weights = check_weights(weights, X.shape[0])
+        weights = check_sample_weight(weights, X.shape[0])
     step = min(_CHUNK_ROWS, max(_CHUNK_TARGETS // n_targets, _FEWEST_PIECE_ROWS))
     for start in range(0, X.shape[0], step):
         rows = slice(start, start + step)
@@ -92,13 +92,3 @@ def merged(parts: Sequence[Moments]) -> Moments:
     for part in parts:
         total.merge(part)
     return total
-
-
-def check_weights(sample_weight: Any, n_rows: int) -> Floats:
-    weights = np.asarray(sample_weight, np.float64)
-    if weights.shape not in ((), (n_rows,)):
-        raise ValueError(f"sample_weight must have shape {(n_rows,)}, got {weights.shape}.")
-    wrong = ~(np.isfinite(weights) & (weights >= 0))
-    if wrong.any():
-        raise ValueError(f"sample_weight must be finite and not negative, got {weights[wrong][0]}.")
-    return np.broadcast_to(weights, n_rows)

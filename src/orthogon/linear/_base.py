@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from orthogon._utils._checks import check_number, check_reals
+from orthogon._utils._checks import check_number, check_reals, check_sample_weight
 from orthogon._utils._dask_rows import DaskRows, check_same_order, is_dask
 from orthogon._utils._random import Seed
 from orthogon.estimator._base import Estimator
@@ -22,7 +22,6 @@ from orthogon.linear._accumulate import (
     Summing,
     accumulate,
     accumulate_blocks,
-    check_weights,
 )
 from orthogon.linear._memory import check_memory
 from orthogon.linear._moments import Floats, Moments
@@ -109,7 +108,7 @@ class RidgeOnFeatures(Estimator):
                 raise ValueError(
                     f"y must have a row for each of {checked.shape[0]}, got shape {y.shape}."
                 )
-            weights = None if weights is None else check_weights(weights, len(y))
+            weights = None if weights is None else check_sample_weight(weights, len(y))
             sample = Sample(checked, weights, streamed=True)
             add_up = partial(accumulate, X=checked, y=y, weights=weights)
         encode, n_targets = self._encoder(y, classes, first)
@@ -207,7 +206,7 @@ def from_solution(model: _Model, features: Sampler, solution: Solution, **target
 def _joined(X: Any, y: Any, weights: Any) -> DaskRows:
     if weights is not None and not is_dask(weights):  # lazy ones are checked block by block
         n_rows = len(weights) if np.ndim(weights) else DaskRows(X).n_rows
-        weights = check_weights(weights, n_rows)
+        weights = check_sample_weight(weights, n_rows)
     return DaskRows(as_numbers(X), y=as_numbers(y), sample_weight=weights)
 
 
