@@ -12,7 +12,7 @@ from orthogon.boosting._rows import Float32s
 from orthogon.boosting._variables import Variables, soft_clipped
 
 
-def by_size(n_rows: int, few: float, many: float) -> float:
+def by_size(n_rows: float, few: float, many: float) -> float:
     """From a setting for 500 rows to one for 5,000. Few rows start nearer a linear model."""
     return float(np.interp(math.log10(n_rows / 500), [0, 1], [few, many]))
 
@@ -38,8 +38,15 @@ class BasisFunctions:
     Rubachev and Babenko, 2022), and a flag for missing. A category has indicators.
     """
 
-    def __init__(self, variables: Variables, positions: Float32s, *, plain: bool = False) -> None:
-        """With `plain`, a number has no ramps, and its score is scaled to a fixed range."""
+    def __init__(
+        self, variables: Variables, positions: Float32s, redundancy: float, *, plain: bool = False
+    ) -> None:
+        """There are `redundancy` rows for each independent one.
+
+        With `plain`, a number has no ramps, and its score is scaled to a fixed range.
+        """
+        self.redundancy = redundancy
+        ramps = 0 if plain else by_size(len(positions) / redundancy, 0.5, 1.4)
         self.offsets = variables.offsets
         self.n_rows = int(variables.n_rows.sum()) + 2
         masses = np.empty((self.n_rows, 16), np.float32)
@@ -50,7 +57,7 @@ class BasisFunctions:
         self.n_functions = 0
         for variable, (first, size) in enumerate(zip(self.offsets, variables.n_rows, strict=True)):
             mass = self.masses[first : first + size]
-            basis = _functions(variables, variable, positions[:, variable], plain)
+            basis = _functions(variables, variable, positions[:, variable], ramps)
             basis -= mass @ basis
             basis[-1] *= mass[-1] > 0  # what was never seen lies at the centre
             self.variance += float((mass @ basis**2).sum())
@@ -94,8 +101,9 @@ class BasisFunctions:
 
 
 def _functions(
-    variables: Variables, variable: int, positions: Float32s, plain: bool
+    variables: Variables, variable: int, positions: Float32s, ramps: float
 ) -> NDArray[np.float64]:
+    """`ramps` is the size of all of a number's ramps together."""
     size = int(variables.n_rows[variable])
     if variables.is_category[variable]:
         return np.eye(size)
@@ -109,9 +117,9 @@ def _functions(
         values /= max(abs(values).max(), 1e-300)
         inner = present.clip(1, size - 3) if size > 8 else present  # away from any wild value
         scores = soft_clipped(values, np.interp(inner, steps, values))
-        spread = np.ptp(scores) / 2 if plain else np.interp(present, steps, scores).std()
+        spread = np.interp(present, steps, scores).std() if ramps else np.ptp(scores) / 2
         basis[:-1, 0] = scores / max(spread, 0.1)
-        height = 0 if plain else by_size(len(positions), 0.5, 1.4) / math.sqrt(size - 2)
+        height = ramps / math.sqrt(size - 2)
         basis[:-1, 1:-1] = height * np.tri(size - 1, size - 2, -1)
     basis[-1] = basis[np.rint(present).astype(int)].mean(axis=0)
     basis[-1, -1] = 1

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 
@@ -33,6 +33,14 @@ class Budget:
         low = self.low + low * width
         high = self.low + high * width
         return replace(self, start=now, end=now + time_share * (self.end - now), low=low, high=high)
+
+    def in_turn(self, costs: Sequence[float]) -> Iterator["Budget"]:
+        """For steps of these relative costs. Each is to be taken as its step starts."""
+        total = sum(costs)
+        done = 0.0
+        for cost in filter(None, costs):
+            yield self.part(min(cost / (total - done), 1), done / total, (done + cost) / total)
+            done += cost
 
     def advance(self, done: float) -> float:
         """Note the share of the work that is done. Return it, or that of the time if more."""

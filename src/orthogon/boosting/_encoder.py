@@ -1,12 +1,14 @@
 """From batches to the rows that members learn: encoded, with standardised targets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon.boosting._grouping import Grouping
+from orthogon.boosting._losses import Loss
 from orthogon.boosting._rows import Examples
 from orthogon.boosting._variables import Variables
 from orthogon.data._batch import Batch
@@ -21,6 +23,7 @@ class Encoder:
     scale: float
     unit_weight: float
     class_factors: NDArray[np.float64] | None
+    redundancy: float = 1  # the rows for each independent one, whose weight they share
 
     @classmethod
     def learn(
@@ -36,8 +39,22 @@ class Encoder:
         scale = unit * (np.std(sample.target / unit) or 1)
         return cls(variables, _near_median(sample.target), scale, largest * weights.mean(), None)
 
+    @property
+    def loss(self) -> Loss:
+        return Loss(0 if self.class_factors is None else len(self.class_factors))
+
+    def relearnt(self, sample: Batch, grouping: Grouping | None) -> Self:
+        """In the same units, for other rows. A column that only names an entity is not used."""
+        if grouping is None:
+            return replace(self, variables=Variables.learn(self.variables.columns, sample))
+        blank = np.full(sample.n_rows, "", object)
+        texts = [blank if i in grouping.ids else own for i, own in enumerate(sample.texts)]
+        unnamed = sample._replace(texts=texts)
+        variables = Variables.learn(self.variables.columns, unnamed, grouping.redundancy)
+        return replace(self, variables=variables, redundancy=grouping.redundancy)
+
     def __call__(self, batch: Batch) -> Examples:
-        weights = batch.weight / self.unit_weight
+        weights = batch.weight / self.unit_weight / self.redundancy
         if self.class_factors is not None:
             weights = weights * self.class_factors[batch.target]
         targets = batch.target / self.scale - self.shift / self.scale

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from orthogon.boosting._member import Member
 from orthogon.boosting._rows import Encoded, Float32s
 from orthogon.boosting._spread import spread_at
 from orthogon.boosting._variables import Variables
+from orthogon.boosting._widening import COVERAGES, at_coverage
 from orthogon.data._tally import MOST_CATEGORIES
 from orthogon.storage._storable import Storable
 
@@ -20,18 +21,25 @@ from orthogon.storage._storable import Storable
 _SCORES_AT_A_TIME = 2**14
 
 
-def _by_pieces(
-    function: Callable[[Encoded], NDArray[Any]], encoded: Encoded, n_outputs: int
+_Rows = TypeVar("_Rows", bound="_Taken")
+
+
+class _Taken(Protocol):
+    def take(self, which: slice) -> Self: ...
+
+
+def by_pieces(
+    function: Callable[[_Rows], NDArray[Any]], rows: _Rows, n_rows: int, n_outputs: int
 ) -> NDArray[Any]:
     """`function` of a few rows at a time, in an array that is allocated once."""
     step = max(_SCORES_AT_A_TIME // n_outputs, 512)
-    first = function(encoded.take(slice(step)))
-    if len(encoded.codes) <= step:
-        return first
-    results = np.empty((len(encoded.codes), *first.shape[1:]), first.dtype)
+    if n_rows <= step:
+        return function(rows)
+    first = function(rows.take(slice(step)))
+    results = np.empty((n_rows, *first.shape[1:]), first.dtype)
     results[:step] = first
-    for start in range(step, len(results), step):
-        results[start : start + step] = function(encoded.take(slice(start, start + step)))
+    for start in range(step, n_rows, step):
+        results[start : start + step] = function(rows.take(slice(start, start + step)))
     return results
 
 
@@ -40,14 +48,15 @@ def mean_scores(variables: Variables, members: Sequence[Member], encoded: Encode
         own = (m.scores(variables, m.points(variables, piece), piece.codes) for m in members)
         return np.asarray(sum(own, np.float32(0)) / len(members))
 
-    return _by_pieces(of_piece, encoded, len(members[0].constant))
+    return by_pieces(of_piece, encoded, len(encoded.codes), len(members[0].constant))
 
 
 class Ensemble(Storable):
     """The mean of its members' scores. A regressor predicts `shift` + `scale` times that.
 
     The first `n_checked` members never saw the calibration rows. A regressor's `errors` are theirs
-    on those rows, sorted, each over the spread that the two `spread` arrays give for its row.
+    on those rows, sorted, each over the spread that the two `spread` arrays give for its row. Its
+    `widening` has the extra half-widths for a row that lacks each variable, and then all of them.
     """
 
     _tag = "TableEnsemble"
@@ -60,7 +69,9 @@ class Ensemble(Storable):
         "n_checked",
         "spread",
         "errors",
+        "widening",
     )
+    widening = np.empty((0, len(COVERAGES)))  # as in a model of format 1 or 2
 
     def __init__(
         self,
@@ -72,6 +83,7 @@ class Ensemble(Storable):
         n_checked: int,
         spread: Sequence[Any] = (),
         errors: Any = (),
+        widening: Any = (),
     ) -> None:
         self.variables = variables
         self.members = list(members)
@@ -83,6 +95,9 @@ class Ensemble(Storable):
         self.n_checked = check_count("n_checked", n_checked, len(members))
         self.spread = [np.array(check_reals("spread", a, 3), np.float32) for a in spread]
         self.errors = check_reals("errors", errors, 1)
+        self.widening = check_reals("widening", np.reshape(widening, (-1, len(COVERAGES))), 2)
+        if len(self.widening) not in (0, variables.width + 1) or (self.widening < 0).any():
+            raise ValueError("the widening does not match the variables")
         for member in members:
             member.check(variables, self.loss.n_outputs)
         if not math.isfinite(self.shift) or len(self.spread) != (0 if n_classes else 2):
@@ -100,20 +115,8 @@ class Ensemble(Storable):
     def loss(self) -> Loss:
         return Loss(self.n_classes)
 
-    def predict(self, encoded: Encoded) -> NDArray[np.float64]:
-        """A quantity for each row, or a probability for each row and class."""
-        return _by_pieces(self._predict_piece, encoded, self.loss.n_outputs)
-
-    def likeliest(self, encoded: Encoded) -> NDArray[np.intp]:
-        """The index of each row's most probable class."""
-
-        def of_piece(piece: Encoded) -> NDArray[np.intp]:
-            return np.asarray(self._predict_piece(piece).argmax(axis=1))
-
-        return _by_pieces(of_piece, encoded, self.loss.n_outputs)
-
-    def _predict_piece(self, encoded: Encoded) -> NDArray[np.float64]:
-        return self.finish(mean_scores(self.variables, self.members, encoded))
+    def scores(self, encoded: Encoded) -> Float32s:
+        return mean_scores(self.variables, self.members, encoded)
 
     def finish(self, scores: Float32s) -> NDArray[np.float64]:
         means = self.loss.means(scores.astype(float))
@@ -132,14 +135,22 @@ class Ensemble(Storable):
             )
         return float(self.errors[max(rank, 1) - 1])
 
-    def interval(self, encoded: Encoded, coverage: float) -> NDArray[np.float64]:
-        """The prediction, and the lower and upper ends of an interval that holds it."""
-        margin = self.margin(coverage)
-        n_others = len(self.members) - self.n_checked
-        scores = mean_scores(self.variables, self.members[: self.n_checked], encoded)
+    def spreads(self, encoded: Encoded, scores: Float32s) -> NDArray[np.float64]:
         points = self.members[0].points(self.variables, encoded)
-        widths = self.scale * margin * spread_at(self.spread[0], self.spread[1], points, scores)
-        centres = self.finish(scores)
-        predictions = self.predict(encoded) if n_others else centres
-        ends = np.minimum(centres - widths, predictions), np.maximum(centres + widths, predictions)
-        return np.column_stack([predictions, *ends])
+        return spread_at(self.spread[0], self.spread[1], points, scores)
+
+    def interval(
+        self, encoded: Encoded, strange: NDArray[np.bool_], coverage: float
+    ) -> tuple[Float32s, Float32s, NDArray[np.float64]]:
+        """The scores; those of the checked members; and the half-widths around those, as scores.
+
+        `strange` marks each row's variables that are absent, or far from all that were seen.
+        """
+        centres = mean_scores(self.variables, self.members[: self.n_checked], encoded)
+        widths = self.margin(coverage) * self.spreads(encoded, centres)
+        if len(self.widening) and strange.any():
+            extras = at_coverage(self.widening, coverage)
+            # Columns may go together, so their extras add in full.
+            widths = np.hypot(widths, np.minimum(strange @ extras[:-1], extras[-1]))
+        all_checked = self.n_checked == len(self.members)
+        return centres if all_checked else self.scores(encoded), centres, widths

@@ -15,6 +15,7 @@ from orthogon._utils._checks import check_flag
 from orthogon._utils._names import naming_of
 from orthogon.boosting._fitted import FittedClassifier, FittedModel, FittedRegressor
 from orthogon.boosting._fitting import Settings, fit_model
+from orthogon.boosting._predictor import Predictor
 from orthogon.data._examples import Request, training_rows
 from orthogon.data._sources import values_of
 from orthogon.estimator._base import Estimator
@@ -24,7 +25,7 @@ from orthogon.storage._storable import Storable
 class TableEstimator(Estimator):
     """Base class of the table models, each of which holds a `FittedModel`."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from a table, choosing every setting on rows that are held out.
 
         Parameters
@@ -38,6 +39,10 @@ class TableEstimator(Estimator):
             The targets, none of which may be missing; or the name of the column that has them.
         sample_weight : array-like of shape (n_samples,) or str, default=None
             The weight of each row, from 0 up, or the name of a column. Only their ratios matter.
+        groups : array-like of shape (n_samples,) or str, default=None
+            The entity that each row belongs to, such as a customer, or the name of a column. The
+            model is then also checked on entities that it has not seen. By default it looks for
+            them in the table.
 
         Returns
         -------
@@ -46,7 +51,7 @@ class TableEstimator(Estimator):
         """
         self._mark_unfitted()
         settings = Settings(self.time_limit, self.method, self.random_state)
-        request = Request(y, sample_weight, is_classifier(self), self.categorical)
+        request = Request(y, sample_weight, groups, is_classifier(self), self.categorical)
         with _progress_bar(check_flag("verbose", self.verbose)) as report:
             budget = settings.start(report)
             if y is None:
@@ -62,7 +67,8 @@ class TableEstimator(Estimator):
         self._name_columns(list(model.names), model.naming)
         self.n_features_in_ = len(model.names)
         self.feature_importances_ = model.importances.copy()
-        self.validation_score_ = model.score
+        self.validation_scores_ = dict(model.scores)
+        self.validation_score_ = min(model.scores.values())
         if isinstance(model, FittedClassifier):
             self.classes_ = model.classes
         self._fitted = True
@@ -99,8 +105,14 @@ class TableEstimator(Estimator):
         if "_ensemble" in state:  # a pickle of format 1 or 2 has the parts of its model
             names = state.pop("_names")
             naming = naming_of(state.get("feature_names_in_"), state.get("_labels"), names)
-            parts: list[Any] = [state.pop("_ensemble"), names, naming, state.pop("_target")]
-            parts += [state["feature_importances_"], state["validation_score_"]]
+            parts: list[Any] = [
+                Predictor(state.pop("_ensemble")),
+                names,
+                naming,
+                state.pop("_target"),
+            ]
+            state["validation_scores_"] = {"rows": state["validation_score_"]}
+            parts += [state["feature_importances_"], dict(state["validation_scores_"])]
             if "classes_" in state:
                 state["_model"] = FittedClassifier({}, *parts, state["classes_"])  # type: ignore[call-arg]
             else:

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_reals
 from orthogon._utils._names import Naming, checked_names
-from orthogon.boosting._ensemble import Ensemble
-from orthogon.boosting._rows import Encoded
+from orthogon.boosting._predictor import Predictor, Rows
 from orthogon.data._applying import Outputs, Reader, Results
 from orthogon.linear._targets import restored_classes
 from orthogon.storage._storable import Storable
@@ -22,42 +21,45 @@ from orthogon.storage._storable import Storable
 @dataclass(frozen=True, eq=False)
 class FittedModel(Storable):
     parameters: Mapping[str, Any]  # of the estimator that `load` gives
-    ensemble: Ensemble
+    predictor: Predictor
     names: Sequence[str]  # of all the columns that were offered
     naming: Naming
     target: str
     importances: NDArray[np.float64]  # for each of the names
-    score: float
+    scores: Mapping[str, float]
 
     _fields: ClassVar[tuple[str, ...]] = (
         "parameters",
-        "ensemble",
+        "predictor",
         "names",
         "naming",
         "target",
         "importances",
-        "score",
+        "scores",
     )
 
     @property
     def reader(self) -> Reader:
-        return Reader(self._tag, self.ensemble.variables, self.names, self.naming)
+        return Reader(self._tag, self.predictor, self.names, self.naming)
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Any:
-        ensemble = state["ensemble"]
-        if not isinstance(ensemble, Ensemble):
+        predictor = state["predictor"]
+        if not isinstance(predictor, Predictor):
             raise ValueError("it has no ensemble")
         importances = check_reals("importances", state["importances"], 1)
         names = checked_names(state["names"], len(importances))
-        if not {column.name for column in ensemble.variables.columns} <= set(names):
+        if not {column.name for column in predictor.columns} <= set(names):
             raise ValueError("the columns do not match the model")
         classes = [restored_classes(state["classes"])] if "classes" in state else []
-        if ensemble.n_classes != sum(map(len, classes)):
+        if predictor.ensemble.n_classes != sum(map(len, classes)):
             raise ValueError("the classes do not match the members")
         naming = Naming(state["naming"])
-        described = str(state["target"]), importances, float(state["score"])
-        return cls(dict(state["parameters"]), ensemble, names, naming, *described, *classes)
+        scores = {str(name): float(score) for name, score in state["scores"].items()}
+        if "rows" not in scores:
+            raise ValueError("it has no score")
+        described = str(state["target"]), importances, scores
+        return cls(dict(state["parameters"]), predictor, names, naming, *described, *classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class FittedRegressor(FittedModel):
     _tag = "TableRegressor"
 
     def predict(self, X: Any) -> Any:
-        return self.reader.apply(X, self.ensemble.predict, np.empty(0))
+        return self.reader.apply(X, self.predictor.predict, np.empty(0))
 
     def predict_interval(self, X: Any, coverage: float) -> Any:
         ends = partial(self._ends, self._checked_coverage(coverage))
@@ -74,8 +76,8 @@ class FittedRegressor(FittedModel):
     def outputs(self, coverage: float | None) -> Outputs:
         """The predictions, and the ends of their intervals if there is a coverage."""
         if coverage is None:
-            return Outputs([self.target], lambda rows: Results(self.ensemble.predict(rows)))
-        interval = partial(self.ensemble.interval, coverage=self._checked_coverage(coverage))
+            return Outputs([self.target], lambda rows: Results(self.predictor.predict(rows)))
+        interval = partial(self.predictor.interval, coverage=self._checked_coverage(coverage))
         names = [self.target, f"{self.target}_lower", f"{self.target}_upper"]
         return Outputs(names, lambda rows: Results(interval(rows)))
 
@@ -84,11 +86,11 @@ class FittedRegressor(FittedModel):
             raise ValueError(
                 f"The coverage must be between 0 and 1, such as 0.9; got {coverage!r}."
             )
-        self.ensemble.margin(float(coverage))  # which needs enough held-out rows
+        self.predictor.check_coverage(float(coverage))  # which needs enough held-out rows
         return float(coverage)
 
-    def _ends(self, coverage: float, encoded: Encoded) -> NDArray[np.float64]:
-        return self.ensemble.interval(encoded, coverage)[:, 1:]
+    def _ends(self, coverage: float, rows: Rows) -> NDArray[np.float64]:
+        return self.predictor.interval(rows, coverage)[:, 1:]
 
     def _to_use(self) -> Any:
         return resolve_name("orthogon:TableRegressor")._around(self)
@@ -105,7 +107,7 @@ class FittedClassifier(FittedModel):
         return self.reader.apply(X, self._labels, self.classes[:0])
 
     def predict_proba(self, X: Any) -> Any:
-        return self.reader.apply(X, self.ensemble.predict, np.empty((0, len(self.classes))))
+        return self.reader.apply(X, self.predictor.predict, np.empty((0, len(self.classes))))
 
     def outputs(self, probabilities: bool) -> Outputs:
         """The likeliest class, and perhaps the probability of each."""
@@ -114,11 +116,11 @@ class FittedClassifier(FittedModel):
         names = [self.target, *(f"probability_{label}" for label in self.classes)]
         return Outputs(names, self._with_probabilities)
 
-    def _labels(self, encoded: Encoded) -> NDArray[Any]:
-        return np.asarray(self.classes[self.ensemble.likeliest(encoded)])
+    def _labels(self, rows: Rows) -> NDArray[Any]:
+        return np.asarray(self.classes[self.predictor.likeliest(rows)])
 
-    def _with_probabilities(self, encoded: Encoded) -> Results:
-        probabilities = self.ensemble.predict(encoded)
+    def _with_probabilities(self, rows: Rows) -> Results:
+        probabilities = self.predictor.predict(rows)
         return Results(probabilities, self.classes[probabilities.argmax(axis=1)])
 
     def _to_use(self) -> Any:

@@ -13,8 +13,9 @@ from orthogon._utils._names import abbreviate
 from orthogon._utils._random import Seed, make_stream
 from orthogon._utils._runtime import apply_cpu_quota
 from orthogon.boosting._budget import Budget
+from orthogon.boosting._composing import Composed, fit_predictor
 from orthogon.boosting._fitted import FittedClassifier, FittedModel, FittedRegressor
-from orthogon.boosting._training import Checked, fit_ensemble
+from orthogon.boosting._order import without_row_numbers
 from orthogon.data._choice import Choice
 from orthogon.data._examples import TrainingRows
 from orthogon.data._target import Classes
@@ -37,25 +38,26 @@ class Settings(NamedTuple):
 
 def fit_model(
     rows: TrainingRows, settings: Settings, budget: Budget, class_weight: Any = None
-) -> tuple[FittedModel, Checked]:
+) -> tuple[FittedModel, Composed]:
     """The model, and how it did on held-out rows."""
     apply_cpu_quota()
     factors = _class_factors(rows.classes, class_weight) if rows.classes else None
+    rows = without_row_numbers(rows)
     stream = make_stream(settings.random_state)
-    ensemble, changes, checked = fit_ensemble(rows, factors, settings.method, stream, budget)
+    composed = fit_predictor(rows, factors, settings.method, stream, budget)
     budget.advance(1)
     fields: dict[str, Any] = {
         "parameters": settings._asdict(),
-        "ensemble": ensemble,
+        "predictor": composed.predictor,
         "names": [column.name for column in rows.choice.offered],
         "naming": rows.naming,
         "target": rows.target,
-        "importances": _importances(rows.choice, changes),
-        "score": checked.score,
+        "importances": _importances(rows.choice, composed.changes),
+        "scores": {name: checked.score for name, checked in composed.checks.items()},
     }
     if rows.classes:
-        return FittedClassifier(**fields, classes=rows.classes.labels), checked
-    return FittedRegressor(**fields), checked
+        return FittedClassifier(**fields, classes=rows.classes.labels), composed
+    return FittedRegressor(**fields), composed
 
 
 def _importances(choice: Choice, changes: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -103,7 +103,11 @@ def fit_member(
     """Learn from the first `examples`, and make every choice on the second."""
     n_rows = len(examples[0].targets)
     k = loss.n_outputs
-    count = int(np.clip(16 * math.ceil(n_rows / _ROWS_FOR_A_DIRECTION / 16), *_DIRECTIONS))
+    count = int(
+        np.clip(
+            16 * math.ceil(n_rows / basis.redundancy / _ROWS_FOR_A_DIRECTION / 16), *_DIRECTIONS
+        )
+    )
     metric = learn_metric(basis, loss, *examples, count, method, stream, budget.part(0.55, 0, 0.5))
     constant = loss.best_constant(examples[0].targets, examples[0].weights)
 

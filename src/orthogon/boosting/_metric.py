@@ -97,7 +97,8 @@ def learn_metric(
     directions = draw(method, stream, fixed.shape[1], min(_DIRECTIONS, most_directions), GAUSSIAN)
     learner = _Learner(basis, loss, train, fixed, directions)
     size = min(_BATCH_ROWS, n_rows)
-    n_steps = int(np.clip(_EPOCHS * n_rows / size, min(6 * math.sqrt(n_rows), 250), _MOST_STEPS))
+    fewest_steps = min(6 * math.sqrt(n_rows / basis.redundancy), 250)
+    n_steps = int(np.clip(_EPOCHS * n_rows / basis.redundancy / size, fewest_steps, _MOST_STEPS))
     batches = _shuffled_batches(n_rows, size, stream)
     best = learner.metric()
     least = math.inf
@@ -124,7 +125,7 @@ def _first_projection(
     is_small = n_variables <= _FEW_VARIABLES and loss.n_outputs <= _FEW_OUTPUTS
     shape = basis.n_functions, _DIM if is_small else 2 * _DIM
     fixed = stream.standard_normal(shape) if method == "iid" else draw_frames(stream, 1, *shape)[0]
-    variance = by_size(len(train.targets), 0.15, 0.5)
+    variance = by_size(len(train.targets) / basis.redundancy, 0.15, 0.5)
     fixed *= math.sqrt(variance / (basis.variance + 1e-6) * len(fixed) / (fixed**2).sum())
     if n_variables <= _MANY_VARIABLES:
         return fixed.astype(np.float32)
@@ -152,7 +153,7 @@ class _Learner:
         self._fixed = fixed
         self._directions = directions
         self._constant = loss.best_constant(train.targets, train.weights)
-        n_rows = len(train.targets)
+        n_rows = len(train.targets) / basis.redundancy
         count = directions.shape[1]
         # With many variables L's entries are small, and D at its full rate would drown them.
         narrow = min(_MANY_VARIABLES / len(basis.offsets), 1)
@@ -202,7 +203,7 @@ class _Learner:
             self._directions,
             self._loss.native,
             self._train.targets[rows],
-            self._train.weights[rows] / len(rows),
+            self._train.weights[rows] / (len(rows) / self._basis.redundancy),
             np.tile(self._constant, (len(rows), 1)),
             self._adam.slopes.coef,
             self._adam.values.coef,

@@ -69,7 +69,9 @@ def fit_kernel_ridge(
     table, train, held = _projected(basis, loss, examples, stream)
     dim = table.shape[1]
     k = loss.n_outputs
-    count = min(16 * math.ceil((64 + len(train.targets) / 2) / 16), _MOST_DIRECTIONS)
+    count = min(
+        16 * math.ceil((64 + len(train.targets) / basis.redundancy / 2) / 16), _MOST_DIRECTIONS
+    )
     wanted = loss.derivatives(held)[0] / held.weights[:, None]  # the centred indicators
     unit = draw(method, stream, dim, count, GAUSSIAN)
     trials: list[tuple[float, Float32s, Float32s]] = []
@@ -104,7 +106,9 @@ def fit_discriminant(
     members = (classes == np.arange(loss.n_classes)[:, None]) * weights
     means = members @ points / members.sum(axis=1, keepdims=True).clip(1e-12)
     within = np.cov((points - means[classes]).T, aweights=weights, ddof=0)
-    within[np.diag_indices_from(within)] += np.trace(within) / len(points) / 2 + 1e-4
+    within[np.diag_indices_from(within)] += (
+        np.trace(within) * basis.redundancy / len(points) / 2 + 1e-4
+    )
     slopes = np.linalg.solve(within, means.T).T
     offsets = -(slopes * means).sum(axis=1) / 2
     if loss.n_classes == 2:
@@ -117,7 +121,9 @@ def fit_discriminant(
     return Member(table, constant, directions[None], coef[None], [], np.empty((0, len(coef))))
 
 
-def blend(loss: Loss, kinds: Sequence[Float32s], held: Sequence[Examples]) -> list[float]:
+def blend(
+    loss: Loss, kinds: Sequence[Float32s], held: Sequence[Examples], redundancy: float
+) -> list[float]:
     """A factor for each kind of member, from its scores on the held-out rows. The first is boosted.
 
     Each plain kind is scaled to its best. The shares are then the mean of all mixtures on a grid,
@@ -141,5 +147,5 @@ def blend(loss: Loss, kinds: Sequence[Float32s], held: Sequence[Examples]) -> li
     )
     stacked = np.stack(kinds, axis=-1)
     values = np.array([value(stacked @ mixture.astype(np.float32)) for mixture in mixtures])
-    likelihoods = np.exp(_TEMPER * len(targets) * (values.min() - values))
+    likelihoods = np.exp(_TEMPER * len(targets) / redundancy * (values.min() - values))
     return list((likelihoods @ mixtures / likelihoods.sum()).tolist())

@@ -10,128 +10,137 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream, make_stream
-from orthogon._utils._threads import one_blas_thread
 from orthogon.boosting import _plain as plain
 from orthogon.boosting._basis import BasisFunctions
 from orthogon.boosting._budget import Budget
+from orthogon.boosting._checked import Checked
 from orthogon.boosting._encoder import Encoder
 from orthogon.boosting._ensemble import Ensemble, mean_scores
 from orthogon.boosting._importance import importances
 from orthogon.boosting._losses import Loss
 from orthogon.boosting._member import Member, fit_member
 from orthogon.boosting._rounds import boost
-from orthogon.boosting._rows import Examples, ScoredRows
-from orthogon.boosting._splits import FEWEST_ROWS, Split, merge_copies, split_rows
+from orthogon.boosting._rows import Examples, Float32s, ScoredRows
+from orthogon.boosting._splits import Split, split_rows
 from orthogon.boosting._spread import fit_spread, spread_at
 from orthogon.boosting._threads import side_by_side
+from orthogon.boosting._widening import fit_widening
 from orthogon.data._batch import Batch
-from orthogon.data._examples import TrainingRows
+from orthogon.data._keys import Key
 from orthogon.data._shards import Shards
 from orthogon.directions._methods import Method
 
 # A member holds a score for each row and class. Members take turns rather than hold more than this.
 _SCORES_AT_ONCE = 2**25
 
-
-class Checked(NamedTuple):
-    """Rows that chose nothing, and the predictions of members that never saw them."""
-
-    targets: NDArray[Any]
-    weights: NDArray[np.float64]  # of which the largest is 1
-    predictions: NDArray[np.float64]  # quantities, or a probability for each class
-    constant: NDArray[np.float64]  # the best prediction that ignores the columns
-
-    @property
-    def score(self) -> float:
-        """Accuracy, or R²."""
-        if self.predictions.ndim == 2:
-            return self.accuracy(self.predictions)
-        if np.ptp(self.targets) == 0:
-            return float((self.predictions == self.targets).all())
-        unit = np.abs(self.targets).max()
-        mean = unit * np.average(self.targets / unit, weights=self.weights)
-        return 1 - (self.rmse(self.predictions) / self.rmse(mean)) ** 2
-
-    def accuracy(self, probabilities: NDArray[Any]) -> float:
-        return float(np.average(probabilities.argmax(axis=1) == self.targets, weights=self.weights))
-
-    def log_loss(self, probabilities: NDArray[Any]) -> float:
-        of_truth = np.take_along_axis(probabilities, self.targets[:, None], axis=1)[:, 0]
-        return float(-np.average(np.log(of_truth), weights=self.weights))
-
-    def rmse(self, predictions: Any) -> float:
-        unit = np.abs(self.targets).max() or 1  # so that squares cannot overflow
-        errors = predictions / unit - self.targets / unit
-        return float(unit * np.sqrt(np.average(errors**2, weights=self.weights)))
+# Of more errors than about this, an evenly spaced share is stored.
+_MOST_ERRORS = 4000
 
 
-def fit_ensemble(
-    rows: TrainingRows,
-    class_factors: NDArray[np.float64] | None,
-    method: Method,
-    stream: Stream,
-    budget: Budget,
-) -> tuple[Ensemble, NDArray[np.float64], Checked]:
-    """The ensemble; how much it depends on each column, in no particular unit; and its check."""
-    sample = rows.sample if rows.rest else merge_copies(rows.sample)
-    if sample.n_rows < FEWEST_ROWS:
-        raise ValueError(
-            f"A table model needs {FEWEST_ROWS} rows of positive weight, got n_samples = "
-            f"{sample.n_rows}. Give it more."
-        )
-    loss = Loss(0 if class_factors is None else len(class_factors))
-    encoder = Encoder.learn(rows.choice.columns, sample, class_factors)
+class Job(NamedTuple):
+    """The rows of one fit."""
+
+    encoder: Encoder
+    sample: Batch
+    labels: NDArray[np.intp] | None = None  # rows with the same one stay together
+    rest: Shards | None = None
+    key: Key | None = None  # which a row of the rest shares with those that it must stay with
+    bound: NDArray[np.bool_] | None = None  # the sample's rows that any must stay with; or all
+
+
+class Trained(NamedTuple):
+    ensemble: Ensemble
+    changes: NDArray[np.float64]  # how much it depends on each column, in no particular unit
+    checked: Checked
+
+
+def fit_ensemble(job: Job, method: Method, stream: Stream, budget: Budget) -> Trained:
+    encoder, sample, labels, rest, _, _ = job
     examples = encoder(sample)
-    calibration, splits = split_rows(examples, loss, stream, shared=rows.rest is not None)
-    trainer = _Trainer(encoder, loss, examples, splits, method, stream)
-    # BLAS does only small jobs here, and its idle threads would spin against ours.
-    with one_blas_thread():
-        share = 0.45 if rows.rest else 0.9
-        members = trainer.boosted_members(budget.part(share, 0, share))
-        seconds = time.monotonic() - budget.start
-        if rows.rest:
-            members[0] = trainer.extended(members, rows.rest, budget.part(0.9, share, 0.95))
-        checked = members if rows.rest else members[:1]  # which never saw the calibration rows
-        calibrating = _scored(encoder, checked, examples.take(calibration))
-        spread, errors = trainer.calibrated(checked, calibrating, budget)
-        changes = trainer.importances(members[0], calibration, budget.part(1, 0.95, 0.96))
-        constant = members[0].constant
-        if not rows.rest and trainer.wants_plain_members and budget.left > 2 * seconds:
-            members = trainer.with_plain_members(members, budget.part(1, 0.96, 1))
+    splits = split_rows(examples, encoder.loss, labels, stream, shared=rest is not None)
+    trainer = Trainer(encoder, examples, splits, method, stream)
+    share = 0.45 if rest else 0.9
+    members = trainer.boosted_members(budget.part(share, 0, share))
+    seconds = time.monotonic() - budget.start
+    if rest:
+        members[0] = trainer.extended(members, job, budget.part(0.9, share, 0.95))
+        checks = [_Check(members, splits[0].checked)]
+    else:
+        pairs = zip(members, splits, strict=False)
+        checks = [_Check([member], split.checked) for member, split in pairs if len(split.checked)]
+    unseen = [_scored(encoder, own, examples.take(rows)) for own, rows in checks]
+    calibration = trainer.calibrated(checks, unseen, budget)
+    changes = trainer.importances(members[0], budget.part(1, 0.95, 0.96))
+    constant = members[0].constant
+    n_checked = sum(len(check.members) for check in checks)
+    if not rest and trainer.wants_plain_members and budget.left > 2 * seconds:
+        members = trainer.with_plain_members(members, budget.part(1, 0.96, 1))
     looked_up = {variable for member in members for variable in member.looked_up}
     variables = encoder.variables.without_unused_categories(looked_up)
     scale = encoder.scale if np.ptp(sample.target) > 0 else 0.0
+    n_classes = encoder.loss.n_classes
     ensemble = Ensemble(
-        variables, members, loss.n_classes, encoder.shift, scale, len(checked), spread, errors
+        variables, members, n_classes, encoder.shift, scale, n_checked, *calibration
     )
-    held = sample.take(calibration)
-    predictions = ensemble.finish(calibrating.scores)
-    guess = np.broadcast_to(ensemble.finish(constant[None]), predictions.shape)
-    return (
-        ensemble,
-        changes,
-        Checked(held.target, held.weight / held.weight.max(), predictions, guess),
-    )
+    rows = sample.take(np.hstack([check.rows for check in checks]))
+    scores = np.vstack([own.scores for own in unseen])
+    return Trained(ensemble, changes, check_of(ensemble, rows, scores, constant))
 
 
-def _scored(encoder: Encoder, members: Sequence[Member], rows: Examples | Batch) -> ScoredRows:
+def check_of(ensemble: Ensemble, rows: Batch, scores: Float32s, constant: Float32s) -> Checked:
+    predictions = ensemble.finish(scores)
+    guess = np.broadcast_to(ensemble.finish(np.atleast_2d(constant)), predictions.shape)
+    return Checked(rows.target, rows.weight / rows.weight.max(), predictions, guess)
+
+
+class _Check(NamedTuple):
+    members: Sequence[Member]
+    rows: NDArray[np.intp]  # which they never saw
+
+
+def _scored(encoder: Encoder, members: Sequence[Member], rows: Examples) -> ScoredRows:
     """With the members' mean scores, at the first member's points."""
-    encoded, targets, weights = rows if isinstance(rows, Examples) else encoder(rows)
+    encoded, targets, weights = rows
     scores = mean_scores(encoder.variables, members, encoded)
     points = members[0].points(encoder.variables, encoded)
     return ScoredRows(points, encoded.codes[:, :0], targets, weights, scores)
 
 
 @dataclass(frozen=True)
-class _Trainer:
+class _Preparer:
+    """Scores further rows. Those that belong with a row that is held out have no weight."""
+
+    encoder: Encoder
+    members: Sequence[Member]
+    key: Key | None
+    held_keys: NDArray[Any]
+
+    def __call__(self, batch: Batch) -> ScoredRows:
+        rows = _scored(self.encoder, self.members, self.encoder(batch))
+        if self.key and len(self.held_keys):
+            rows.weights[np.isin(self.key.hashes(batch), self.held_keys)] = 0
+        return rows
+
+
+@dataclass(frozen=True)
+class Trainer:
     """The steps of a fit to one set of examples. They draw from the stream in turn."""
 
     encoder: Encoder
-    loss: Loss
     examples: Examples
     splits: Sequence[Split]
     method: Method
     stream: Stream
+
+    @property
+    def loss(self) -> Loss:
+        return self.encoder.loss
+
+    def _basis(self, *, plain: bool = False) -> BasisFunctions:
+        positions = self.examples.encoded.positions
+        return BasisFunctions(
+            self.encoder.variables, positions, self.encoder.redundancy, plain=plain
+        )
 
     def boosted_members(self, budget: Budget) -> list[Member]:
         variables = self.encoder.variables
@@ -139,53 +148,78 @@ class _Trainer:
             constant = self.loss.best_constant(self.examples.targets, self.examples.weights)
             blocks = np.empty((0, 16, 16)), np.empty((0, len(constant), 32))
             return [Member(np.zeros((2, 16)), constant, *blocks, [], np.empty((0, len(constant))))]
-        basis = BasisFunctions(variables, self.examples.encoded.positions)
-        return self._for_each(self.splits, partial(fit_member, variables, basis, self.loss), budget)
+        fit = partial(fit_member, variables, self._basis(), self.loss)
+        return self._for_each(self.splits, fit, budget)
 
-    def extended(self, members: Sequence[Member], rest: Shards, budget: Budget) -> Member:
+    def extended(self, members: Sequence[Member], job: Job, budget: Budget) -> Member:
         """The first member, with blocks that fit the whole ensemble's residual on all the rows."""
         first = members[0]
-        if not self.encoder.variables.width or budget.left <= 0:
+        if not job.rest or not self.encoder.variables.width or budget.left <= 0:
             return first
-        scored = partial(_scored, self.encoder, tuple(members))
-        weight = rest.start(scored, budget.part(0.5, 0, 0.3).advance)
-        train, held = (scored(self.examples.take(rows)) for rows in self.splits[0])
+        split = self.splits[0]
+        held_out = np.hstack([split.held, split.checked])
+        if job.bound is not None:
+            held_out = held_out[job.bound[held_out]]
+        held_keys = job.key.hashes(job.sample.take(held_out)) if job.key else np.empty(0)
+        prepare = _Preparer(self.encoder, tuple(members), job.key, held_keys)
+        rest = job.rest, job.rest.start(prepare, budget.part(0.5, 0, 0.3).advance)
+        train, held = (_scored(self.encoder, members, self.examples.take(own)) for own in split[:2])
         count = first.directions.shape[2]
         later = budget.part(1, 0.3, 1)
         directions, coef = boost(
-            self.loss, train, held, count, self.method, self.stream, later, rest=(rest, weight)
+            self.loss, train, held, count, self.method, self.stream, later, rest=rest
         )
         directions = np.concatenate([first.directions, directions])
         coef = np.concatenate([first.coef, len(members) * coef])
         return Member(first.table, first.constant, directions, coef, first.views, first.cells)
 
     def calibrated(
-        self, members: Sequence[Member], rows: ScoredRows, budget: Budget
-    ) -> tuple[Sequence[Any], NDArray[Any]]:
-        """A regressor's model of its errors' spread, and its errors on these rows in that unit."""
+        self, checks: Sequence[_Check], unseen: Sequence[ScoredRows], budget: Budget
+    ) -> tuple[Any, ...]:
+        """A regressor's model of its errors' spread, its errors in that unit, and its widening."""
         if self.loss.n_classes:
-            return [], np.empty(0)
-        train, held = self.splits[0]
+            return ()
+        members = checks[0].members
+        train, held, _ = self.splits[0]
         some = train[: 1000 if budget.left < 0.3 else 12_000]
         scored = [_scored(self.encoder, members, self.examples.take(own)) for own in (some, held)]
         spread = fit_spread(scored[0], scored[1], self.method, self.stream)
-        errors = np.abs(rows.targets - rows.scores[:, 0])
-        return spread, np.sort(errors / spread_at(*spread, rows.points, rows.scores))
+        checked = self.examples.take(np.hstack([check.rows for check in checks]))
+        scores = np.vstack([rows.scores for rows in unseen])
+        points = members[0].points(self.encoder.variables, checked.encoded)
+        errors = np.sort(
+            np.abs(checked.targets - scores[:, 0]) / spread_at(*spread, points, scores)
+        )
+        errors = errors[:: -max(len(errors) // _MOST_ERRORS, 1)][::-1]
 
-    def importances(
-        self, member: Member, calibration: NDArray[np.intp], budget: Budget
-    ) -> NDArray[np.float64]:
-        unseen = self.examples.take(np.hstack([calibration, self.splits[0].held])).encoded
+        def errors_and_spreads(rows: Examples) -> tuple[NDArray[Any], NDArray[Any]]:
+            own = _scored(self.encoder, members, rows)
+            return abs(own.targets - own.scores[:, 0]), spread_at(*spread, own.points, own.scores)
+
+        rows = self.examples.take(np.hstack([checks[0].rows, held]))
+        absent = self.encoder.variables.absent(self.examples.encoded).sum(axis=0)
+        widening = fit_widening(
+            self.encoder.variables, absent, rows, errors_and_spreads, errors, budget
+        )
+        return spread, errors, widening
+
+    def importances(self, member: Member, budget: Budget) -> NDArray[np.float64]:
+        unseen = self.examples.take(
+            np.hstack([self.splits[0].checked, self.splits[0].held])
+        ).encoded
         return importances(self.encoder.variables, member, self.loss, unseen, self.stream, budget)
 
     @property
     def wants_plain_members(self) -> bool:
         most_rows = min(plain.MOST_ROWS, plain.ROWS_FOR_A_VARIABLE * self.encoder.variables.width)
-        return self.loss.n_classes > 0 and len(self.examples.targets) <= most_rows
+        return (
+            self.loss.n_classes > 0
+            and len(self.examples.targets) / self.encoder.redundancy <= most_rows
+        )
 
     def with_plain_members(self, members: list[Member], budget: Budget) -> list[Member]:
         variables = self.encoder.variables
-        basis = BasisFunctions(variables, self.examples.encoded.positions, plain=True)
+        basis = self._basis(plain=True)
         kinds = [members]
         for fit in (plain.fit_kernel_ridge, plain.fit_discriminant):
             own = partial(fit, basis, self.loss)
@@ -196,7 +230,9 @@ class _Trainer:
             pairs = zip(kind, held, strict=False)
             return np.concatenate([mean_scores(variables, [m], rows.encoded) for m, rows in pairs])
 
-        factors = plain.blend(self.loss, [held_out_scores(kind) for kind in kinds], held)
+        factors = plain.blend(
+            self.loss, [held_out_scores(kind) for kind in kinds], held, basis.redundancy
+        )
         pairs = zip(kinds, factors, strict=True)
         kept = [(kind, factor) for kind, factor in pairs if factor > 1e-3 or kind is members]
         total = sum(len(kind) for kind, _ in kept)  # the ensemble takes their mean

@@ -15,10 +15,10 @@ from orthogon.boosting._rows import Encoded
 from orthogon.data._batch import Batch
 from orthogon.data._columns import LEVELS, Column, Kind, from_stored, to_stored
 from orthogon.data._dates import DAY, YEAR
-from orthogon.data._encoding import Unseen
 from orthogon.data._landmarks import landmarks
 from orthogon.data._learning import ranked_categories
 from orthogon.data._levels import Levels, checked_categories, concealed
+from orthogon.data._unseen import Unseen
 from orthogon.storage._storable import Storable
 
 # A variable has fine knots for the look-ups, and coarse ones among them for the metric. A wide
@@ -98,7 +98,8 @@ class Variables(Storable):
         return sum(column.length for column in self.columns) + 3 * kinds[Kind.DATE] + gaps
 
     @classmethod
-    def learn(cls, columns: Sequence[Column], batch: Batch) -> Self:
+    def learn(cls, columns: Sequence[Column], batch: Batch, redundancy: float = 1) -> Self:
+        """There are `redundancy` rows for each independent one."""
         n_rows = batch.n_rows
         names = [c.name for c in columns if c.kind in LEVELS]
         counts = [ranked_categories(Counter(cells), _MOST_CATEGORIES) for cells in batch.texts]
@@ -110,7 +111,7 @@ class Variables(Storable):
         numbers = cls(columns, constant, [], [], [], [0])._numbers(batch)
         width = max(numbers.shape[1], 1)
         fine = int(np.clip(min(n_rows // 2, _ALL_FINE_KNOTS // width), 16, _FINE_KNOTS))
-        coarse = min(n_rows // _ROWS_FOR_A_KNOT, _ALL_COARSE_KNOTS // width)
+        coarse = min(n_rows // (_ROWS_FOR_A_KNOT * redundancy), _ALL_COARSE_KNOTS // width)
         scales = [_number_knots(v, fine, int(np.clip(coarse, 2, _COARSE_KNOTS))) for v in numbers.T]
         scales += [_category_knots(np.array(list(own.values())), n_rows) for own in counts]
         kept = {place: scale for place, scale in enumerate(scales) if scale is not None}
@@ -190,6 +191,18 @@ class Variables(Storable):
         knots = self.knots, self.places, self.starts, self.missing_places
         core.locate(np.ascontiguousarray(kept), *knots, *encoded)
         return encoded
+
+    def absent(self, encoded: Encoded) -> NDArray[np.bool_]:
+        """For each row and variable, whether it is a missing number or a category never seen."""
+        return np.asarray(encoded.codes == self.n_knots)
+
+    def without(self, encoded: Encoded, variables: Sequence[int]) -> Encoded:
+        """A copy in which these variables are absent."""
+        positions = encoded.positions.copy()
+        codes = encoded.codes.copy()
+        positions[:, variables] = self.missing_places[variables]
+        codes[:, variables] = self.n_knots[variables]
+        return Encoded(positions, codes)
 
     def coarse_values(self, variable: int) -> NDArray[np.float64]:
         """A number's value at each of its rows of the table, but for the last."""

@@ -13,12 +13,12 @@ from orthogon._utils._names import Naming, abbreviate, fold_name, go_by_name
 from orthogon.data._batch import Batch, Schema
 from orthogon.data._choice import Choice, LeftOut
 from orthogon.data._columns import Column
-from orthogon.data._encoding import Unseen
 from orthogon.data._levels import Levels
 from orthogon.data._listener import Remedies
 from orthogon.data._loader import Loader
 from orthogon.data._survey import survey
 from orthogon.data._table import Table
+from orthogon.data._unseen import Unseen
 from orthogon.data.files._opening import TableFile
 
 # Cells of encoded input, or of output, that are held at a time for a file: 16 MiB.
@@ -31,8 +31,8 @@ _SETTLED = {"leave_out": "", "as_categories": ""}
 class Encoder(Protocol):
     """Turns a batch into what a model takes."""
 
-    columns: list[Column]
-
+    @property
+    def columns(self) -> list[Column]: ...
     @property
     def levels(self) -> list[Levels]: ...
     @property

@@ -17,6 +17,7 @@ class Schema(NamedTuple):
     target: Column | None = None
     label: Column | None = None
     weight: Column | None = None
+    group: Column | None = None
     id: Column | None = None
 
     @property
@@ -40,6 +41,7 @@ class Batch(NamedTuple):
     target: Any = None
     label: Any = None  # the target as it is written
     weight: Any = None
+    group: Any = None
     id: Any = None
 
     @property

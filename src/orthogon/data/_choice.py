@@ -10,6 +10,7 @@ from orthogon.data._columns import Column, Kind
 from orthogon.data._listener import Remedies
 from orthogon.data._loader import Flaw, Loader
 from orthogon.data._survey import Profile, survey
+from orthogon.data._suspects import is_time_name
 from orthogon.data._table import Table, as_categories
 
 _MOST_REASONS = 20
@@ -49,6 +50,27 @@ class Choice(NamedTuple):
         positions = {profile.column.position for profile in used}
         dropped = [LeftOut(c, reason, False) for c in self.columns if c.position not in positions]
         return self._replace(used=used, left_out=[*self.left_out, *dropped])
+
+    def doubting_row_numbers(self) -> "Choice":
+        """With a remark on each column in use that could number the rows."""
+        doubt = (
+            "could number the rows. If it is only a row number, "
+            f"{self.remedies.leave_out}: a model would learn the order of the rows."
+        )
+        used = [
+            p.with_remarks(f"{p.column.name!r} {doubt}") if p.counts_rows else p for p in self.used
+        ]
+        return self._replace(used=used)
+
+    def with_keys_as_categories(self) -> "Choice":
+        """Store 7 is no more like store 8 than like any other. Week 7 is like week 8."""
+
+        def settled(profile: Profile) -> Profile:
+            if not profile.is_key or is_time_name(profile.column.name):
+                return profile
+            return profile._replace(column=profile.column._replace(kind=Kind.CATEGORY))
+
+        return self._replace(used=[settled(profile) for profile in self.used])
 
     def check(self) -> None:
         """Raise unless the columns can be read as they have been understood."""
@@ -108,12 +130,6 @@ def choose_columns(
             left_out.append(LeftOut(column, reason))
         elif profile.identifier:
             left_out.append(LeftOut(column, profile.identifier))
-        elif profile.counts_rows:
-            doubt = (
-                f"{column.name!r} could number the rows. If it is only a row number, "
-                f"{choice.remedies.leave_out}: a model would learn the order of the rows."
-            )
-            used.append(profile.with_remarks(doubt))
         else:
             used.append(profile)
     return choice._replace(used=used, left_out=left_out)

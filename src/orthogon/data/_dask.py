@@ -14,6 +14,7 @@ from orthogon._utils._hashing import hash_rows
 from orthogon.data._batch import Batch, Reservoir, Schema
 from orthogon.data._choice import Choice
 from orthogon.data._frames import FrameTable
+from orthogon.data._given import check_groups
 from orthogon.data._loader import Loader
 from orthogon.data._shards import DaskShards, Shards
 from orthogon.data._table import Table
@@ -63,7 +64,10 @@ def _take_usable(block: Block, places: NDArray[Any] | slice) -> Block:
 def _given(values: Values, labels: NDArray[Any] | None) -> Values:
     y = values["y"].ravel()
     targets = y.astype(float) if labels is None else labels.searchsorted(y)
-    return {"target": targets, "weight": _weights(values)}
+    given = {"target": targets, "weight": _weights(values)}
+    if "groups" in values:
+        given["group"] = check_groups(values["groups"], len(y))
+    return given
 
 
 def _read_rest(

@@ -1,6 +1,5 @@
 """From a table's named columns to the matrix that a kernel method takes."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from orthogon._utils._locks import cached_property
 from orthogon.data._batch import Batch
 from orthogon.data._columns import LEVELS, Column, Kind, from_stored, to_stored
 from orthogon.data._levels import Levels, checked_categories
+from orthogon.data._unseen import Unseen
 from orthogon.storage._storable import Storable
 
 
@@ -81,7 +81,7 @@ class Encoding(Storable):
     def levels(self) -> list[Levels]:
         return [Levels(values) for values in self.categories.values()]
 
-    def encode(self, batch: Batch, unseen: "Unseen | None" = None) -> NDArray[np.float32]:
+    def encode(self, batch: Batch, unseen: Unseen | None = None) -> NDArray[np.float32]:
         X = np.zeros((batch.n_rows, self.width), np.float32)
         first = self._encode_numbers(batch.numbers, X, unseen)
         columns = zip(self.categories.items(), self.levels, batch.texts, strict=True)
@@ -94,7 +94,7 @@ class Encoding(Storable):
         return X
 
     def _encode_numbers(
-        self, numbers: NDArray[Any], X: NDArray[np.float32], unseen: "Unseen | None"
+        self, numbers: NDArray[Any], X: NDArray[np.float32], unseen: Unseen | None
     ) -> int:
         """Fill in the leading columns of X, and return how many they are."""
         n_slots = len(self.shifts)
@@ -157,24 +157,3 @@ class NumbersAndText(Storable):
         columns += [Column(0, name, Kind.CATEGORY) for name in state["categories"]]
         parts = {name: state[name] for name in ("shifts", "scales", "categories")}
         return Encoding(columns, fills=state["shifts"], **parts)
-
-
-class Unseen:
-    """Counts of the cells that an encoding had no example of when it was learnt."""
-
-    def __init__(self) -> None:
-        self.missing = Counter[str]()
-        self.categories = Counter[str]()
-        self.present = Counter[str]()  # all the categories, seen or not
-        self.examples: dict[str, str] = {}
-
-    def add_categories(
-        self, name: str, cells: NDArray[np.object_], lost: NDArray[np.bool_]
-    ) -> None:
-        present = cells != ""
-        self.present[name] += int(present.sum())
-        self.missing[name] += int((lost & ~present).sum())
-        new = cells[lost & present]
-        if len(new):
-            self.categories[name] += len(new)
-            self.examples.setdefault(name, new[0])

@@ -1,6 +1,6 @@
 """Rows to train on, from any source: a sample in memory, and the rest in parts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from numbers import Integral
@@ -16,7 +16,7 @@ from orthogon.data._choice import Choice, choose_columns
 from orthogon.data._columns import Kind
 from orthogon.data._dask import sample_and_rest
 from orthogon.data._frames import checked_shape
-from orthogon.data._given import GivenTarget, check_weights, keeping_gaps
+from orthogon.data._given import GivenTarget, check_groups, check_weights, keeping_gaps
 from orthogon.data._listener import either
 from orthogon.data._loader import Flaw, Loader
 from orthogon.data._shards import Shards, StreamedShards
@@ -34,10 +34,11 @@ _SCORES_IN_MEMORY = 2**26
 
 
 class Request(NamedTuple):
-    """The target and the weight are each a column's name, or a value for each row."""
+    """The target, the weight and the group are each a column's name, or a value for each row."""
 
     target: Any
     weight: Any = None
+    group: Any = None
     classify: bool | None = None  # None lets a file's target decide
     categorical: Any = None
 
@@ -51,6 +52,7 @@ class TrainingRows(NamedTuple):
     classes: Classes | None
     sample: Batch  # in the table's order
     rest: Shards | None
+    n_rows: int  # of the whole table
 
 
 @contextmanager
@@ -62,7 +64,7 @@ def training_rows(X: Any, request: Request) -> Iterator[TrainingRows]:
         return
     if not isinstance(X, TableFile):
         X = checked_shape(X)
-    check_same_order(X, y=request.target, sample_weight=request.weight)
+    check_same_order(X, y=request.target, sample_weight=request.weight, groups=request.group)
     with as_table(X, "X") as table, ExitStack() as scratch:
         yield _from_table(X, table, request, scratch)
 
@@ -78,18 +80,22 @@ def _choose(request: Request, table: Table) -> Choice:
     remedies = table.remedies
     if not table.is_file:
         remedies = remedies._replace(as_categories="name the column in `categorical`")
+    categorical = _categorical_keys(request.categorical)
+    if isinstance(request.group, str):
+        categorical.append(request.group)
     choice = choose_columns(
         table,
         spare=[target, weight],
         target=target if table.is_file else None,
-        categorical=_categorical_keys(request.categorical),
+        categorical=categorical,
         remedies=remedies,
-    ).reviewed()
+    )
+    choice = choice.with_keys_as_categories().reviewed()
     table.find_all([column.name for column in choice.columns])  # a model finds them by name
     return choice
 
 
-def _categorical_keys(given: Any) -> Sequence[str | int]:
+def _categorical_keys(given: Any) -> list[str | int]:
     if given is None:
         return []
     keys = [given] if isinstance(given, str | Integral) else list(given)
@@ -112,7 +118,8 @@ def _from_dask(X: Any, request: Request) -> TrainingRows:
     if weights is not None and not is_dask(weights) and np.ndim(weights) == 0:
         check_weights(weights, 1)
         weights = None  # only their ratios matter
-    rows = DaskRows(X, y=values_of(X, request.target), sample_weight=weights)
+    groups = values_of(X, request.group)
+    rows = DaskRows(X, y=values_of(X, request.target), sample_weight=weights, groups=groups)
     by_block = rows.compute_values()
     values = joined_values(by_block)
     n_rows = len(values["y"])
@@ -124,7 +131,9 @@ def _from_dask(X: Any, request: Request) -> TrainingRows:
     size = _sample_size(rows.n_columns)
     choose = partial(_choose, request)
     choice, sample, rest = sample_and_rest(rows, by_block, size, choose, target.labels)
-    return TrainingRows(choice, *_names(X, choice.table, request), target.settle(), sample, rest)
+    return TrainingRows(
+        choice, *_names(X, choice.table, request), target.settle(), sample, rest, n_rows
+    )
 
 
 def _from_table(X: Any, table: Table, request: Request, scratch: ExitStack) -> TrainingRows:
@@ -144,17 +153,18 @@ def _from_table(X: Any, table: Table, request: Request, scratch: ExitStack) -> T
         return batch._replace(target=target.numbers(batch), label=None, weight=weights)
 
     sample = with_numbers(reservoir.in_order())
+
+    def others() -> Iterator[Batch]:
+        for batch in loader.batches(None):
+            yield with_numbers(batch.where((batch.weight > 0) & ~np.isin(batch.rows, sample.rows)))
+
     rest = None
     if n_others := reservoir.n_added - sample.n_rows:
-        others = (
-            with_numbers(batch.where((batch.weight > 0) & ~np.isin(batch.rows, sample.rows)))
-            for batch in loader.batches(None)
-        )
         n_scores = n_others * (len(classes.labels) if classes else 1)
         on_disk = table.is_file or n_scores > _SCORES_IN_MEMORY
         folder = scratch.enter_context(scratch_folder()) if on_disk else None
         rest = StreamedShards(others, n_others, folder)
-    return TrainingRows(choice, *_names(X, table, request), classes, sample, rest)
+    return TrainingRows(choice, *_names(X, table, request), classes, sample, rest, choice.n_rows)
 
 
 def _labelled_loader(
@@ -179,6 +189,10 @@ def _labelled_loader(
         flaws.append(Flaw(lambda batch: ~(batch.weight >= 0), description))
     else:
         given["weight"] = check_weights(values_of(X, request.weight), n_rows)
+    if isinstance(request.group, str):
+        roles["group"] = choice.table.find(request.group)
+    elif request.group is not None:
+        given["group"] = check_groups(request.group, n_rows)
     return choice.loader(flaws, given, **roles), target
 
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_sample_weight
 from orthogon.data._batch import Batch
+from orthogon.data._cells import as_texts, from_array
 from orthogon.data._tally import MOST_CATEGORIES
 from orthogon.data._target import Classes
 from orthogon.data._text import spell
@@ -25,6 +26,14 @@ def check_weights(weights: Any, n_rows: int) -> NDArray[np.float64]:
     if not checked.any():
         raise ValueError("Every sample_weight is zero. At least one must be non-zero.")
     return checked
+
+
+def check_groups(groups: Any, n_rows: int) -> NDArray[np.object_]:
+    """As text, like the cells of a file."""
+    groups = np.asarray(keeping_gaps(groups))
+    if groups.shape != (n_rows,):
+        raise ValueError(f"groups must have shape {(n_rows,)}, got {groups.shape}.")
+    return as_texts(from_array(groups)).spelled()
 
 
 class GivenTarget:

@@ -20,7 +20,7 @@ _EXACT = Context(prec=MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 def concealed(text: str, count: int) -> Category:
     """How a category of so many rows is stored. A missing cell has no text to hide."""
-    return text if count >= COMMON_ROWS or not text else (_hash(text), _hash_of_value(text))
+    return text if count >= COMMON_ROWS or not text else (_hash(text), hash_of_value(text))
 
 
 def checked_categories(stored: Mapping[str, Sequence[Any]]) -> dict[str, list[Category]]:
@@ -48,7 +48,7 @@ class Levels:
         for place, category in enumerate(categories):
             if isinstance(category, str):
                 self._by_text[category] = place
-                value = _hash_of_value(category)
+                value = hash_of_value(category)
             else:
                 self._by_text[category[0]] = place
                 value = category[1]
@@ -70,16 +70,16 @@ class Levels:
             return place
         written = as_category(text)
         place = self._by_text.get(written, self._by_text.get(_hash(written)))
-        return self._by_value.get(_hash_of_value(text), -1) if place is None else place
+        return self._by_value.get(hash_of_value(text), -1) if place is None else place
 
 
 def _hash(text: str) -> int:
-    """Part of the file format, as are the spellings that `_hash_of_value` gives it."""
+    """Part of the file format, as are the spellings that `hash_of_value` gives it."""
     data = text.encode(errors="surrogatepass")
     return int.from_bytes(hashlib.blake2b(data, digest_size=8, person=b"orthogon").digest())
 
 
-def _hash_of_value(text: str) -> int:
+def hash_of_value(text: str) -> int:
     match value_of(text):
         case float() | Decimal() as number:
             return _hash(f"number {Decimal(number or 0).normalize(_EXACT)}")

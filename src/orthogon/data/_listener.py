@@ -9,7 +9,7 @@ from orthogon._utils._warnings import warn_caller
 
 if TYPE_CHECKING:
     from orthogon.data._choice import Choice
-    from orthogon.data._encoding import Unseen
+    from orthogon.data._unseen import Unseen
 
 _Item = TypeVar("_Item")
 
@@ -63,10 +63,6 @@ class Listener:
             self.warn(f"{choice.table.name}: Left out {', '.join(surprises)}.")
 
     def report_unseen(self, unseen: Unseen) -> None:
-        for name, count in unseen.categories.items():
-            if 2 * count > unseen.present[name]:
-                self.warn(
-                    f"Column {name!r} has {count:,} of {unseen.present[name]:,} values that the "
-                    f"model never saw, such as {unseen.examples[name]!r}, and they tell it "
-                    "nothing. Check that they are written as they were in training."
-                )
+        for message, is_alarming in unseen.findings():
+            if is_alarming:
+                self.warn(message)

@@ -100,7 +100,7 @@ class Loader:
         fields.update(zip(numeric_roles, numbers[:, width:].T, strict=True))
         if schema.target and schema.target.kind in LEVELS:
             fields["target"] = self._levels(block, schema.target, faults)
-        for role, column in {"label": schema.label, "id": schema.id}.items():
+        for role, column in {"label": schema.label, "group": schema.group, "id": schema.id}.items():
             if column:
                 fields[role] = _as_written(block, column)
         kept = [_as_written(block, column) for column in schema.kept]

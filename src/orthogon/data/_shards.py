@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -27,25 +28,46 @@ Advance: TypeAlias = Callable[[float], float]
 class Shards(ABC):
     @abstractmethod
     def start(self, prepare: Prepare, advance: Advance) -> float:
-        """Turn the rows into parts, and return their total weight."""
+        """Turn the rows into parts, in place of any earlier ones, and return their total weight."""
 
     @abstractmethod
     def visit(self, step: Step, advance: Advance) -> NDArray[np.float64]:
         """The total of the parts' sums."""
 
 
+class ChangedShards(Shards):
+    """Other shards, whose batches pass through a function first."""
+
+    def __init__(self, shards: Shards, change: Callable[[Batch], Batch]) -> None:
+        self._shards = shards
+        self._change = change
+
+    def start(self, prepare: Prepare, advance: Advance) -> float:
+        return self._shards.start(partial(_composed, prepare, self._change), advance)
+
+    def visit(self, step: Step, advance: Advance) -> NDArray[np.float64]:
+        return self._shards.visit(step, advance)
+
+
+def _composed(prepare: Prepare, change: Callable[[Batch], Batch], batch: Batch) -> Part:
+    return prepare(change(batch))
+
+
 class StreamedShards(Shards):
     """Parts in memory, or in files of a `folder`."""
 
-    def __init__(self, batches: Iterable[Batch], n_rows: int, folder: Path | None) -> None:
+    def __init__(
+        self, batches: Callable[[], Iterable[Batch]], n_rows: int, folder: Path | None
+    ) -> None:
         self._batches = batches
         self._n_rows = n_rows
         self._folder = folder
         self._parts: list[Part] = []  # with a path in the place of each array that is in a file
 
     def start(self, prepare: Prepare, advance: Advance) -> float:
+        self._parts = []
         weight = 0.0
-        for index, batch in enumerate(_evenly(self._batches)):
+        for index, batch in enumerate(_evenly(self._batches())):
             part = prepare(batch)
             weight += float(part.weights.sum(dtype=float))
             if self._folder:
@@ -97,9 +119,11 @@ class DaskShards(Shards):
     """Parts that stay where Dask's current scheduler computed them. Only sums come back."""
 
     def __init__(self, delayed_batches: Sequence[Any]) -> None:
+        self._batches = delayed_batches
         self._parts = delayed_batches
 
     def start(self, prepare: Prepare, advance: Advance) -> float:
+        self._parts = self._batches
         self._parts = self._persisted(_prepared, prepare)
         weights = (part.weights.sum(dtype=float) for part in self._parts)
         return float(sum(import_module("dask").compute(*weights)))

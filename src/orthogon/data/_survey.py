@@ -1,7 +1,7 @@
 """A first pass over a table, which finds each column's kind and whatever a user should be told."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,8 +16,6 @@ from orthogon.data._numbers import MISSING_WORDS, parse_number
 from orthogon.data._table import CellBlock, Table
 from orthogon.data._tally import MOST_CATEGORIES, CellTally, NumberStatistics
 
-# The leading values of a column that is named like an identifier, which must then all differ.
-_HEAD = 1000
 _MOST_SUMMARY_ROWS = 3
 
 _NO_CELLS = CellTally()
@@ -29,6 +27,7 @@ class Profile(NamedTuple):
     example: str
     identifier: str = ""  # why its values seem only to name the rows
     counts_rows: bool = False
+    is_key: bool = False  # whole numbers, under a name such as store_id
     problem: str = ""  # the error for anything that reads it as its kind
     remarks: tuple[str, ...] = ()
 
@@ -78,8 +77,10 @@ class Scan:
         self._row_numbers = suspects.RowNumberCheck(len(columns))
         self._examples: dict[int, str] = {}
         self._first = np.full(len(columns), np.nan)
-        named = (suspects.is_identifier_name(column.name) for column in columns)
-        self._heads: dict[int, list[float]] = {place: [] for place, yes in enumerate(named) if yes}
+        self._named_as_ids = [
+            p for p, c in enumerate(columns) if suspects.is_identifier_name(c.name)
+        ]
+        self._repeats: defaultdict[int, suspects.RepeatCheck] = defaultdict(suspects.RepeatCheck)
         ambiguous = table.points_may_group and self._notation.decimal is None
         self._thousands = suspects.ThousandsCheck(columns) if ambiguous else None
         self._declared = {p for p, column in enumerate(columns) if column.kind is Kind.CATEGORY}
@@ -102,6 +103,8 @@ class Scan:
             if place not in self._tallies:
                 self._tallies[place] = CellTally()
             self._tallies[place].add(cells, self._notation)
+            if isinstance(cells, Texts):
+                self._repeats[place].add_texts(cells)
             if not self._examples.get(place):
                 self._examples[place] = _example(cells)
         if self._thousands:
@@ -111,8 +114,8 @@ class Scan:
         unseen = np.flatnonzero(np.isnan(self._first))
         if unseen.size:
             self._first[unseen] = matrix[np.isnan(matrix[:, unseen]).argmin(axis=0), unseen]
-        for place, head in self._heads.items():
-            head += matrix[: _HEAD - len(head), place].tolist()
+        for place in self._named_as_ids:
+            self._repeats[place].add_numbers(matrix[:, place])
         self._last = matrix[-1].astype(float)
         self._single = matrix.dtype == np.float32
         self._last_block = block
@@ -163,7 +166,7 @@ class Scan:
         if kind is Kind.VECTOR and column.kind is None:
             return self._as_vectors(profile, tally)
         if kind is Kind.CATEGORY:
-            return self._as_categories(profile, tally, column.kind is None, kinds[Kind.NUMBER])
+            return self._as_categories(profile, place, tally, kinds[Kind.NUMBER])
         return profile
 
     def _holds(self, profile: Profile, what: str) -> str:
@@ -174,8 +177,9 @@ class Scan:
 
     def _as_numbers(self, profile: Profile, place: int, tally: CellTally, present: int) -> Profile:
         profile = profile._replace(counts_rows=bool(self._counts_rows[place]))
-        head = self._heads.get(place, [])
-        if self._row_numbers.whole[place] and len(set(head)) == len(head) > suspects.FEW_ROWS:
+        is_key = place in self._named_as_ids and bool(self._row_numbers.whole[place])
+        profile = profile._replace(is_key=is_key)
+        if is_key and self._repeats[place].all_differ:
             reason = "a row number" if profile.counts_rows else "an identifier"
             profile = profile._replace(identifier=reason)
         decimal = self._remedies.decimal
@@ -229,8 +233,9 @@ class Scan:
         return self._refused(profile, what, "pad them", remedies.leave_out, remedies.as_categories)
 
     def _as_categories(
-        self, profile: Profile, tally: CellTally, inferred: bool, n_numbers: int
+        self, profile: Profile, place: int, tally: CellTally, n_numbers: int
     ) -> Profile:
+        inferred = self._columns[place].kind is None
         name = profile.column.name
         words = tally.words
         quantity = suspects.quantity_among(words) if inferred else None
@@ -249,9 +254,7 @@ class Scan:
                 f"{name!r} is read as categories, since only {n_numbers:,} of its cells are "
                 f"numbers, and others hold text such as {word!r}."
             )
-        # A count that stopped growing has seen only the first rows, and must allow for repeats.
-        repeats = words.total() - len(words)
-        if len(words) > suspects.FEW_ROWS and repeats <= len(words) // MOST_CATEGORIES * 10:
+        if self._repeats[place].all_differ:
             return profile._replace(identifier="an identifier, with a different value in each row")
         if len(words) > MOST_CATEGORIES:
             return profile

@@ -1,6 +1,7 @@
 """Signs that part of a table is not data, or is not what it seems to be."""
 
 import re
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon._utils._hashing import hash_rows
 from orthogon._utils._names import abbreviate, fold_name
-from orthogon.data._cells import as_texts
+from orthogon.data._cells import Texts, as_texts
 from orthogon.data._columns import Column
 from orthogon.data._numbers import MISSING_WORDS, may_group_thousands, unit_of
 from orthogon.data._table import CellBlock
@@ -22,16 +24,84 @@ _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uid|key|row.?(number|num)|nr|no\.?)|idx|index|row|rownames|#|level_\d)"
     r"|.*[a-z]I[dD]"
 )
+_TIME_WORDS = frozenset(
+    [
+        "t",
+        "ts",
+        "time",
+        "timestamp",
+        "timestep",
+        "epoch",
+        "date",
+        "day",
+        "week",
+        "month",
+        "quarter",
+        "year",
+        "yr",
+        "season",
+        "period",
+        "hour",
+        "minute",
+        "second",
+        "trend",
+        "step",
+        "tick",
+        "cycle",
+    ]
+)
 _SUMMARY_WORD = re.compile(r"((grand |sub.?)?totals?|sum|mean|average)\s?:?", re.I)
 _MOST_UNITS = 3
+
+# Repeats are counted among so many different values of a column.
+_VALUES_COUNTED = 4096
 
 
 def is_identifier_name(name: str) -> bool:
     return _IDENTIFIER_NAME.fullmatch(name) is not None
 
 
+def words_of(name: str) -> set[str]:
+    """In lower case and singular, of a name such as "fiscal_years" or "orderDate"."""
+    return {word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
+
+
+def is_time_name(name: str) -> bool:
+    return name.lower() in _TIME_WORDS or not _TIME_WORDS.isdisjoint(words_of(name))
+
+
 def is_summary_word(text: str) -> bool:
     return _SUMMARY_WORD.fullmatch(text) is not None
+
+
+class RepeatCheck:
+    """Counts the rows of the values with the least hashes, which are a sample of all the values."""
+
+    def __init__(self) -> None:
+        self._hashes = np.empty(0, np.uint64)
+        self._counts: NDArray[Any] = np.empty(0)
+
+    def add_numbers(self, values: NDArray[Any]) -> None:
+        present = values[~np.isnan(values)]
+        self._add(hash_rows(present[:, None]), np.ones(len(present)))
+
+    def add_texts(self, cells: Texts) -> None:
+        counts = np.bincount(cells.codes, minlength=len(cells.distinct))
+        present = [place for place, text in enumerate(cells.distinct) if text and counts[place]]
+        sums = [zlib.crc32(cells.distinct[place].encode(errors="replace")) for place in present]
+        self._add(hash_rows(np.array(sums, float)[:, None]), counts[present])
+
+    def _add(self, hashes: NDArray[np.uint64], counts: NDArray[Any]) -> None:
+        distinct, places = np.unique(np.hstack([self._hashes, hashes]), return_inverse=True)
+        self._counts = np.bincount(places, np.hstack([self._counts, counts]))[:_VALUES_COUNTED]
+        self._hashes = distinct[:_VALUES_COUNTED]
+
+    @property
+    def all_differ(self) -> bool:
+        """Among over a thousand values, one row in a hundred may repeat another."""
+        n_values = len(self._hashes)
+        allowed = n_values // 100 if n_values > 1000 else 0
+        return n_values > FEW_ROWS and bool(self._counts.sum() - n_values <= allowed)
 
 
 class RowNumberCheck:
@@ -44,9 +114,11 @@ class RowNumberCheck:
 
     def add(self, matrix: NDArray[Any]) -> None:
         for rows in (matrix[:16], matrix):  # the first rows rule out most columns at once
-            part = rows[:, among := np.flatnonzero(self.whole)]
+            among = np.flatnonzero(self.whole)
+            part = rows[:, among]
             self.whole[among] = (part == np.rint(part)).all(axis=0)
-        part = matrix[:, among := np.flatnonzero(self.whole & self._rising)]
+        among = np.flatnonzero(self.whole & self._rising)
+        part = matrix[:, among]
         self._rising[among] = (part[0] > self._last[among]) & (part[1:] > part[:-1]).all(axis=0)
         self._last = matrix[-1].copy()
 

@@ -37,7 +37,12 @@ def vector_loader(
     unused = {*spare, *kept, id}
     if not table.is_array:
         choice = choose_columns(table, spare=unused, kinds=NUMERIC, remedies=remedies)
-        return _coordinates(choice, names).reviewed().loader(flaws, kept=tuple(kept), id=id)
+        return (
+            _coordinates(choice, names)
+            .doubting_row_numbers()
+            .reviewed()
+            .loader(flaws, kept=tuple(kept), id=id)
+        )
     if not table.n_rows:
         raise ValueError(f"{table.name} has no rows of data.")
     unused.update(table.excluded)
@@ -89,7 +94,7 @@ def whole_ids(table: Table, batch: Batch) -> NDArray[np.int64]:
 
 def sample_numbers(table: Table, n_rows: int) -> NDArray[Any]:
     """Up to so many rows of the numbers and vectors, with its column's mean for a missing cell."""
-    loader = choose_columns(table, kinds=NUMERIC).reviewed().loader()
+    loader = choose_columns(table, kinds=NUMERIC).doubting_row_numbers().reviewed().loader()
     X = loader.sample(n_rows).numbers
     loader.report_skipped()
     missing = np.isnan(X)

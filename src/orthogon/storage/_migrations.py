@@ -18,6 +18,8 @@ def _to_format_2(tag: str, state: dict[str, Any]) -> None:
 
 def _to_format_3(tag: str, state: dict[str, Any]) -> None:
     """A table model or a quantiser is stored as its fitted value, in place of an estimator."""
+    if tag == "TableEnsemble":
+        state["widening"] = []
     if tag not in ("TableRegressor", "TableClassifier", "VectorQuantizer"):
         return
     n_features = state.pop("n_features_in", None)
@@ -27,6 +29,15 @@ def _to_format_3(tag: str, state: dict[str, Any]) -> None:
     if tag == "VectorQuantizer":
         state.update(codec=None, names=strings or labels, output=output)
     state.update(state.pop("fitted", {"dict": {}})["dict"])
+    if tag != "VectorQuantizer":
+        parts: dict[str, Any] = {
+            "ensemble": state.pop("ensemble"),
+            "entities": None,
+            "forecast": None,
+            "complete": [],
+        }
+        state["predictor"] = {"object": "TablePredictor", "state": {"dict": parts}}
+        state["scores"] = {"dict": {"rows": state.pop("score")}}
     names = state["names"]
     if names is not None and (len(names) != n_features or strings not in (None, names)):
         raise ValueError("the columns do not match the model")

@@ -21,7 +21,7 @@ def read():
 
     def whole(path, **options):
         with TableFile(path, ReadOptions(**options, listener=Terminal())).open() as table:
-            choice = choose_columns(table)
+            choice = choose_columns(table).doubting_row_numbers()
             choice.check()
             loader = choice.loader()
             batch = Batch.join(loader.batches(None))

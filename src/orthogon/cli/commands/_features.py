@@ -65,7 +65,7 @@ def features(
             loader = reader_of(mapping).file_loader(table, keep or [])
         else:
             kept = tuple(table.find_all(keep or []))
-            choice = choose_columns(table, spare=kept).reviewed()
+            choice = choose_columns(table, spare=kept).doubting_row_numbers().reviewed()
             drawing = {"n_components": n_components, "method": method, "random_state": seed}
             bandwidth = flags.parse_gamma(gamma)
             mapping = fit_features(choice, kernel, bandwidth, nu, standardize, **drawing)

@@ -40,7 +40,8 @@ def fit(
     bandwidth = None if gamma is None else flags.parse_gamma(gamma)
     settings = Settings(task.classify, n_components, bandwidth, alpha, method, seed, standardize)
     with TableFile(file, reading).open() as table:
-        trained = train(choose_columns(table, target=table.find(target)).reviewed(), settings)
+        choice = choose_columns(table, target=table.find(target)).doubting_row_numbers()
+        trained = train(choice.reviewed(), settings)
     destination.save(trained.model)
     console.print(
         f"Held-out {trained.metric}: {trained.score:.4f} on {trained.n_scored:,} rows, at alpha = "

@@ -23,6 +23,9 @@ def train(
     ] = None,
     task: flags.TaskOption = flags.Task.auto,
     weight: Annotated[str | None, typer.Option(help="A column of weights for the rows.")] = None,
+    group: Annotated[
+        str | None, typer.Option(help="A column of entities, such as customers; by default found.")
+    ] = None,
     time_limit: Annotated[
         float | None, typer.Option(help="Seconds to train for, once the file has been read.")
     ] = None,
@@ -42,11 +45,11 @@ def train(
     check_outputs({"the model": destination.path, "--plot": picture.path}, file)
     settings = Settings(time_limit, method, seed)
     settings.start()  # which checks them before the file is read
-    request = Request(target, weight, task.classify)
+    request = Request(target, weight, group, task.classify)
     with training_rows(TableFile(file, reading), request) as rows, progress_bar("Training") as bar:
-        model, checked = fit_model(rows, settings, settings.start(bar))
+        model, composed = fit_model(rows, settings, settings.start(bar))
     destination.save(model)
-    report_training(model, checked)
+    report_training(model, composed)
     with picture.writing() as temporary:
-        plot_training(model, checked, temporary)
+        plot_training(model, composed, temporary)
     console.print(f"Wrote {destination.path} and {picture.path}.")

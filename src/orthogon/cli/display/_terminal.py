@@ -5,8 +5,8 @@ import re
 from orthogon.cli.display._console import console, track
 from orthogon.cli.display._summary import MOST_REMARKS, show_summary
 from orthogon.data._choice import Choice
-from orthogon.data._encoding import Unseen
 from orthogon.data._listener import Listener
+from orthogon.data._unseen import Unseen
 
 
 class Terminal(Listener):
@@ -35,10 +35,7 @@ class Terminal(Listener):
         choice.check()
 
     def report_unseen(self, unseen: Unseen) -> None:
-        for name, count in unseen.categories.most_common(MOST_REMARKS):
-            self.say(
-                f"{count:,} row(s) have a new category in {name!r}, such as "
-                f"{unseen.examples[name]!r}, which tells the model nothing."
-            )
-        for name, count in (+unseen.missing).most_common(MOST_REMARKS):
-            self.say(f"{count:,} cell(s) are missing in {name!r}, which was complete in training.")
+        for finding in sorted(unseen.findings(), key=lambda own: not own.is_alarming)[
+            :MOST_REMARKS
+        ]:
+            self.say(finding.message)

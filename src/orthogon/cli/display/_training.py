@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
+from orthogon.boosting._checked import Checked
+from orthogon.boosting._composing import Composed
 from orthogon.boosting._fitted import FittedClassifier, FittedModel
-from orthogon.boosting._training import Checked
 from orthogon.cli.display._console import console
 from orthogon.cli.display._pictures import save_picture
 from orthogon.cli.display._summary import shortened, show_rows
+from orthogon.data._columns import Column, Kind
+from orthogon.data._dates import DAY
 
 _COLUMNS_SHOWN = 15
 _COLUMNS_NAMED = 5
@@ -19,16 +24,31 @@ _MOST_CLASSES = 30
 _MOST_ANNOTATED = 12
 
 
-def report_training(model: FittedModel, checked: Checked) -> None:
-    both = checked.predictions, checked.constant
-    rows = [[f"on {len(checked.targets):,} held-out rows", "model", "constant guess"]]
-    if isinstance(model, FittedClassifier):
-        rows.append(["accuracy", *(f"{checked.accuracy(own):.4f}" for own in both)])
-        rows.append(["log loss", *(f"{checked.log_loss(own):.4f}" for own in both)])
-    else:
-        rows.append(["RMSE", *(f"{checked.rmse(own):.4g}" for own in both)])
-        rows.append(["R²", f"{model.score:.4f}", "0"])
-    show_rows(rows)
+# A forecast is drawn as the means of up to so many spans of time.
+_MOST_POINTS = 150
+
+
+def report_training(model: FittedModel, composed: Composed) -> None:
+    time = composed.time and composed.time.column.name
+    meanings = {
+        "rows": "held-out rows like those of training",
+        "groups": "rows of groups that it had not seen",
+        "future": f"rows that came later, by {time!r}, than all that it had learnt",
+    }
+    for name, checked in composed.checks.items():
+        console.print(f"On {len(checked.targets):,} {meanings[name]}:")
+        both = checked.predictions, checked.constant
+        rows = [["", "model", "constant guess"]]
+        if isinstance(model, FittedClassifier):
+            rows.append(["accuracy", *(f"{checked.accuracy(own):.4f}" for own in both)])
+            rows.append(["log loss", *(f"{checked.log_loss(own):.4f}" for own in both)])
+        else:
+            rows.append(["RMSE", *(f"{checked.rmse(own):.4g}" for own in both)])
+            rows.append(["R²", *(f"{checked.r2(own):.4f}" for own in both)])
+        show_rows(rows)
+    if forecast := model.predictor.forecast:
+        carried = "The trend is carried" if forecast.slopes.any() else "No trend is carried"
+        console.print(f"{carried} past the last {time!r}, as did best on later rows.")
     named = (f"{name!r} {share:.0%}" for name, share in _ranked(model)[:_COLUMNS_NAMED])
     console.print(f"The columns that matter most: {', '.join(named)}.")
 
@@ -38,9 +58,15 @@ def _ranked(model: FittedModel) -> list[tuple[str, float]]:
     return sorted(pairs, key=lambda pair: -pair[1])
 
 
-def plot_training(model: FittedModel, checked: Checked, path: Path) -> None:
-    figure = Figure(figsize=(11, 5), layout="constrained")
-    columns, results = figure.subplots(1, 2)
+def plot_training(model: FittedModel, composed: Composed, path: Path) -> None:
+    checked = composed.checks.get("groups", composed.checks["rows"])
+    future = composed.checks.get("future")
+    figure = Figure(figsize=(11, 8 if future else 5), layout="constrained")
+    panels = figure.subplot_mosaic("ab;cc" if future else "ab")
+    columns = panels["a"]
+    results = panels["b"]
+    if future and composed.time:
+        _plot_forecast(panels["c"], future, composed.time.column, model)
     names, shares = zip(*_ranked(model)[:_COLUMNS_SHOWN], strict=True)
     columns.barh(range(len(names)), shares)
     columns.set_yticks(range(len(names)), map(shortened, names), parse_math=False)
@@ -53,9 +79,39 @@ def plot_training(model: FittedModel, checked: Checked, path: Path) -> None:
         ends = checked.targets.min(), checked.targets.max()
         results.plot(ends, ends, color="grey", linewidth=1)
         results.set(xlabel="true", ylabel="predicted")
-    title = f"{shortened(model.target)}, on {len(checked.targets):,} held-out rows"
+    which = "rows of new groups" if "groups" in composed.checks else "held-out rows"
+    title = f"{shortened(model.target)}, on {len(checked.targets):,} {which}"
     results.set_title(title, parse_math=False)
     save_picture(figure, path)
+
+
+def _plot_forecast(axes: Axes, checked: Checked, time: Column, model: FittedModel) -> None:
+    """Against time: the mean target, or the share of the rows that are of the commonest class."""
+    assert checked.times is not None
+    true = checked.targets
+    predicted = checked.predictions
+    label = shortened(model.target)
+    if isinstance(model, FittedClassifier):
+        commonest = np.bincount(true).argmax()
+        true = true == commonest
+        predicted = predicted[:, commonest]
+        label = f"share of {shortened(str(model.classes[commonest]))}"
+    distinct, ranks = np.unique(checked.times, return_inverse=True)
+    spans = ranks * min(len(distinct), _MOST_POINTS) // len(distinct)
+
+    def means(values: NDArray[Any]) -> NDArray[Any]:
+        return np.bincount(spans, values * checked.weights) / np.bincount(spans, checked.weights)
+
+    times = means(checked.times)
+    if time.kind is Kind.DATE:
+        times = times / DAY  # matplotlib counts days from 1970
+        axes.xaxis_date()
+    axes.plot(times, means(true), ".-", color="grey", linewidth=1, label="true")
+    axes.plot(times, means(predicted), ".-", linewidth=1, label="forecast")
+    axes.set_title("Forecast of the latest rows, from those before them")
+    axes.set_xlabel(shortened(time.name), parse_math=False)
+    axes.set_ylabel(label, parse_math=False)
+    axes.legend(frameon=False)
 
 
 def _plot_confusion(axes: Axes, checked: Checked, labels: Sequence[str]) -> None:

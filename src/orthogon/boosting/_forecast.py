@@ -1,0 +1,65 @@
+"""Rows past the last time of training: the trend that they get, and how wrong it may be."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon._utils._checks import check_count, check_number, check_reals
+from orthogon.boosting._rows import Float32s
+from orthogon.boosting._widening import COVERAGES, at_coverage
+from orthogon.data._batch import Batch
+from orthogon.storage._storable import Storable
+
+# The variance of the drift just past the last time, beside what it gains in one horizon.
+_FIRST_DRIFT = 0.5
+
+# A trend is carried for at most so many horizons, which is about as long as the training rows span.
+_LONGEST_TREND = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast(Storable):
+    """Time is a batch's number at `place`. It is counted from `last`, in units of the `horizon`.
+
+    In each unit, a score gains its `slope`, and `rate` times itself.
+    """
+
+    place: int
+    last: float
+    horizon: float
+    slopes: NDArray[np.float64]
+    rate: float
+    extras: NDArray[np.float64]  # of a regressor's half-width, for each of COVERAGES
+
+    _tag = "TableForecast"
+    _fields = ("place", "last", "horizon", "slopes", "rate", "extras")
+
+    def elapsed(self, batch: Batch) -> NDArray[np.float64]:
+        """Zero for a row that is not past the last time, or has none."""
+        with np.errstate(over="ignore"):
+            elapsed = (batch.numbers[:, self.place].astype(float) - self.last) / self.horizon
+        return np.asarray(np.fmax(elapsed, 0).clip(max=1e6))
+
+    def change(self, scores: Float32s, elapsed: NDArray[np.float64]) -> Float32s:
+        trend = elapsed.clip(max=_LONGEST_TREND)[:, None] * (self.slopes + self.rate * scores)
+        return np.asarray(trend, np.float32)
+
+    def extra_widths(self, elapsed: NDArray[np.float64], coverage: float) -> NDArray[np.float64]:
+        return np.where(elapsed > 0, at_coverage(self.extras, coverage) * growth(elapsed), 0)
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Self:
+        last, rate = check_reals("The trend", [state["last"], state["rate"]], 1).tolist()
+        extras = check_reals("extras", state["extras"], 1)
+        if extras.shape != COVERAGES.shape or (extras < 0).any():
+            raise ValueError("the forecast has no width for each coverage")
+        place = check_count("place", state["place"], 2**26, least=0)
+        horizon = check_number("horizon", state["horizon"], positive=True)
+        return cls(place, last, horizon, check_reals("slopes", state["slopes"], 1), rate, extras)
+
+
+def growth(elapsed: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of the extra width: as a random walk's for one horizon, and then as a wrong trend's."""
+    return np.asarray(np.sqrt(_FIRST_DRIFT + np.maximum(elapsed, elapsed**2)))

@@ -1,0 +1,79 @@
+"""Numbers that are unlike those of training, as after a change of their unit."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon.boosting._variables import Variables
+from orthogon.data._batch import Batch
+from orthogon.data._columns import LEVELS, Kind
+from orthogon.data._unseen import Outliers, Unseen
+
+# A number is far if it is beyond the knots by so many times their span, and wild by that many.
+_FAR = 1.0
+_WILD = 20.0
+
+# Of a column with at least so many knots, the lowest twentieth is unusual too.
+_MANY_KNOTS = 100
+
+
+class Ranges:
+    """For each of a batch's numbers, half its first and last knots, which no difference overflows.
+
+    Dates and the time have none, since later ones are expected.
+    """
+
+    def __init__(self, variables: Variables, time: int | None, complete: Collection[str]) -> None:
+        numeric = [column for column in variables.columns if column.kind not in LEVELS]
+        self._columns = [column for column in numeric for _ in range(column.length)]
+        self._complete = np.array([column.name in complete for column in self._columns], bool)
+        self._low, self._small, self._high = np.full((3, len(self._columns)), np.nan)
+        for variable, place in enumerate(variables.kept.tolist()):
+            if place >= len(self._columns) or place == time:
+                continue
+            halves = variables.knots[slice(*variables.starts[variable : variable + 2])] / 2
+            if self._columns[place].kind is not Kind.DATE and len(halves) > 1:
+                self._low[place] = halves[0]
+                self._small[place] = halves[len(halves) // 20 if len(halves) >= _MANY_KNOTS else 0]
+                self._high[place] = halves[-1]
+
+    def _excess(self, batch: Batch) -> NDArray[Any]:
+        """How far each number is beyond the knots, in units of their span."""
+        halves = batch.numbers / 2
+        with np.errstate(all="ignore"):
+            beyond = np.maximum(self._low - halves, halves - self._high)
+            return np.asarray(beyond / (self._high - self._low))
+
+    def are_far(self, batch: Batch, variables: Variables) -> NDArray[np.bool_]:
+        """For each row and variable."""
+        places = variables.kept[variables.kept < len(self._columns)]
+        far = np.zeros((batch.n_rows, variables.width), bool)
+        far[:, : len(places)] = self._excess(batch)[:, places] > _FAR
+        return far
+
+    def count(self, batch: Batch, unseen: Unseen) -> None:
+        missing = np.isnan(batch.numbers) & self._complete
+        if missing.any():
+            counts = missing.sum(axis=0)  # the elements of a vector share a name, and count once
+            unseen.missing.update(
+                {self._columns[p].name: counts[p] for p in np.flatnonzero(counts)}
+            )
+        excess = self._excess(batch)
+        halves = batch.numbers / 2
+        unusual = (excess > 0) | ((halves < self._small) & (halves > self._low) & (halves != 0))
+        counts = unusual.sum(axis=0)
+        worst = {}
+        for place in np.flatnonzero(counts)[counts[counts > 0].argsort()].tolist():
+            worst[self._columns[place].name] = place
+        for name, place in worst.items():
+            own = np.where(unusual[:, place], excess[:, place], -np.inf)
+            found = Outliers(
+                n_unusual=int(counts[place]),
+                n_far=int((own > _FAR).sum()),
+                n_wild=int((own > _WILD).sum()),
+                example=float(batch.numbers[own.argmax(), place]),
+                span=(2 * self._low[place], 2 * self._high[place]),
+            )
+            unseen.outliers[name] = found.plus(unseen.outliers.get(name))

@@ -1,0 +1,83 @@
+"""How much wider an interval must be for a row that is unlike the training rows.
+
+A row's half-width is √(usual² + extra²). An extra is calibrated on held-out rows that were made to
+differ in the same way, and is stored for each of `COVERAGES`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthogon.boosting._budget import Budget
+from orthogon.boosting._rows import Examples
+from orthogon.boosting._variables import Variables
+
+# These belong to the file format.
+COVERAGES = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 1])
+
+# With so many training rows that lack a cell, the usual widths allow for it.
+_ENOUGH_ABSENT = 20
+
+# Rows scored for all the columns together, and the least and most for one.
+_ALL_ROWS = 12_000
+_FEWEST_ROWS = 60
+_MOST_ROWS = 1000
+
+
+def extras(errors: NDArray[Any], usual: NDArray[Any], growth: Any = 1) -> NDArray[np.float64]:
+    """For each coverage, the least extra that holds that share of the errors, times their `growth`.
+
+    `usual` has a half-width for each row and coverage.
+    """
+    needed = np.sqrt((errors[:, None] ** 2 - usual**2).clip(0)) / np.reshape(growth, (-1, 1))
+    ranks = np.ceil(COVERAGES * (len(errors) + 1)).astype(int).clip(1, len(errors))
+    found = np.sort(needed, axis=0)[ranks - 1, np.arange(len(COVERAGES))]
+    return np.maximum.accumulate(found.astype(float))
+
+
+def at_coverage(table: NDArray[np.float64], coverage: float) -> NDArray[np.float64]:
+    """Between the columns of a table, which has one for each of `COVERAGES`."""
+    shares = [np.interp(coverage, COVERAGES, own) for own in np.eye(len(COVERAGES))]
+    return np.asarray(table @ shares)
+
+
+def usual_widths(spreads: NDArray[Any], errors: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each row and coverage, from an ensemble's errors in the unit of the spread."""
+    return np.outer(spreads, np.quantile(errors, COVERAGES))
+
+
+def fit_widening(
+    variables: Variables,
+    n_absent: NDArray[np.intp],
+    rows: Examples,
+    measure: Callable[[Examples], tuple[NDArray[Any], NDArray[Any]]],
+    usual_errors: NDArray[np.float64],
+    budget: Budget,
+) -> NDArray[np.float64]:
+    """The extras of each variable's absence, and last of them all. Of a column, the first has them.
+
+    `measure` gives the errors and the spreads of some of the held-out `rows`.
+    """
+    table = np.zeros((variables.width + 1, len(COVERAGES)))
+    columns = [own for own in variables.by_column() if own and n_absent[own[0]] < _ENOUGH_ABSENT]
+    count = int(np.clip(_ALL_ROWS // max(len(columns), 1), _FEWEST_ROWS, _MOST_ROWS))
+    rows = rows.take(slice(_FEWEST_ROWS if budget.left < 1 else count))
+    before, _ = measure(rows)
+
+    def extras_without(absent: list[int]) -> NDArray[np.float64]:
+        budget.advance(0.9)
+        errors, spreads = measure(rows._replace(encoded=variables.without(rows.encoded, absent)))
+        if np.allclose(errors, before, rtol=0, atol=1e-4):
+            return np.zeros(len(COVERAGES))
+        return extras(errors, usual_widths(spreads, usual_errors))
+
+    for own in columns:
+        table[own[0]] = extras_without(own)
+        if variables.is_category[own[0]]:
+            # A new category lies farther from the mean of a few known ones than they do.
+            count = max(int(variables.n_knots[own[0]]), 2)
+            table[own[0]] *= np.sqrt((count + 1) / (count - 1))
+    table[-1] = np.maximum(extras_without(list(range(variables.width))), table.max(axis=0))
+    return table
