@@ -3,6 +3,7 @@
 docs/measurements/tables.md describes the folder. Further arguments choose among the parts below.
 """
 
+import json
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -73,6 +74,10 @@ def trial(model: Any, X: Any, y: Any, train: Any, test: Any) -> dict[str, float]
     if hasattr(model, "predict_interval"):
         low, high = model.predict_interval(X).T
         result["coverage"] = np.mean((low <= y) & (y <= high))
+        misses = (low - y).clip(0) + (y - high).clip(0)
+        result["winkler"] = np.mean(high - low + 2 / 0.1 * misses)
+        result["r2"] = 1 - result["error"] ** 2 / y.var()
+        result["reported"] = model.validation_score_
     return result
 
 
@@ -164,6 +169,47 @@ def tables(folder: Path) -> None:
         row(label, summary(every[above] / every[below]))
 
 
+def dependent(folder: Path) -> None:
+    """Tables whose test rows come later than the training rows, or are of other people."""
+    titles = "CatBoost's RMSE", f"ours ({SEEDS} seeds)", "ours ÷ CatBoost's", "test R²"
+    intervals = "coverage of 90% intervals", "Winkler's score"
+    header("Later rows and new entities", "table", *titles, "`validation_score_`", *intervals)
+    means = {}
+    splits = json.loads((folder / "work" / "splits.json").read_text())
+    for name, own in splits.items():
+        if own["kind"] not in ("future", "groups"):
+            continue
+        frame = pd.read_parquet(folder / "work" / f"{name}.parquet")
+        X = frame.iloc[:, :-1]
+        y = frame.iloc[:, -1].to_numpy()
+        split = slice(-own["n_test"]), slice(-own["n_test"], None)
+        prepared, categories = for_peers(X)
+        theirs = trial(peer("CatBoost", False, categories), prepared, y, *split)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of the new ids
+            runs = [trial(ours(False, random_state=s), X, y, *split) for s in range(SEEDS)]
+        seeds = pd.DataFrame(runs)
+        mean = means[name] = dict(seeds.mean())
+        mean["ratio"] = mean["error"] / theirs["error"]
+        mean["time ratio"] = mean["time"] / theirs["time"]
+        row(
+            name,
+            f"{theirs['error']:.4g}",
+            f"{mean['error']:.4g} ({seeds.error.min():.4g}–{seeds.error.max():.4g})",
+            *(f"{mean[key]:.3f}" for key in ("ratio", "r2", "reported")),
+            f"{mean['coverage']:.1%} ({seeds.coverage.min():.1%}–{seeds.coverage.max():.1%})",
+            f"{mean['winkler']:.4g}",
+        )
+    every = pd.DataFrame(means).T
+    future = [name for name in means if splits[name]["kind"] == "future"]
+    header("Ratios", "what", "geometric mean", "median", "worst")
+    row("RMSE on later rows over CatBoost's", summary(every.ratio[future]))
+    row("time to fit over CatBoost's", summary(every["time ratio"]))
+    print(f"\nMean coverage: {every.coverage.mean():.1%}.")
+    print(
+        f"Mean of `validation_score_` less the test R²: {(every.reported - every.r2).mean():.3f}."
+    )
+
+
 def small(folder: Path) -> None:
     header("Bundled sets, in five folds", "set", "CatBoost", "linear", "ours", "over the better")
     ratios = []
@@ -235,7 +281,7 @@ def classes(folder: Path) -> None:
 
 
 def chosen_parts() -> Iterator[Callable[[Path], None]]:
-    parts = tables, small, wide, long, classes
+    parts = tables, dependent, small, wide, long, classes
     return (part for part in parts if part.__name__ in sys.argv[2:] or not sys.argv[2:])
 
 

@@ -1,5 +1,6 @@
 """Fit the parts of a predictor: one for rows like these, one for new entities, and a forecast."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,18 @@ from orthogon.boosting._budget import Budget
 from orthogon.boosting._checked import Checked
 from orthogon.boosting._copies import FEWEST_ROWS, MOST_COPIES, are_unlikely, merge_copies
 from orthogon.boosting._encoder import Encoder
-from orthogon.boosting._forward import validate_forward
+from orthogon.boosting._forward import Forward
 from orthogon.boosting._grouping import Grouping, find_grouping
-from orthogon.boosting._order import Slot, find_time
+from orthogon.boosting._order import Slot, Spans, find_time
 from orthogon.boosting._predictor import Entities, Predictor
-from orthogon.boosting._splits import FEW_ENTITIES
 from orthogon.boosting._training import Job, fit_ensemble
 from orthogon.data._batch import Batch
 from orthogon.data._examples import TrainingRows
 from orthogon.data._keys import Key
 from orthogon.directions._methods import Method
+
+# A fifth of fewer entities is too few to check a model, so each fifth checks a member of its own.
+_FEW_ENTITIES = 300
 
 # Forward validation takes about this share of the time that an ensemble does.
 _FORWARD_COST = 0.8
@@ -51,7 +54,9 @@ def fit_predictor(
     grouping = find_grouping(rows, sample, time and time.place)
     encoder = Encoder.learn(columns, sample, class_factors)
     jobs, key = _jobs(rows, sample, encoder, grouping)
-    costs = [1.0] * len(jobs) + [_FORWARD_COST if time else 0]
+    # Where a row's entity cannot be told, every row needs the ensemble for new ones.
+    of_later = _job_for_later(jobs[0], time) if time and jobs[0].labels is None else None
+    costs = [1.0] * len(jobs) + [float(of_later is not None), _FORWARD_COST if time else 0]
     budgets = budget.in_turn(costs)
     # BLAS does only small jobs here, and its idle threads would spin against ours.
     with one_blas_thread():
@@ -60,14 +65,13 @@ def fit_predictor(
         checks = {"rows": trained[0 if grouping else -1].checked}
         if grouping:
             checks["groups"] = trained[-1].checked
+        later = fit_ensemble(of_later, method, stream, next(budgets)).ensemble if of_later else None
         forecast = None
         if time:
-            later = next(budgets)
-            found = validate_forward(
-                encoder, sample, time.place, grouping, ensemble, method, stream, later
-            )
-            if found:
+            forward = Forward(encoder, sample, time.place, grouping, method)
+            if found := forward.validate(later or ensemble, stream, next(budgets)):
                 forecast, checks["future"] = found
+                forecast = replace(forecast, ensemble=later)
     entities = Entities(key, _known(key, sample), trained[-1].ensemble) if key else None
     complete = [profile.column.name for profile in rows.choice.used if not profile.n_missing]
     return Composed(Predictor(ensemble, entities, forecast, complete), changes, checks, time)
@@ -82,18 +86,33 @@ def _jobs(
     """
     whole_row = Key.of_all(sample)
     bound = are_unlikely(sample) if rows.rest else None
-    of_rows = Job(encoder, sample, None, rows.rest, whole_row, bound)
+    of_rows = Job(encoder, sample, None, rows.rest, whole_row.hashes, bound)
     if grouping:
         # Among few entities, more rows of the same ones tell little of a new one.
-        rest = rows.rest if grouping.n_entities >= FEW_ENTITIES else None
-        key = Key([], []) if sample.group is not None else grouping.key
-        of_entities = Job(encoder.relearnt(sample, grouping), sample, grouping.labels, rest, key)
+        are_few = grouping.n_entities < _FEW_ENTITIES
+        key = grouping.key if sample.group is None and grouping.key else Key([], [])
+        of_entities = Job(
+            encoder.relearnt(sample, grouping),
+            sample,
+            grouping.labels,
+            rest=None if are_few else rows.rest,
+            keys=key.hashes,
+            in_folds=are_few,
+        )
         return ([of_rows, of_entities], grouping.key) if grouping.key else ([of_entities], None)
     if rows.sample.n_rows > MOST_COPIES * sample.n_rows:
         # The table lists a few cases again and again, so those are worth learning by heart.
         encoder = Encoder.learn(rows.choice.columns, rows.sample, encoder.class_factors)
         return [Job(encoder, rows.sample, None, rows.rest), of_rows], whole_row
     return [of_rows], None
+
+
+def _job_for_later(of_rows: Job, time: Slot) -> Job | None:
+    """Whole spans of time are held out, so it learns nothing that only neighbours in time share."""
+    spans = Spans.of(of_rows.sample, time.place)
+    if len(spans.ends) < FEWEST_ROWS:
+        return None
+    return of_rows._replace(labels=spans.labels(of_rows.sample), keys=spans.labels, bound=None)
 
 
 def _known(key: Key, sample: Batch) -> NDArray[np.uint64]:

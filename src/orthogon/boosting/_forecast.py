@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_count, check_number, check_reals
+from orthogon.boosting._ensemble import Ensemble
 from orthogon.boosting._rows import Float32s
 from orthogon.boosting._widening import COVERAGES, at_coverage
 from orthogon.data._batch import Batch
@@ -32,9 +33,10 @@ class Forecast(Storable):
     slopes: NDArray[np.float64]
     rate: float
     extras: NDArray[np.float64]  # of a regressor's half-width, for each of COVERAGES
+    ensemble: Ensemble | None = None  # for later rows, if they have one of their own
 
     _tag = "TableForecast"
-    _fields = ("place", "last", "horizon", "slopes", "rate", "extras")
+    _fields = ("place", "last", "horizon", "slopes", "rate", "extras", "ensemble")
 
     def elapsed(self, batch: Batch) -> NDArray[np.float64]:
         """Zero for a row that is not past the last time, or has none."""
@@ -57,7 +59,8 @@ class Forecast(Storable):
             raise ValueError("the forecast has no width for each coverage")
         place = check_count("place", state["place"], 2**26, least=0)
         horizon = check_number("horizon", state["horizon"], positive=True)
-        return cls(place, last, horizon, check_reals("slopes", state["slopes"], 1), rate, extras)
+        slopes = check_reals("slopes", state["slopes"], 1)
+        return cls(place, last, horizon, slopes, rate, extras, state["ensemble"])
 
 
 def growth(elapsed: NDArray[np.float64]) -> NDArray[np.float64]:

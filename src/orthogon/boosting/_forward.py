@@ -1,7 +1,7 @@
 """Forward validation: learn the rows up to some times, and predict those that follow each."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 from orthogon._utils._random import Stream, make_stream
 from orthogon.boosting._budget import Budget
 from orthogon.boosting._checked import Checked
+from orthogon.boosting._copies import FEWEST_ROWS
 from orthogon.boosting._encoder import Encoder
 from orthogon.boosting._ensemble import Ensemble, mean_scores
 from orthogon.boosting._forecast import Forecast, growth
 from orthogon.boosting._grouping import Grouping
+from orthogon.boosting._member import Member
+from orthogon.boosting._order import Spans
 from orthogon.boosting._rows import Encoded, Float32s
 from orthogon.boosting._splits import Split, split_rows
 from orthogon.boosting._threads import side_by_side
@@ -35,12 +38,14 @@ _AHEAD = 0.25
 _MOST_PAST = 20_000
 _MOST_AHEAD = 3000
 _MOST_FOR_SLOPE = 10_000
-_FEWEST_ROWS = 5
+_FEWEST_ON_A_SIDE = 5
 
 # In a slope, a row's weight falls by e to this power from the last time to the first.
 _FORGETTING = 2.0
 # The penalty on each effect of another variable, in rows.
 _PENALTY = 1.0
+# The shares of a trend that are tried.
+_SHARES = (0.25, 0.5, 0.75, 1.0)
 # A trend must take this share off the loss of the later rows.
 _LEAST_GAIN = 0.02
 
@@ -57,60 +62,123 @@ class _Trial(NamedTuple):
 
 class _Trend(NamedTuple):
     slopes: NDArray[np.float64]  # of each score, for a unit of time
-    level: float  # the mean of recent scores
+    mean: float  # of recent scores
 
 
-def validate_forward(
-    encoder: Encoder,
-    sample: Batch,
-    place: int,
-    grouping: Grouping | None,
-    ensemble: Ensemble,
-    method: Method,
-    stream: Stream,
-    budget: Budget,
-) -> tuple[Forecast, Checked] | None:
-    """For the `ensemble`, which has learnt the whole sample. Time is the number at `place`."""
-    timed = ~np.isnan(sample.numbers[:, place])
-    sample = sample.where(timed)
-    grouping = grouping and grouping._replace(labels=grouping.labels[timed])
-    times = sample.numbers[:, place].astype(float)
-    spans = _spans(times)
-    if not spans:
-        return None
-    trial = partial(_trial, encoder, sample, place, grouping, method)
-    jobs = [partial(trial, past, ahead, make_stream(stream)) for past, ahead in spans]
-    trials = side_by_side(jobs, budget, len(jobs) if encoder.loss.n_outputs < 50 else 1)
-    horizon = float(np.mean([own.elapsed.max() for own in trials]))
-    blank = Forecast(place, _last(times), horizon, np.zeros(1), 0, np.zeros(len(COVERAGES)))
-    # A quantity that is never negative may grow in proportion to itself.
-    zero = -encoder.shift / encoder.scale
-    zeros = [None] if encoder.loss.n_classes or sample.target.min() < 0 else [None, zero]
-    choices = [(*_fitted_share(encoder, trials, blank, own), own) for own in zeros]
-    _, share, chosen = min(choices, key=lambda choice: choice[0])
-    forecasts = [_with_trend(blank, own.trend, share, chosen) for own in trials]
-    scores = [_ahead(own, forecast) for own, forecast in zip(trials, forecasts, strict=True)]
-    some = sample.take(stream.permutation(sample.n_rows)[:_MOST_FOR_SLOPE])
-    encoded = ensemble.variables.encode(some)
-    trend = _fit_trend(ensemble.variables, place, some, encoded, ensemble.scores(encoded))
-    forecast = _with_trend(blank, trend, share, chosen)
-    if not encoder.loss.n_classes:
-        forecast = replace(forecast, extras=_extras(encoder, ensemble, trials, scores, horizon))
-    latest = trials[0]
-    checked = check_of(ensemble, latest.rows, scores[0], latest.constant)
-    return forecast, checked._replace(times=latest.rows.numbers[:, place])
+@dataclass(frozen=True)
+class Forward:
+    """A sample, whose time is the number at `place`."""
+
+    encoder: Encoder
+    sample: Batch
+    place: int
+    grouping: Grouping | None
+    method: Method
+
+    @property
+    def _times(self) -> NDArray[np.float64]:
+        return self.sample.numbers[:, self.place].astype(float)
+
+    def validate(
+        self, ensemble: Ensemble, stream: Stream, budget: Budget
+    ) -> tuple[Forecast, Checked] | None:
+        """The forecast for an ensemble that has learnt the sample, and the latest trial's check."""
+        jobs = [partial(self._trial, *span, make_stream(stream)) for span in _spans(self._times)]
+        if not jobs:
+            return None
+        trials = side_by_side(jobs, budget, len(jobs) if self.encoder.loss.n_outputs < 50 else 1)
+        horizon = float(np.mean([trial.elapsed.max() for trial in trials]))
+        timed = np.flatnonzero(~np.isnan(self._times))
+        last = _last(self._times[timed])
+        level = Forecast(self.place, last, horizon, np.zeros(1), 0, np.zeros(len(COVERAGES)))
+        with_trend = self._best_rule(trials, level)
+        scores = [_ahead(trial, with_trend(trial.trend)) for trial in trials]
+        some = self.sample.take(stream.permutation(timed)[:_MOST_FOR_SLOPE])
+        forecast = with_trend(_fit_trend(ensemble.variables, ensemble.members, self.place, some))
+        if not self.encoder.loss.n_classes:
+            forecast = replace(forecast, extras=self._extras(ensemble, trials, scores, horizon))
+        latest = trials[0]
+        checked = check_of(ensemble, latest.rows, scores[0], latest.constant)
+        return forecast, checked._replace(times=latest.rows.numbers[:, self.place])
+
+    def _trial(
+        self, past: NDArray[np.bool_], ahead: NDArray[np.bool_], stream: Stream, budget: Budget
+    ) -> _Trial:
+        learnt = stream.permutation(np.flatnonzero(past))[:_MOST_PAST]
+        later = np.sort(stream.permutation(np.flatnonzero(ahead))[:_MOST_AHEAD])
+        rows = self.sample.take(learnt)
+        grouping, labels = self._kept_together(learnt, later)
+        encoder = self.encoder.relearnt(rows, grouping)
+        examples = encoder(rows)
+        train, held, checked = split_rows(examples, encoder.loss, labels, stream)[0]
+        split = Split(np.hstack([train, checked]), held, checked[:0])
+        members = Trainer(encoder, examples, [split], self.method, stream).boosted_members(budget)
+        variables = encoder.variables
+        trend = _fit_trend(variables, members, self.place, rows.take(slice(_MOST_FOR_SLOPE)))
+        following = self.sample.take(later)
+        scores = mean_scores(variables, members, variables.encode(following))
+        elapsed = self._times[later] - self._times[past].max()
+        return _Trial(following, elapsed, scores, trend, members[0].constant)
+
+    def _kept_together(
+        self, learnt: NDArray[np.intp], later: NDArray[np.intp]
+    ) -> tuple[Grouping | None, NDArray[np.intp] | None]:
+        """Entities or spans of time, as in the ensemble that would predict most later rows."""
+        if self.grouping:
+            labels = self.grouping.labels
+            are_new = not self.grouping.key or np.isin(labels[later], labels[learnt]).mean() < 0.5
+            if are_new and len(np.unique(labels[learnt])) >= FEWEST_ROWS:
+                return self.grouping, codes_of(labels[learnt])
+        rows = self.sample.take(learnt)
+        spans = Spans.of(rows, self.place)
+        return None, spans.labels(rows) if len(spans.ends) >= FEWEST_ROWS else None
+
+    def _best_rule(self, trials: Sequence[_Trial], level: Forecast) -> Callable[[_Trend], Forecast]:
+        """How much of a trend to carry, and in what form, by the loss of all the later rows."""
+        _, targets, weights = self.encoder(Batch.join(trial.rows for trial in trials))
+
+        def loss(rule: Callable[[_Trend], Forecast]) -> float:
+            scores = np.vstack([_ahead(trial, rule(trial.trend)) for trial in trials])
+            return self.encoder.loss.value(scores, targets, weights)
+
+        zeros: list[float | None] = [None]
+        if not self.encoder.loss.n_classes and self.sample.target.min() >= 0:
+            # A quantity that is never negative may grow in proportion to itself.
+            zeros.append(-self.encoder.shift / self.encoder.scale)
+        rules = [partial(_with_trend, level, share, zero) for zero in zeros for share in _SHARES]
+        best = min(rules, key=loss)
+        flat = partial(_with_trend, level, 0, None)
+        return best if loss(best) < (1 - _LEAST_GAIN) * loss(flat) else flat
+
+    def _extras(
+        self,
+        ensemble: Ensemble,
+        trials: Sequence[_Trial],
+        scores: Sequence[Float32s],
+        horizon: float,
+    ) -> NDArray[np.float64]:
+        """The root mean square of each trial's, so that a period that went badly counts."""
+        found = []
+        for trial, own in zip(trials, scores, strict=True):
+            errors = np.abs(self.encoder(trial.rows).targets - own[:, 0])
+            spreads = ensemble.spreads(ensemble.variables.encode(trial.rows), own)
+            usual = usual_widths(spreads, ensemble.errors)
+            found.append(extras(errors, usual, growth(trial.elapsed / horizon)))
+        return np.asarray(np.sqrt(np.mean(np.square(found), axis=0)))
 
 
 def _spans(times: NDArray[np.float64]) -> list[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
     """The rows up to each origin, and those that follow. Rows of one time stay together."""
-    distinct = np.unique(times)
+    distinct = np.unique(times[~np.isnan(times)])
+    if len(distinct) < 2:
+        return []
     spans = {}
     for share in _ORIGINS:
-        origin, end = np.quantile(times, [share, min(share + _AHEAD, 1)], method="lower")
+        origin, end = np.nanquantile(times, [share, min(share + _AHEAD, 1)], method="lower")
         origin = min(origin, distinct[-2])
         past = times <= origin
-        ahead = ~past & (times <= max(end, times[~past].min()))
-        if min(past.sum(), ahead.sum()) >= _FEWEST_ROWS:
+        ahead = (times > origin) & (times <= max(end, distinct[distinct > origin][0]))
+        if min(past.sum(), ahead.sum()) >= _FEWEST_ON_A_SIDE:
             spans[origin] = past, ahead
     return list(spans.values())
 
@@ -123,47 +191,10 @@ def _last(times: NDArray[np.float64]) -> float:
     return float(between(distinct[-1], distinct[-1] + np.median(np.diff(distinct)) / 2))
 
 
-def _trial(
-    encoder: Encoder,
-    sample: Batch,
-    place: int,
-    grouping: Grouping | None,
-    method: Method,
-    past: NDArray[np.bool_],
-    ahead: NDArray[np.bool_],
-    stream: Stream,
-    budget: Budget,
-) -> _Trial:
-    learnt = stream.permutation(np.flatnonzero(past))[:_MOST_PAST]
-    later = np.sort(stream.permutation(np.flatnonzero(ahead))[:_MOST_AHEAD])
-    labels = None
-    # Where most later rows are of new entities, as the model for those would predict them.
-    if grouping and np.isin(grouping.labels[later], grouping.labels[learnt]).mean() < 0.5:
-        labels = codes_of(grouping.labels[learnt])
-    if labels is None or labels.max() < 2:
-        labels = grouping = None
-    rows = sample.take(learnt)
-    encoder = encoder.relearnt(rows, grouping)
-    variables = encoder.variables
-    examples = encoder(rows)
-    train, held, checked = split_rows(examples, encoder.loss, labels, stream, shared=False)[0]
-    split = Split(np.hstack([train, checked]), held, checked[:0])
-    members = Trainer(encoder, examples, [split], method, stream).boosted_members(budget)
-    some = slice(_MOST_FOR_SLOPE)
-    encoded = examples.encoded.take(some)
-    trend = _fit_trend(
-        variables, place, rows.take(some), encoded, mean_scores(variables, members, encoded)
-    )
-    following = sample.take(later)
-    elapsed = following.numbers[:, place] - float(sample.numbers[past, place].max())
-    scores = mean_scores(variables, members, variables.encode(following))
-    return _Trial(following, elapsed.astype(float), scores, trend, members[0].constant)
-
-
-def _fit_trend(
-    variables: Variables, place: int, rows: Batch, encoded: Encoded, scores: Float32s
-) -> _Trend:
+def _fit_trend(variables: Variables, members: Sequence[Member], place: int, rows: Batch) -> _Trend:
     """The slope of time in an additive model of the scores, in which recent rows count most."""
+    encoded = variables.encode(rows)
+    scores = mean_scores(variables, members, encoded)
     times = rows.numbers[:, place].astype(float)
     span = np.ptp(times) or 1.0
     ages = (times - times.max()) / span
@@ -192,44 +223,14 @@ def _effects(variables: Variables, place: int, encoded: Encoded) -> Any:
     return scipy.sparse.csr_array((shares, np.hstack([rows, rows + 1]).ravel(), ends), shape)
 
 
-def _with_trend(blank: Forecast, trend: _Trend, share: float, zero: float | None) -> Forecast:
+def _with_trend(level: Forecast, share: float, zero: float | None, trend: _Trend) -> Forecast:
     """With a share of the trend; if there is a `zero`, in proportion to the distance from it."""
-    slopes = share * blank.horizon * trend.slopes
-    if zero is None or trend.level <= zero:
-        return replace(blank, slopes=slopes)
-    rate = float(slopes[0] / (trend.level - zero))
-    return replace(blank, slopes=np.array([-rate * zero]), rate=rate)
+    slopes = share * level.horizon * trend.slopes
+    if zero is None or trend.mean <= zero:
+        return replace(level, slopes=slopes)
+    rate = float(slopes[0] / (trend.mean - zero))
+    return replace(level, slopes=np.array([-rate * zero]), rate=rate)
 
 
 def _ahead(trial: _Trial, forecast: Forecast) -> Float32s:
     return trial.scores + forecast.change(trial.scores, trial.elapsed / forecast.horizon)
-
-
-def _fitted_share(
-    encoder: Encoder, trials: Sequence[_Trial], blank: Forecast, zero: float | None
-) -> tuple[float, float]:
-    """The loss of the later rows, and the share of their trends that gives it."""
-    _, targets, weights = encoder(Batch.join(trial.rows for trial in trials))
-
-    def loss(share: float) -> float:
-        scores = [_ahead(own, _with_trend(blank, own.trend, share, zero)) for own in trials]
-        return encoder.loss.value(np.vstack(scores), targets, weights)
-
-    best = min((loss(share), share) for share in (0.25, 0.5, 0.75, 1.0))
-    return best if best[0] < (1 - _LEAST_GAIN) * loss(0) else (loss(0), 0.0)
-
-
-def _extras(
-    encoder: Encoder,
-    ensemble: Ensemble,
-    trials: Sequence[_Trial],
-    scores: Sequence[Float32s],
-    horizon: float,
-) -> NDArray[np.float64]:
-    found = []
-    for trial, own in zip(trials, scores, strict=True):
-        errors = np.abs(encoder(trial.rows).targets - own[:, 0])
-        spreads = ensemble.spreads(ensemble.variables.encode(trial.rows), own)
-        usual = usual_widths(spreads, ensemble.errors)
-        found.append(extras(errors, usual, growth(trial.elapsed / horizon)))
-    return np.asarray(np.sqrt(np.mean(np.square(found), axis=0)))

@@ -66,8 +66,9 @@ def find_grouping(rows: TrainingRows, sample: Batch, time: int | None) -> Groupi
         scored = [(correlation(labels, sample.target, is_class), labels) for labels in candidates]
         if scored:
             best, labels = max(scored, key=lambda pair: pair[0])
-            if best >= _LEAST_CORRELATION:
-                return cells.grouping(labels, best)
+            grouping = cells.grouping(labels, best)
+            if best >= _LEAST_CORRELATION and grouping.key:
+                return grouping
     return None
 
 

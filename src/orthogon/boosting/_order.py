@@ -19,6 +19,9 @@ from orthogon.data._suspects import is_time_name, words_of
 _FEWEST_ROWS = 40
 _FEWEST_TIMES = 4
 
+# From 25 to 60 spans do about as well.
+_SPANS = 40
+
 
 class Slot(NamedTuple):
     """A column of one number, and its place among a batch's numbers."""
@@ -31,6 +34,24 @@ def slots_of(columns: Sequence[Column]) -> list[Slot]:
     numeric = [column for column in columns if column.kind not in LEVELS]
     places = np.cumsum([0, *(column.length for column in numeric)]).tolist()
     return [Slot(c, place) for c, place in zip(numeric, places, strict=False) if c.length == 1]
+
+
+class Spans(NamedTuple):
+    """Time, cut into spans of about as many rows each."""
+
+    place: int
+    ends: NDArray[np.float64]  # of all but the last
+
+    @classmethod
+    def of(cls, sample: Batch, place: int) -> "Spans":
+        times = sample.numbers[:, place]
+        ends = np.nanquantile(times, np.arange(1, _SPANS) / _SPANS, method="lower")
+        return cls(place, np.unique(ends[ends < np.nanmax(times)]))
+
+    def labels(self, batch: Batch) -> NDArray[np.intp]:
+        """The last span has −1, since every member must learn it, as do rows with no time."""
+        spans = self.ends.searchsorted(batch.numbers[:, self.place])
+        return np.where(spans == len(self.ends), -1, spans)
 
 
 def find_time(columns: Sequence[Column], sample: Batch) -> Slot | None:

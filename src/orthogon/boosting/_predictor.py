@@ -40,7 +40,7 @@ class Entities(Storable):
         known = state["known"]
         if known.dtype != np.uint64 or known.ndim != 1 or not len(known):
             raise ValueError("its entities are not hashes")
-        if (known[1:] <= known[:-1]).any() or not isinstance(state["ensemble"], Ensemble):
+        if (known[1:] <= known[:-1]).any() or state["ensemble"] is None:
             raise ValueError("its entities are not in order, or have no ensemble")
         return cls(Key(*(list(map(int, own)) for own in state["key"])), known, state["ensemble"])
 
@@ -77,12 +77,13 @@ class Predictor(Storable):
             raise ValueError("it has no ensemble, or parts of other kinds")
         numbers = range(sum(c.length for c in self.columns if c.kind not in LEVELS))
         texts = range(sum(c.kind in LEVELS for c in self.columns))
+        for other in self._others:
+            is_alike = isinstance(other, Ensemble) and other.loss == self.ensemble.loss
+            if not is_alike or other.variables.columns != self.columns:
+                raise ValueError("its ensembles do not match")
         if self.entities:
-            key, other = self.entities.key, self.entities.ensemble
-            is_alike = other.variables.columns == self.columns and other.loss == self.ensemble.loss
-            if not (
-                is_alike and any(key) and {*key.numbers} <= {*numbers} and {*key.texts} <= {*texts}
-            ):
+            key = self.entities.key
+            if not (any(key) and {*key.numbers} <= {*numbers} and {*key.texts} <= {*texts}):
                 raise ValueError("the entities do not match the columns")
         if not all(isinstance(name, str) for name in self.complete):
             raise ValueError("a column's name is not text")
@@ -90,6 +91,10 @@ class Predictor(Storable):
             n_outputs = self.ensemble.loss.n_outputs
             if self.forecast.place not in numbers or len(self.forecast.slopes) != n_outputs:
                 raise ValueError("the forecast does not match the model")
+
+    @property
+    def _others(self) -> list[Ensemble]:
+        return [part.ensemble for part in (self.entities, self.forecast) if part and part.ensemble]
 
     @cached_property
     def _ranges(self) -> Ranges:
@@ -131,9 +136,8 @@ class Predictor(Storable):
         return self._by_pieces(lambda piece: self._predict_piece(piece).argmax(axis=1), rows)
 
     def check_coverage(self, coverage: float) -> None:
-        self.ensemble.margin(coverage)
-        if self.entities:
-            self.entities.ensemble.margin(coverage)
+        for ensemble in (self.ensemble, *self._others):
+            ensemble.margin(coverage)
 
     def interval(self, rows: Rows, coverage: float) -> NDArray[np.float64]:
         """The prediction, and the lower and upper ends of an interval that holds it."""
@@ -170,14 +174,21 @@ class Predictor(Storable):
     def _routed(
         self, function: Callable[[Ensemble, Rows], NDArray[Any]], rows: Rows
     ) -> NDArray[Any]:
-        if self.entities is None or not rows.is_new.any():
+        """`function` of each ensemble and its rows, in the order of the rows."""
+        parts = []
+        if self.entities and rows.is_new.any():
+            parts.append((self.entities.ensemble, rows.is_new))
+        if self.forecast and self.forecast.ensemble and rows.elapsed.any():
+            parts.append((self.forecast.ensemble, ~rows.is_new & (rows.elapsed > 0)))
+        if not parts:
             return function(self.ensemble, rows)
-        new = rows.take(rows.is_new)
-        other = self.entities.ensemble
-        of_new = function(other, new._replace(encoded=other.variables.encode(new.batch)))
-        if rows.is_new.all():
-            return of_new
-        results = np.empty((rows.batch.n_rows, *of_new.shape[1:]))
-        results[rows.is_new] = of_new
-        results[~rows.is_new] = function(self.ensemble, rows.take(~rows.is_new))
-        return results
+        parts.append((self.ensemble, ~np.any([chosen for _, chosen in parts], axis=0)))
+        results = []
+        for ensemble, chosen in parts:
+            if chosen.any():
+                own = rows.take(chosen)
+                if ensemble is not self.ensemble:
+                    own = own._replace(encoded=ensemble.variables.encode(own.batch))
+                results.append(function(ensemble, own))
+        places = np.hstack([np.flatnonzero(chosen) for _, chosen in parts])
+        return np.asarray(np.concatenate(results)[places.argsort()])

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,6 @@ from orthogon.boosting._spread import fit_spread, spread_at
 from orthogon.boosting._threads import side_by_side
 from orthogon.boosting._widening import fit_widening
 from orthogon.data._batch import Batch
-from orthogon.data._keys import Key
 from orthogon.data._shards import Shards
 from orthogon.directions._methods import Method
 
@@ -44,8 +43,16 @@ class Job(NamedTuple):
     sample: Batch
     labels: NDArray[np.intp] | None = None  # rows with the same one stay together
     rest: Shards | None = None
-    key: Key | None = None  # which a row of the rest shares with those that it must stay with
+    # Equal for a row of the rest and those that it must stay with.
+    keys: Callable[[Batch], NDArray[Any]] | None = None
     bound: NDArray[np.bool_] | None = None  # the sample's rows that any must stay with; or all
+    in_folds: bool = False  # whether each member is checked on a fifth of its own
+
+    @property
+    def checks(self) -> Literal["first", "shared", "each"]:
+        if self.rest:
+            return "shared"
+        return "each" if self.in_folds else "first"
 
 
 class Trained(NamedTuple):
@@ -55,9 +62,11 @@ class Trained(NamedTuple):
 
 
 def fit_ensemble(job: Job, method: Method, stream: Stream, budget: Budget) -> Trained:
-    encoder, sample, labels, rest, _, _ = job
+    encoder, sample, labels, rest, *_ = job
     examples = encoder(sample)
-    splits = split_rows(examples, encoder.loss, labels, stream, shared=rest is not None)
+    splits = split_rows(
+        examples, encoder.loss, labels, stream, redundancy=encoder.redundancy, checks=job.checks
+    )
     trainer = Trainer(encoder, examples, splits, method, stream)
     share = 0.45 if rest else 0.9
     members = trainer.boosted_members(budget.part(share, 0, share))
@@ -112,13 +121,13 @@ class _Preparer:
 
     encoder: Encoder
     members: Sequence[Member]
-    key: Key | None
+    keys: Callable[[Batch], NDArray[Any]] | None
     held_keys: NDArray[Any]
 
     def __call__(self, batch: Batch) -> ScoredRows:
         rows = _scored(self.encoder, self.members, self.encoder(batch))
-        if self.key and len(self.held_keys):
-            rows.weights[np.isin(self.key.hashes(batch), self.held_keys)] = 0
+        if self.keys and len(self.held_keys):
+            rows.weights[np.isin(self.keys(batch), self.held_keys)] = 0
         return rows
 
 
@@ -160,8 +169,8 @@ class Trainer:
         held_out = np.hstack([split.held, split.checked])
         if job.bound is not None:
             held_out = held_out[job.bound[held_out]]
-        held_keys = job.key.hashes(job.sample.take(held_out)) if job.key else np.empty(0)
-        prepare = _Preparer(self.encoder, tuple(members), job.key, held_keys)
+        held_keys = job.keys(job.sample.take(held_out)) if job.keys else np.empty(0)
+        prepare = _Preparer(self.encoder, tuple(members), job.keys, held_keys)
         rest = job.rest, job.rest.start(prepare, budget.part(0.5, 0, 0.3).advance)
         train, held = (_scored(self.encoder, members, self.examples.take(own)) for own in split[:2])
         count = first.directions.shape[2]
