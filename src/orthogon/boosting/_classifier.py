@@ -1,7 +1,10 @@
 """Classification on a raw table."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from orthogon._utils._random import Seed
 from orthogon.boosting._estimator import TableEstimator
@@ -82,6 +85,17 @@ class TableClassifier(Classifier, TableEstimator):
         self.method = method
         self.verbose = verbose
         self.random_state = random_state
+
+    @property
+    def classes_(self) -> Any:
+        """The sorted labels."""
+        if not self._fitted:
+            raise AttributeError("classes_")
+        return self._model.classes
+
+    @classes_.setter
+    def classes_(self, labels: Any) -> None:
+        self._model = replace(self._model, classes=np.asarray(labels))
 
     def predict(self, X: Any) -> Any:
         """Predict the most probable class of each row.

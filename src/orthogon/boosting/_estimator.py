@@ -69,8 +69,6 @@ class TableEstimator(Estimator):
         self.feature_importances_ = model.importances.copy()
         self.validation_scores_ = dict(model.scores)
         self.validation_score_ = min(model.scores.values())
-        if isinstance(model, FittedClassifier):
-            self.classes_ = model.classes
         self._fitted = True
         return self
 
@@ -114,7 +112,7 @@ class TableEstimator(Estimator):
             state["validation_scores_"] = {"rows": state["validation_score_"]}
             parts += [state["feature_importances_"], dict(state["validation_scores_"])]
             if "classes_" in state:
-                state["_model"] = FittedClassifier({}, *parts, state["classes_"])  # type: ignore[call-arg]
+                state["_model"] = FittedClassifier({}, *parts, state.pop("classes_"))  # type: ignore[call-arg]
             else:
                 state["_model"] = FittedRegressor({}, *parts)
         super().__setstate__(state)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from orthogon._utils._checks import check_reals
 from orthogon._utils._names import Naming, checked_names
 from orthogon.boosting._predictor import Predictor, Rows
-from orthogon.data._applying import Outputs, Reader, Results
+from orthogon.data._applying import Outputs, Reader, Results, as_written
 from orthogon.linear._targets import restored_classes
 from orthogon.storage._storable import Storable
 
@@ -111,17 +111,19 @@ class FittedClassifier(FittedModel):
 
     def outputs(self, probabilities: bool) -> Outputs:
         """The likeliest class, and perhaps the probability of each."""
+        labels = as_written(self.classes)
         if not probabilities:
-            return Outputs([self.target], lambda rows: Results(None, self._labels(rows)))
+            likeliest = self.predictor.likeliest
+            return Outputs([self.target], lambda rows: Results(None, labels[likeliest(rows)]))
         names = [self.target, *(f"probability_{label}" for label in self.classes)]
-        return Outputs(names, self._with_probabilities)
+        return Outputs(names, partial(self._with_probabilities, labels))
 
     def _labels(self, rows: Rows) -> NDArray[Any]:
         return np.asarray(self.classes[self.predictor.likeliest(rows)])
 
-    def _with_probabilities(self, rows: Rows) -> Results:
+    def _with_probabilities(self, labels: NDArray[Any], rows: Rows) -> Results:
         probabilities = self.predictor.predict(rows)
-        return Results(probabilities, self.classes[probabilities.argmax(axis=1)])
+        return Results(probabilities, labels[probabilities.argmax(axis=1)])
 
     def _to_use(self) -> Any:
         return resolve_name("orthogon:TableClassifier")._around(self)

@@ -15,7 +15,7 @@ from orthogon.boosting._checked import Checked
 from orthogon.boosting._copies import FEWEST_ROWS
 from orthogon.boosting._encoder import Encoder
 from orthogon.boosting._ensemble import Ensemble, mean_scores
-from orthogon.boosting._forecast import Forecast, growth
+from orthogon.boosting._forecast import Forecast
 from orthogon.boosting._grouping import Grouping
 from orthogon.boosting._member import Member
 from orthogon.boosting._order import Spans
@@ -48,6 +48,9 @@ _PENALTY = 1.0
 _SHARES = (0.25, 0.5, 0.75, 1.0)
 # A trend must take this share off the loss of the later rows.
 _LEAST_GAIN = 0.02
+
+# A few trials seldom show the worst that can follow. This power leans toward their widest.
+_CAUTION = 4
 
 
 class _Trial(NamedTuple):
@@ -90,13 +93,15 @@ class Forward:
         horizon = float(np.mean([trial.elapsed.max() for trial in trials]))
         timed = np.flatnonzero(~np.isnan(self._times))
         last = _last(self._times[timed])
-        level = Forecast(self.place, last, horizon, np.zeros(1), 0, np.zeros(len(COVERAGES)))
+        is_size = not self.encoder.loss.n_classes and self.sample.target.min() >= 0
+        zero = float(-self.encoder.shift / self.encoder.scale) if is_size else None
+        level = Forecast(self.place, last, horizon, np.zeros(1), 0, np.zeros(len(COVERAGES)), zero)
         with_trend = self._best_rule(trials, level)
         scores = [_ahead(trial, with_trend(trial.trend)) for trial in trials]
         some = self.sample.take(stream.permutation(timed)[:_MOST_FOR_SLOPE])
         forecast = with_trend(_fit_trend(ensemble.variables, ensemble.members, self.place, some))
         if not self.encoder.loss.n_classes:
-            forecast = replace(forecast, extras=self._extras(ensemble, trials, scores, horizon))
+            forecast = replace(forecast, extras=self._extras(ensemble, trials, scores, level))
         latest = trials[0]
         checked = check_of(ensemble, latest.rows, scores[0], latest.constant)
         return forecast, checked._replace(times=latest.rows.numbers[:, self.place])
@@ -141,10 +146,8 @@ class Forward:
             scores = np.vstack([_ahead(trial, rule(trial.trend)) for trial in trials])
             return self.encoder.loss.value(scores, targets, weights)
 
-        zeros: list[float | None] = [None]
-        if not self.encoder.loss.n_classes and self.sample.target.min() >= 0:
-            # A quantity that is never negative may grow in proportion to itself.
-            zeros.append(-self.encoder.shift / self.encoder.scale)
+        # A quantity that is never negative may grow in proportion to itself.
+        zeros = [None] if level.zero is None else [None, level.zero]
         rules = [partial(_with_trend, level, share, zero) for zero in zeros for share in _SHARES]
         best = min(rules, key=loss)
         flat = partial(_with_trend, level, 0, None)
@@ -155,16 +158,16 @@ class Forward:
         ensemble: Ensemble,
         trials: Sequence[_Trial],
         scores: Sequence[Float32s],
-        horizon: float,
+        level: Forecast,
     ) -> NDArray[np.float64]:
-        """The root mean square of each trial's, so that a period that went badly counts."""
+        """A power mean of each trial's."""
         found = []
         for trial, own in zip(trials, scores, strict=True):
             errors = np.abs(self.encoder(trial.rows).targets - own[:, 0])
             spreads = ensemble.spreads(ensemble.variables.encode(trial.rows), own)
             usual = usual_widths(spreads, ensemble.errors)
-            found.append(extras(errors, usual, growth(trial.elapsed / horizon)))
-        return np.asarray(np.sqrt(np.mean(np.square(found), axis=0)))
+            found.append(extras(errors, usual, level.growth(own, trial.elapsed / level.horizon)))
+        return np.asarray(np.mean(np.power(found, _CAUTION), axis=0) ** (1 / _CAUTION))
 
 
 def _spans(times: NDArray[np.float64]) -> list[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:

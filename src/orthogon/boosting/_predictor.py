@@ -146,11 +146,14 @@ class Predictor(Storable):
             variables = ensemble.variables
             strange = variables.absent(part.encoded) | self._ranges.are_far(part.batch, variables)
             scores, centres, widths = ensemble.interval(part.encoded, strange, coverage)
+            scores = self._with_trend(scores, part)
             if self.forecast:
-                widths = np.hypot(widths, self.forecast.extra_widths(part.elapsed, coverage))
+                widths = np.hypot(
+                    widths, self.forecast.extra_widths(scores, part.elapsed, coverage)
+                )
                 centres = np.where(part.elapsed[:, None] > 0, scores, centres)
-            predictions = ensemble.finish(self._with_trend(scores, part))
-            middles = ensemble.finish(self._with_trend(centres, part))
+            predictions = ensemble.finish(scores)
+            middles = ensemble.finish(centres)
             lower = np.minimum(middles - ensemble.scale * widths, predictions)
             upper = np.maximum(middles + ensemble.scale * widths, predictions)
             return np.column_stack([predictions, lower, upper])

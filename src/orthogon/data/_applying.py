@@ -55,6 +55,11 @@ class Outputs(NamedTuple):
     function: Callable[[Any], Results]
 
 
+def as_written(labels: NDArray[Any]) -> NDArray[Any]:
+    """No file holds Python's objects, so such labels become text."""
+    return labels.astype(str) if labels.dtype == object else labels
+
+
 @dataclass(frozen=True)
 class Reader:
     """How a model reads a table. `names` are those of all the columns that its fit was given."""
@@ -73,8 +78,8 @@ class Reader:
         if is_dask(X):
             return predict_lazily(X, partial(self.apply, function=function, like=like), like)
         if isinstance(X, TableFile):
-            with X.open(every_row=True, skip_bad_rows=False) as table:
-                loader = self.file_loader(table, remedies=table.remedies._replace(skip_rows=""))
+            with X.open_strictly() as table:
+                loader = self.file_loader(table)
                 parts = self.encoded(loader, like.shape[-1])
                 return np.concatenate([function(encoded) for _, encoded in parts])
         table = table_to_predict(self._with_absent_keys(X) if is_records(X) else X, "X")
@@ -87,9 +92,7 @@ class Reader:
         table.listener.report_unseen(unseen)
         return function(encoded)
 
-    def file_loader(
-        self, table: Table, keep: Sequence[str] = (), remedies: Remedies | None = None
-    ) -> Loader:
+    def file_loader(self, table: Table, keep: Sequence[str] = ()) -> Loader:
         """A file's text may be ambiguous, so it is surveyed first, and its user is told."""
         kept = tuple(table.find_all(keep))
         columns = self._find(table)
@@ -99,7 +102,7 @@ class Reader:
                 f"{table.options.spell('exclude')} has {abbreviate(wrong)}, which the model reads. "
                 "Do not exclude it, or make another model without it."
             )
-        remedies = (remedies or table.remedies)._replace(**_SETTLED)
+        remedies = table.remedies._replace(**_SETTLED)
         profiles, n_rows, _, notes = survey(table, columns, remedies, self.encoder.levels)
         read |= {column.position for column in kept}
         others = (column for column in table.columns if column.position not in read)

@@ -171,7 +171,8 @@ def _labelled_loader(
     X: Any, choice: Choice, request: Request
 ) -> tuple[Loader, TargetColumn | GivenTarget]:
     """Its batches have targets and weights, from a file's columns or from the caller."""
-    n_rows = choice.n_rows + choice.n_totals
+    # A file's rows of totals are no rows of it, here or in `predict`.
+    n_rows = choice.n_rows if choice.table.is_file else choice.n_rows + choice.n_totals
     given: dict[str, Any] = {}
     roles: dict[str, Any] = {}
     flaws = []

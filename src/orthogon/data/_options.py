@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from orthogon._utils._checks import check_count
 from orthogon.data._columns import Notation
@@ -15,10 +16,13 @@ MAX_COLUMNS = 2**15
 _FREELY_UNPACKED = 2**30
 _MOST_EXPANSION = 100
 
+_KINDS: dict[str, Any] = dict.fromkeys(["encoding", "delimiter", "key", "sheet"], str)
+_KINDS |= dict.fromkeys(["header", "skip_bad_rows", "day_first", "quotes"], bool)
+
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`open_table` describes all but the last two."""
+    """`open_table` describes all but the last three."""
 
     encoding: str | None = None
     decimal: str | None = None
@@ -33,9 +37,14 @@ class ReadOptions:
     quotes: bool | None = None
     exclude: list[str] | None = None
     every_row: bool = False  # keeps a row of empty cells where that may be a record, not spacing
+    may_skip: bool = True  # whether skipping a bad row is a remedy
     listener: Listener = field(default_factory=Listener)
 
     def __post_init__(self) -> None:
+        for name, kind in _KINDS.items():
+            value = getattr(self, name)
+            if not isinstance(value, kind | None):
+                raise TypeError(f"{self.spell(name)} must be a {kind.__name__}, got {value!r}.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"{self.spell('decimal')} must be '.' or ',', got {self.decimal!r}.")
         if self.delimiter in ("tab", r"\t"):
@@ -58,8 +67,9 @@ class ReadOptions:
 
     @property
     def remedies(self) -> Remedies:
+        skip_rows = f"skip such rows with {self.spell('skip_bad_rows', True)}"
         return Remedies(
-            skip_rows=f"skip such rows with {self.spell('skip_bad_rows', True)}",
+            skip_rows=skip_rows if self.may_skip else "",
             leave_out=f"pass the column's name to {self.spell('exclude')}",
             as_categories=f"read it as text with {self.spell('categorical')}",
             decimal=f"pass {self.spell('decimal', '{mark}')}",

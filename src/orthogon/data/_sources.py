@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._dask_rows import is_dask
-from orthogon._utils._names import abbreviate, column_keys, match_names, select_columns
+from orthogon._utils._names import abbreviate, column_keys, frame_names, match_names, select_columns
 from orthogon.data._batch import Batch, Schema
 from orthogon.data._columns import Kind
 from orthogon.data._frames import FrameTable
 from orthogon.data._levels import Levels
-from orthogon.data._loader import Loader
+from orthogon.data._loader import Flaw, Loader
 from orthogon.data._survey import survey
 from orthogon.data._table import Table
 from orthogon.data.files._opening import TableFile
@@ -37,13 +38,15 @@ def values_of(X: Any, given: Any, labels: NDArray[Any] | None = None) -> Any:
         return given
     if is_dask(X):
         return X[_keys(X)[_place_of(X, given)]]
-    with as_table(X, "X") as table:
-        column = table.find(given)
-        if isinstance(table, FrameTable):
-            return table.values(column)
-        column = column._replace(kind=Kind.NUMBER if labels is None else Kind.CATEGORY)
+    if not isinstance(X, TableFile):
+        frame = FrameTable(X, "X")
+        return frame.values(frame.find(given))
+    with X.open_strictly() as table:
+        column = table.find(given)._replace(kind=Kind.NUMBER if labels is None else Kind.CATEGORY)
         n_rows = survey(table, [column], table.remedies).n_rows
-        whole = Batch.join(Loader(table, Schema((column,)), n_rows, table.remedies).batches())
+        gap = Flaw(_are_missing, f"has nothing in {column.name!r}")
+        loader = Loader(table, Schema((column,)), n_rows, table.remedies, flaws=[gap])
+        whole = Batch.join(loader.batches())
     if labels is None:
         return whole.numbers[:, 0]
     places = Levels(labels.astype(str).tolist()).find(whole.texts[0])
@@ -55,12 +58,19 @@ def values_of(X: Any, given: Any, labels: NDArray[Any] | None = None) -> Any:
     return labels[places]
 
 
-def without_column(X: Any, given: Any) -> Any:
-    """A frame less the column that `given` names, if it is a name."""
-    if not isinstance(given, str):
+def _are_missing(batch: Batch) -> Any:
+    return batch.texts[0] == "" if batch.texts else np.isnan(batch.numbers[:, 0])
+
+
+def without_column(X: Any, name: str) -> Any:
+    """A frame less a column, which may be in its index instead."""
+    names = frame_names(X)
+    if names is None:
+        raise TypeError(f"Only a frame or a file has a column {name!r}; got a {type(X).__name__}.")
+    if name in getattr(getattr(X, "index", None), "names", ()):
         return X
-    named = _place_of(X, given)
-    return select_columns(X, [place for place in range(len(_keys(X))) if place != named])
+    named = _place_of(X, name)
+    return select_columns(X, [place for place in range(len(names)) if place != named])
 
 
 def _keys(X: Any) -> list[Any]:

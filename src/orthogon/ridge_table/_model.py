@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._names import Naming
-from orthogon.data._applying import Outputs, Reader, Results
+from orthogon.data._applying import Outputs, Reader, Results, as_written
 from orthogon.data._encoding import Encoding
 from orthogon.features._sampler import Sampler, feature_map_of
 from orthogon.linear._base import RidgeOnFeatures
@@ -135,7 +135,8 @@ def reader_of(model: TableModel) -> Reader:
 def predictions_of(model: TableModel) -> Outputs:
     predict = model.estimator.predict
     if hasattr(model.estimator, "classes_"):
-        return Outputs([str(model.target)], lambda X: Results(None, predict(X)))
+        dtype = as_written(model.estimator.classes_).dtype
+        return Outputs([str(model.target)], lambda X: Results(None, predict(X).astype(dtype)))
     return Outputs([str(model.target)], lambda X: Results(predict(X)))
 
 

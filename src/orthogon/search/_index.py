@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -59,6 +60,10 @@ class _Contents(NamedTuple):
             added = np.concatenate(rows.used_ids())[self.rows.n_rows :]
             check_new_ids(added, self.rows, self.next_id)
         return self._replace(rows=rows, next_id=next_id)
+
+    def with_source(self, source: Source) -> _Contents:
+        """The first table that was added is the one that the index knows how to read."""
+        return self._replace(source=source) if self.source == Source() else self
 
     def search(self, Q: Any, k: int, listed: int, marks: Any, rerank: Reranker | None) -> _Hits:
         """Of checked queries, among the rows with `marks`, from `listed` candidates each."""
@@ -136,11 +141,13 @@ class VectorIndex(Storable):
 
     _tag = "VectorIndex"
     _fields = ("quantizer", "codes", "ids", "next_id", "source")
+    _unfitted: Any = None
 
     def __init__(self, quantizer: VectorQuantizer | None = None) -> None:
         default = {"bits": 2, "metric": "cosine", "random_state": 0}
         value = Quantization(default) if quantizer is None else _as_value(quantizer)
         self._contents = _Contents(value)
+        self._unfitted = None if value.codec else copy.copy(quantizer)  # it may be of a subclass
         self._lock = ProcessLock()
 
     @property
@@ -174,7 +181,7 @@ class VectorIndex(Storable):
         with self._lock():
             contents = self._contents
             if isinstance(ids, str):
-                contents = contents._replace(source=Source(ids))
+                contents = contents.with_source(Source(ids))
                 X, ids = without_column(X, ids), values_of(X, ids)
             joined = is_dask(X) and is_dask(ids)
             given = None
@@ -182,7 +189,8 @@ class VectorIndex(Storable):
                 check_same_order(X, ids=ids)
                 given = check_new_ids(ids, contents.rows, contents.next_id)
             if not contents.quantizer.codec and not is_empty(X):
-                contents = contents._replace(quantizer=self.quantizer.fit(X)._as_value())
+                unfitted = self._unfitted if hasattr(self._unfitted, "fit") else self.quantizer
+                contents = contents._replace(quantizer=copy.copy(unfitted).fit(X)._as_value())
             if joined:
                 parts = encode_with_ids(contents.quantizer, X, ids)
             else:
@@ -252,7 +260,7 @@ class VectorIndex(Storable):
             listed = check_count("n_candidates", n_candidates, MAX_NEIGHBOURS, least=k)
         marks = None if allowed is None else contents.rows.marks(check_ids("allowed", allowed))
         if isinstance(Q, TableFile):
-            with Q.open(skip_bad_rows=False) as table:
+            with Q.open_strictly() as table:
                 hits = [own for _, own in contents.search_file(table, k, listed, marks, rerank)]
             return np.vstack([scores for scores, _ in hits]), np.vstack([ids for _, ids in hits])
         if not is_empty(Q):
@@ -289,7 +297,7 @@ class VectorIndex(Storable):
         id_name, key, excluded = state["source"]
         if not all(isinstance(name, str) for name in (id_name or "", key or "", *excluded)):
             raise ValueError("a column's name is not text")
-        self._contents = _Contents(quantizer, rows, next_id, Source(id_name, key, list(excluded)))
+        self._contents = _Contents(quantizer, rows, next_id, Source(id_name, key, tuple(excluded)))
         self._lock = ProcessLock()
 
 
@@ -299,7 +307,7 @@ def add_file(index: VectorIndex, file: TableFile, ids: Any, *, measure: bool) ->
         contents = index._contents
         vectors = FileVectors(table, ids, contents.quantizer, contents.next_id)
         probe = vectors.probe() if measure else None
-        contents = contents._replace(quantizer=vectors.quantizer, source=vectors.source)
+        contents = contents.with_source(vectors.source)._replace(quantizer=vectors.quantizer)
         index._contents = contents.extended(vectors.encode(probe), checked=ids is None)
     return probe
 

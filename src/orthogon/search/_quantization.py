@@ -34,6 +34,8 @@ class Quantization(Storable):
     _fields = ("parameters", "codec", "names", "naming", "output")
 
     def __post_init__(self) -> None:
+        if self.codec:  # the parameters are then only for another fit
+            return
         bits = self.parameters["bits"]
         metric = self.parameters["metric"]
         if not isinstance(bits, Real) or isinstance(bits, bool) or not 0.25 <= float(bits) <= 8:

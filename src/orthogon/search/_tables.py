@@ -46,7 +46,7 @@ class FileVectors:
 
     def __init__(self, table: Table, ids: Any, quantizer: Quantization, next_id: int) -> None:
         id_name = ids if isinstance(ids, str) else None
-        self.source = Source(id_name, table.options.key, table.options.exclude or [])
+        self.source = Source(id_name, table.options.key, tuple(table.options.exclude or ()))
         self._loader = _loader(table, quantizer, id=table.find(id_name) if id_name else None)
         if ids is not None and id_name is None:
             self._loader = _with_given_ids(self._loader, check_ids("ids", ids))

@@ -175,7 +175,7 @@ def to_arrow(values: NDArray[Any] | list[str]) -> Any:
         return to_arrow(values.view(np.uint8)).cast(pa.bool_())
     if values.dtype.kind not in "iuf":
         return pa.array(values)
-    data = pa.py_buffer(np.ascontiguousarray(values))
+    data = pa.py_buffer(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, data])
 
 

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -27,7 +28,7 @@ _FOREIGN = (
     *(".hdf5", ".mat", ".db", ".sqlite", ".duckdb", ".orc", ".avro", ".dta", ".sav", ".rds"),
 )
 
-OPTIONS = [own.name for own in fields(ReadOptions) if own.name not in ("every_row", "listener")]
+OPTIONS = [own.name for own in fields(ReadOptions)][:-3]
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class TableFile:
 
     def __repr__(self) -> str:
         return f"<table in {self.path}>"
+
+    def open_strictly(self) -> AbstractContextManager[Table]:
+        """For work that has a result for each row, and so can skip none."""
+        return self.open(every_row=True, skip_bad_rows=False, may_skip=False)
 
     @contextmanager
     def open(self, **changes: Any) -> Iterator[Table]:
@@ -112,6 +117,8 @@ def open_table(path: str | os.PathLike[str], **options: Any) -> TableFile:
         raise TypeError(f"open_table has no option {unknown[0]!r}. It has {', '.join(OPTIONS)}.")
     for name in ("exclude", "categorical"):
         if options.get(name) is not None:
-            names = [options[name]] if isinstance(options[name], str | int) else options[name]
+            names = [options[name]] if isinstance(options[name], str | Real) else options[name]
             options[name] = [str(own) for own in names]
+    if isinstance(options.get("sheet"), Integral):
+        options["sheet"] = str(options["sheet"])
     return TableFile(Path(path), ReadOptions(**options))

@@ -83,8 +83,8 @@ def _choose(path: Path, sheets: Sequence[Any], wanted: str | None) -> tuple[Any,
     if wanted is None:
         found = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     else:
-        found = [sheet for sheet in sheets if fold_name(sheet.title) == fold_name(str(wanted))]
-        found += [sheet for number, sheet in enumerate(sheets, 1) if str(number) == str(wanted)]
+        found = [sheet for sheet in sheets if fold_name(sheet.title) == fold_name(wanted)]
+        found += [sheet for number, sheet in enumerate(sheets, 1) if str(number) == wanted]
     if not found:
         raise ValueError(
             f"{path} has no sheet {wanted or 'on show'!r}. It has {abbreviate(titles)}."
