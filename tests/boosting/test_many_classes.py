@@ -62,7 +62,7 @@ def test_working_in_pieces_and_on_the_disk_gives_the_same_model(monkeypatch):
     code = rng.integers(200, size=(4000, 1))
     y = np.where(rng.random(4000) < 0.8, code[:, 0] % 3, 0)
     whole = TableClassifier(random_state=0).fit(code, y)
-    assert len(whole._model.ensemble.members[0].views)
+    assert len(whole._model.predictor.ensemble.members[0].views)
     monkeypatch.setattr(_rows, "_SCORES_IN_A_PIECE", 1000)
     monkeypatch.setattr(_lookups, "_MOST_HELD_TERMS", 0)
     monkeypatch.setattr(_examples, "_SCORES_IN_MEMORY", 0)

@@ -224,3 +224,51 @@ def test_the_ids_of_a_frame_may_be_a_name(form):
     named.add(FORMS[form](frame.assign(key=2 * frame.index), None), ids="key")
     given.add(frame, ids=2 * frame.index)
     assert_array_equal(named.search(frame)[1], given.search(frame)[1])
+
+
+def test_a_frame_reranks_by_its_column_of_ids_and_a_file_without_them_is_refused(tmp_path):
+    rng = np.random.default_rng(3)
+    V = pd.DataFrame(rng.normal(size=(200, 24))).add_prefix("x")
+    ids = rng.permutation(200)
+    index = og.VectorIndex()
+    index.add(V.assign(key=ids), ids="key")
+    assert_array_equal(index.search(V, 1, rerank=V.assign(key=ids))[1][:, 0], ids)
+    V.to_parquet(tmp_path / "v.parquet")
+    index = og.VectorIndex()
+    index.add(file := og.open_table(tmp_path / "v.parquet"), ids=ids)
+    with pytest.raises(ValueError, match="is not the one added"):
+        index.search(V, rerank=file)
+    with pytest.raises(TypeError, match="Only a frame or a file"):
+        index.add(dict(V.assign(key=ids)), ids="key")
+
+
+def test_an_empty_row_of_queries_or_targets_is_named(model, tmp_path):
+    frame = RIDES[[*INPUTS, "price"]].copy()
+    frame.loc[10] = None
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(ValueError, match="line 12 has nothing in 'price'"):
+        model.score(og.open_table(tmp_path / "t.csv"), "price")
+    (tmp_path / "q.csv").write_text("a,b\n1,2\n,\n3,\n")
+    index = og.VectorIndex()
+    index.add(np.eye(2))
+    with pytest.raises(ValueError, match=r"line 3 has a missing value\. Correct it\.$"):
+        index.search(og.open_table(tmp_path / "q.csv", skip_bad_rows=True))
+
+
+@pytest.mark.parametrize("option", [{"skip_bad_rows": "False"}, {"header": 1}, {"delimiter": 1}])
+def test_an_option_of_the_wrong_type_is_refused(option, messy):
+    with pytest.raises(TypeError, match=f"`{next(iter(option))}` must be a"):
+        og.open_table("rides.csv", **option)
+
+
+@pytest.mark.parametrize("labels", [np.array(["nö", "日本"], object), np.array([1, 2], ">i4")])
+def test_labels_of_any_dtype_are_written_as_they_are(labels, command):
+    X = RIDES[["km", "zone"]]
+    model = og.TableClassifier(random_state=0).fit(X, X.zone > 10)
+    model.classes_ = labels
+    og.save(model, "model.npz")
+    X.to_csv("t.csv", index=False)
+    expected = labels[(X.zone > 10).astype(int)].tolist()
+    for name, read in {"p.npy": np.load, "p.csv": lambda p: pd.read_csv(p).prediction}.items():
+        command("predict", "model.npz", "t.csv", "-o", name)
+        assert read(name).tolist() == expected

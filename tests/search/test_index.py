@@ -235,3 +235,16 @@ def test_a_file_holds_a_code_and_an_id_for_each_vector(tmp_path):
         sizes.append((tmp_path / "index.npz").stat().st_size)
         (index := orthogon.load(tmp_path / "index.npz")).add(X)
     assert sizes[2] - sizes[1] == 300 * (13 + 8)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "ip", "l2"])
+@pytest.mark.parametrize("bits", [0.5, 2, 8])
+def test_originals_in_the_wrong_rows_are_refused_but_rounded_ones_are_not(metric, bits):
+    V = 3 + np.random.default_rng(0).normal(size=(400, 96))
+    index = VectorIndex(VectorQuantizer(bits=bits, metric=metric, random_state=0))
+    index.add(V[:-1], ids=1 + np.arange(399))
+    for query in V[:20]:
+        with pytest.raises(ValueError, match="is not the one added"):
+            index.search([query], rerank=V)
+        for right in (V, V.astype(np.float16), V.round(1)):
+            index.search([query], rerank=np.roll(right, 1, axis=0))

@@ -41,9 +41,12 @@ class TableClassifier(Classifier, TableEstimator):
         The sorted labels, of which there may be up to 1,000.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the squared change in the predictions when it is shuffled.
+    validation_scores_ : dict
+        Accuracy on held-out rows that chose nothing. "rows" is for rows like those of `fit`. If the
+        table has entities, "groups" is for new ones; and if it has a time, "future" is for later
+        rows. They are those of members that never saw the rows; the whole model is a little better.
     validation_score_ : float
-        Accuracy on up to 4,000 held-out rows that chose nothing. It is that of the members
-        that never saw those rows, and the whole model is a little better as a rule.
+        The lowest of those.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -53,7 +53,7 @@ def fit_predictor(
     time = find_time(columns, rows.sample)
     grouping = find_grouping(rows, sample, time and time.place)
     encoder = Encoder.learn(columns, sample, class_factors)
-    jobs, key = _jobs(rows, sample, encoder, grouping)
+    jobs, key = _jobs(rows, sample, encoder, grouping, time is not None)
     # Where a row's entity cannot be told, every row needs the ensemble for new ones.
     of_later = _job_for_later(jobs[0], time) if time and jobs[0].labels is None else None
     costs = [1.0] * len(jobs) + [float(of_later is not None), _FORWARD_COST if time else 0]
@@ -78,7 +78,7 @@ def fit_predictor(
 
 
 def _jobs(
-    rows: TrainingRows, sample: Batch, encoder: Encoder, grouping: Grouping | None
+    rows: TrainingRows, sample: Batch, encoder: Encoder, grouping: Grouping | None, has_time: bool
 ) -> tuple[list[Job], Key | None]:
     """One job; or one for the rows whose key is known and one for others, and that key.
 
@@ -92,7 +92,7 @@ def _jobs(
         are_few = grouping.n_entities < _FEW_ENTITIES
         key = grouping.key if sample.group is None and grouping.key else Key([], [])
         of_entities = Job(
-            encoder.relearnt(sample, grouping),
+            encoder.relearnt(sample, grouping, ahead=has_time),
             sample,
             grouping.labels,
             rest=None if are_few else rows.rest,
@@ -112,7 +112,8 @@ def _job_for_later(of_rows: Job, time: Slot) -> Job | None:
     spans = Spans.of(of_rows.sample, time.place)
     if len(spans.ends) < FEWEST_ROWS:
         return None
-    return of_rows._replace(labels=spans.labels(of_rows.sample), keys=spans.labels, bound=None)
+    encoder = of_rows.encoder.relearnt(of_rows.sample, None, ahead=True)
+    return Job(encoder, of_rows.sample, spans.labels(of_rows.sample), of_rows.rest, spans.labels)
 
 
 def _known(key: Key, sample: Batch) -> NDArray[np.uint64]:

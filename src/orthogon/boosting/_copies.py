@@ -15,7 +15,7 @@ FEWEST_ROWS = 3
 _MOST_SMALL = 200
 
 # Equal rows are copies if chance would give their inputs to fewer rows than this.
-_EXPECTED_BY_CHANCE = 0.01
+_EXPECTED_BY_CHANCE = 0.1
 
 # With more rows than this for each different one, new rows are likely to be copies too.
 MOST_COPIES = 4
@@ -23,14 +23,15 @@ MOST_COPIES = 4
 
 def merge_copies(sample: Batch) -> Batch:
     """Each row once, with the total weight of its copies."""
+    texts = sample.texts if sample.group is None else [*sample.texts, sample.group]
     if sample.n_rows <= _MOST_SMALL:
         # The cells alone decide the order, as they then do the model.
         numbers = np.column_stack([sample.numbers, sample.target]).astype(float)
-        keys = [repr(row) for row in zip(numbers.tolist(), *sample.texts, strict=True)]
+        keys = [repr(row) for row in zip(numbers.tolist(), *texts, strict=True)]
         _, first, labels = np.unique(keys, return_index=True, return_inverse=True)
         if len(first) >= max(FEWEST_ROWS, len(keys) / MOST_COPIES):
             return sample.take(first)._replace(weight=np.bincount(labels, sample.weight))
-    columns = [sample.numbers, sample.target, *map(codes_of, sample.texts)]
+    columns = [sample.numbers, sample.target, *map(codes_of, texts)]
     hashes = hash_rows(np.column_stack(columns))
     _, first, labels = np.unique(hashes, return_index=True, return_inverse=True)
     if len(first) == sample.n_rows:

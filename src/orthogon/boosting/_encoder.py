@@ -43,14 +43,18 @@ class Encoder:
     def loss(self) -> Loss:
         return Loss(0 if self.class_factors is None else len(self.class_factors))
 
-    def relearnt(self, sample: Batch, grouping: Grouping | None) -> Self:
+    def relearnt(self, sample: Batch, grouping: Grouping | None, *, ahead: bool = False) -> Self:
         """In the same units, for other rows. A column that only names an entity is not used."""
         if grouping is None:
-            return replace(self, variables=Variables.learn(self.variables.columns, sample))
+            return replace(
+                self, variables=Variables.learn(self.variables.columns, sample, ahead=ahead)
+            )
         blank = np.full(sample.n_rows, "", object)
         texts = [blank if i in grouping.ids else own for i, own in enumerate(sample.texts)]
         unnamed = sample._replace(texts=texts)
-        variables = Variables.learn(self.variables.columns, unnamed, grouping.redundancy)
+        variables = Variables.learn(
+            self.variables.columns, unnamed, grouping.redundancy, ahead=ahead
+        )
         return replace(self, variables=variables, redundancy=grouping.redundancy)
 
     def __call__(self, batch: Batch) -> Examples:

@@ -119,10 +119,11 @@ class Ensemble(Storable):
         return mean_scores(self.variables, self.members, encoded)
 
     def finish(self, scores: Float32s) -> NDArray[np.float64]:
-        means = self.loss.means(scores.astype(float))
+        doubles = scores.astype(float)
         if not self.n_classes:
-            return np.asarray(self.shift + self.scale * means[:, 0])
-        return np.hstack([1 - means, means]) if self.n_classes == 2 else means
+            return np.asarray(self.shift + self.scale * doubles[:, 0])
+        # One less a probability near 1 would round to zero.
+        return self.loss.means(np.hstack([-doubles, doubles]) if self.n_classes == 2 else doubles)
 
     def margin(self, coverage: float) -> float:
         """The error, in units of the spread, that split conformal prediction allows."""

@@ -49,9 +49,6 @@ _SHARES = (0.25, 0.5, 0.75, 1.0)
 # A trend must take this share off the loss of the later rows.
 _LEAST_GAIN = 0.02
 
-# A few trials seldom show the worst that can follow. This power leans toward their widest.
-_CAUTION = 4
-
 
 class _Trial(NamedTuple):
     """Rows that follow an origin, and what a member made of them that had learnt those before."""
@@ -61,6 +58,7 @@ class _Trial(NamedTuple):
     scores: Float32s  # with no trend
     trend: "_Trend"
     constant: Float32s
+    held: tuple[Batch, Float32s]  # earlier rows that it did not learn, and their scores
 
 
 class _Trend(NamedTuple):
@@ -113,7 +111,7 @@ class Forward:
         later = np.sort(stream.permutation(np.flatnonzero(ahead))[:_MOST_AHEAD])
         rows = self.sample.take(learnt)
         grouping, labels = self._kept_together(learnt, later)
-        encoder = self.encoder.relearnt(rows, grouping)
+        encoder = self.encoder.relearnt(rows, grouping, ahead=True)
         examples = encoder(rows)
         train, held, checked = split_rows(examples, encoder.loss, labels, stream)[0]
         split = Split(np.hstack([train, checked]), held, checked[:0])
@@ -123,7 +121,9 @@ class Forward:
         following = self.sample.take(later)
         scores = mean_scores(variables, members, variables.encode(following))
         elapsed = self._times[later] - self._times[past].max()
-        return _Trial(following, elapsed, scores, trend, members[0].constant)
+        held = held[:_MOST_AHEAD]
+        of_held = rows.take(held), mean_scores(variables, members, examples.encoded.take(held))
+        return _Trial(following, elapsed, scores, trend, members[0].constant, of_held)
 
     def _kept_together(
         self, learnt: NDArray[np.intp], later: NDArray[np.intp]
@@ -160,14 +160,22 @@ class Forward:
         scores: Sequence[Float32s],
         level: Forecast,
     ) -> NDArray[np.float64]:
-        """A power mean of each trial's."""
+        """Those of the worst trial, since a few periods seldom show the worst that can follow."""
+
+        def errors_and_spreads(rows: Batch, own: Float32s) -> tuple[NDArray[Any], NDArray[Any]]:
+            errors = np.abs(self.encoder(rows).targets - own[:, 0])
+            return errors, ensemble.spreads(ensemble.variables.encode(rows), own)
+
         found = []
         for trial, own in zip(trials, scores, strict=True):
-            errors = np.abs(self.encoder(trial.rows).targets - own[:, 0])
-            spreads = ensemble.spreads(ensemble.variables.encode(trial.rows), own)
-            usual = usual_widths(spreads, ensemble.errors)
+            # A trial's lone member, with fewer rows, errs more than the ensemble without any drift.
+            usual_errors = np.divide(*errors_and_spreads(*trial.held))
+            errors, spreads = errors_and_spreads(trial.rows, own)
+            usual = np.maximum(
+                usual_widths(spreads, usual_errors), usual_widths(spreads, ensemble.errors)
+            )
             found.append(extras(errors, usual, level.growth(own, trial.elapsed / level.horizon)))
-        return np.asarray(np.mean(np.power(found, _CAUTION), axis=0) ** (1 / _CAUTION))
+        return np.asarray(np.max(found, axis=0))
 
 
 def _spans(times: NDArray[np.float64]) -> list[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:

@@ -1,6 +1,6 @@
 """Which rows belong to one entity, such as a customer or a store, and which columns show it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +22,11 @@ _LARGEST_SHARE = 0.06
 _FEWEST_REPEATS = 20
 _LEAST_REPEATS = 0.2
 
-# Categories that are not named as ids are ids if none has more than this share of the rows.
+# A column of ids has no value in more than this share of the rows, or in that if it is named so.
 _LARGEST_ID_SHARE = 0.015
+_LARGEST_NAMED_SHARE = 0.25
+# More than this share of the rows have an id.
+_LEAST_FILLED = 0.8
 
 # Two rows agree by chance on a many-valued column less often than this.
 _MANY_VALUED = 0.1
@@ -32,7 +35,7 @@ _AGREEMENT = 0.8
 _MOST_SEEDS = 8
 _MOST_SEARCHED = 128
 
-# Entities matter if their rows' targets have at least this correlation.
+# Ids that are not named so must also show this correlation between the targets of their rows.
 _LEAST_CORRELATION = 0.1
 
 # A row counts as no less than one in so many independent ones, since its own cells tell something.
@@ -62,14 +65,20 @@ def find_grouping(rows: TrainingRows, sample: Batch, time: int | None) -> Groupi
                 f"more; got {labels.max() + 1}. Name finer groups, or none."
             )
         return cells.grouping(labels, correlation(labels, sample.target, is_class))
-    for candidates in (cells.id_like(), cells.agreeing(time)):
+
+    def best_of(candidates: Iterable[Labels], least: float = 0) -> Grouping | None:
         scored = [(correlation(labels, sample.target, is_class), labels) for labels in candidates]
-        if scored:
-            best, labels = max(scored, key=lambda pair: pair[0])
-            grouping = cells.grouping(labels, best)
-            if best >= _LEAST_CORRELATION and grouping.key:
+        for found, labels in sorted(scored, key=lambda pair: -pair[0]):
+            grouping = cells.grouping(labels, found)
+            if found >= least and grouping.key:
                 return grouping
-    return None
+        return None
+
+    return (
+        best_of(cells.id_like(named=True))
+        or best_of(cells.id_like(named=False), _LEAST_CORRELATION)
+        or best_of(cells.agreeing(time))
+    )
 
 
 def _named_labels(groups: NDArray[np.object_]) -> Labels:
@@ -125,11 +134,14 @@ class _Cells:
             repeat and len(sizes) >= _FEWEST_ENTITIES and sizes.max() <= largest_share * len(labels)
         )
 
-    def id_like(self) -> Iterator[Labels]:
+    def id_like(self, *, named: bool) -> Iterator[Labels]:
+        """Of the categories that are named as ids, or else of the others."""
+        largest = _LARGEST_NAMED_SHARE if named else _LARGEST_ID_SHARE
         for name, texts in zip(self._text_names, self._sample.texts, strict=True):
+            if is_identifier_name(name) != named or np.mean(texts != "") <= _LEAST_FILLED:
+                continue
             labels = _named_labels(texts)
-            largest = 0.25 if is_identifier_name(name) else _LARGEST_ID_SHARE
-            if np.mean(texts != "") > 0.8 and self._could_be_entities(labels, largest):
+            if self._could_be_entities(labels, largest):
                 yield labels
 
     def agreeing(self, time: int | None) -> Iterator[Labels]:
@@ -156,12 +168,13 @@ class _Cells:
         redundancy = min(1 + (len(labels) / len(sizes) - 1) * correlation**2, _MOST_REDUNDANCY)
         first, second = _pairs(labels)
         numbers = self._sample.numbers
-        differ = (numbers[first] != numbers[second]) & ~np.isnan(numbers[first] + numbers[second])
-        differ |= np.isnan(numbers[first]) != np.isnan(numbers[second])
+        missing = np.isnan(numbers)
+        differ = (numbers[first] != numbers[second]) & ~(missing[first] & missing[second])
         fixed_numbers = np.flatnonzero(differ.sum(axis=0) <= 0.01 * len(first)).tolist()
         texts = self._sample.texts
         fixed_texts = [i for i, own in enumerate(texts) if _agreement(own, labels) >= 0.99]
-        ids = [i for i in fixed_texts if _identifies(_named_labels(texts[i]), len(sizes))]
+        filled = [i for i in fixed_texts if np.mean(texts[i] != "") > _LEAST_FILLED]
+        ids = [i for i in filled if _identifies(_named_labels(texts[i]), len(sizes))]
         key = Key([], ids[:1]) if ids else Key(fixed_numbers, fixed_texts)
         is_known = len(first) > 0 and any(key) and _identifies(key.hashes(self._sample), len(sizes))
         is_known = is_known or bool(ids)

@@ -76,7 +76,7 @@ def _rank(column: Column, values: NDArray[Any]) -> int:
     is_sorted = min(n_rises, n_falls) <= 0.01 * (n_rises + n_falls)
     if column.kind is Kind.DATE:
         return 5 if is_sorted else 3
-    if column.kind is not Kind.NUMBER:
+    if column.kind is not Kind.NUMBER or not 1e-100 < np.abs(values).max() < 1e100:
         return 0
     if is_time_name(column.name):
         # In a panel, the years start again for each entity.
@@ -87,8 +87,8 @@ def _rank(column: Column, values: NDArray[Any]) -> int:
 
 def _cycles(values: NDArray[Any]) -> bool:
     """Whether they start again, as days of the year do."""
-    steps = np.diff(values / 2)
-    return bool(min(steps.max(), -steps.min()) > np.ptp(values / 2) / 2)
+    steps = np.diff(values)
+    return bool(min(steps.max(), -steps.min()) > np.ptp(values) / 2)
 
 
 def without_row_numbers(rows: TrainingRows) -> TrainingRows:

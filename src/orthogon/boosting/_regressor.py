@@ -32,9 +32,12 @@ class TableRegressor(Regressor, TableEstimator):
     ----------
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the squared change in the predictions when it is shuffled.
+    validation_scores_ : dict
+        R² on held-out rows that chose nothing. "rows" is for rows like those of `fit`. If the
+        table has entities, "groups" is for new ones; and if it has a time, "future" is for later
+        rows. They are those of members that never saw the rows; the whole model is a little better.
     validation_score_ : float
-        R² on up to 4,000 held-out rows that chose nothing. It is that of the members
-        that never saw those rows, and the whole model is a little better as a rule.
+        The lowest of those.
     n_features_in_ : int
         The number of columns that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -97,9 +100,10 @@ class TableRegressor(Regressor, TableEstimator):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Any:
         """Give each row an interval around its prediction, wider where errors are larger.
 
-        The intervals are split conformal: over new rows that are like those of `fit`, they hold the
-        true target at least as often as `coverage` says, on average. That is no promise for any one
-        row or group of rows, and it takes no account of `sample_weight`.
+        The intervals are split conformal: over rows like those of `fit`, they hold the true target
+        at least as often as `coverage` says, on average, with every row counted alike. A row that
+        is later, of a new entity or category, or newly lacks a cell gets a width that was
+        calibrated on such rows.
 
         Parameters
         ----------

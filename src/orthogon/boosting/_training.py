@@ -24,7 +24,7 @@ from orthogon.boosting._rows import Examples, Float32s, ScoredRows
 from orthogon.boosting._splits import Split, split_rows
 from orthogon.boosting._spread import fit_spread, spread_at
 from orthogon.boosting._threads import side_by_side
-from orthogon.boosting._widening import fit_widening
+from orthogon.boosting._widening import fit_widening, usual_widths
 from orthogon.data._batch import Batch
 from orthogon.data._shards import Shards
 from orthogon.directions._methods import Method
@@ -78,8 +78,9 @@ def fit_ensemble(job: Job, method: Method, stream: Stream, budget: Budget) -> Tr
         pairs = zip(members, splits, strict=False)
         checks = [_Check([member], split.checked) for member, split in pairs if len(split.checked)]
     unseen = [_scored(encoder, own, examples.take(rows)) for own, rows in checks]
-    calibration = trainer.calibrated(checks, unseen, budget)
+    spread, errors = trainer.calibrated(checks, unseen, budget)
     changes = trainer.importances(members[0], budget.part(1, 0.95, 0.96))
+    widening = trainer.widening(checks[0], spread, errors, changes, budget.part(1, 0.96, 0.96))
     constant = members[0].constant
     n_checked = sum(len(check.members) for check in checks)
     if not rest and trainer.wants_plain_members and budget.left > 2 * seconds:
@@ -88,6 +89,7 @@ def fit_ensemble(job: Job, method: Method, stream: Stream, budget: Budget) -> Tr
     variables = encoder.variables.without_unused_categories(looked_up)
     scale = encoder.scale if np.ptp(sample.target) > 0 else 0.0
     n_classes = encoder.loss.n_classes
+    calibration = spread, errors, widening
     ensemble = Ensemble(
         variables, members, n_classes, encoder.shift, scale, n_checked, *calibration
     )
@@ -184,10 +186,10 @@ class Trainer:
 
     def calibrated(
         self, checks: Sequence[_Check], unseen: Sequence[ScoredRows], budget: Budget
-    ) -> tuple[Any, ...]:
-        """A regressor's model of its errors' spread, its errors in that unit, and its widening."""
+    ) -> tuple[Sequence[Any], NDArray[Any]]:
+        """A regressor's model of its errors' spread, and its sorted errors in that unit."""
         if self.loss.n_classes:
-            return ()
+            return [], np.empty(0)
         members = checks[0].members
         train, held, _ = self.splits[0]
         some = train[: 1000 if budget.left < 0.3 else 12_000]
@@ -199,18 +201,29 @@ class Trainer:
         errors = np.sort(
             np.abs(checked.targets - scores[:, 0]) / spread_at(*spread, points, scores)
         )
-        errors = errors[:: -max(len(errors) // _MOST_ERRORS, 1)][::-1]
+        step = max(len(errors) // _MOST_ERRORS, 1)
+        return spread, errors[(len(errors) - 1) % step :: step]
 
-        def errors_and_spreads(rows: Examples) -> tuple[NDArray[Any], NDArray[Any]]:
-            own = _scored(self.encoder, members, rows)
-            return abs(own.targets - own.scores[:, 0]), spread_at(*spread, own.points, own.scores)
+    def widening(
+        self,
+        check: _Check,
+        spread: Any,
+        errors: NDArray[Any],
+        changes: NDArray[Any],
+        budget: Budget,
+    ) -> NDArray[np.float64]:
+        """A regressor's extra widths, for rows that lack one of the columns that matter."""
+        if self.loss.n_classes:
+            return np.empty(0)
 
-        rows = self.examples.take(np.hstack([checks[0].rows, held]))
-        absent = self.encoder.variables.absent(self.examples.encoded).sum(axis=0)
-        widening = fit_widening(
-            self.encoder.variables, absent, rows, errors_and_spreads, errors, budget
-        )
-        return spread, errors, widening
+        def measure(rows: Examples) -> tuple[NDArray[Any], NDArray[Any]]:
+            own = _scored(self.encoder, check.members, rows)
+            spreads = spread_at(spread[0], spread[1], own.points, own.scores)
+            return abs(own.targets - own.scores[:, 0]), usual_widths(spreads, errors)
+
+        rows = self.examples.take(np.hstack([check.rows, self.splits[0].held]))
+        n_absent = self.encoder.variables.absent(self.examples.encoded).sum(axis=0)
+        return fit_widening(self.encoder.variables, n_absent, changes, rows, measure, budget)
 
     def importances(self, member: Member, budget: Budget) -> NDArray[np.float64]:
         unseen = self.examples.take(

@@ -98,8 +98,10 @@ class Variables(Storable):
         return sum(column.length for column in self.columns) + 3 * kinds[Kind.DATE] + gaps
 
     @classmethod
-    def learn(cls, columns: Sequence[Column], batch: Batch, redundancy: float = 1) -> Self:
-        """There are `redundancy` rows for each independent one."""
+    def learn(
+        cls, columns: Sequence[Column], batch: Batch, redundancy: float = 1, *, ahead: bool = False
+    ) -> Self:
+        """There are `redundancy` rows for each independent one. Later rows may lie `ahead`."""
         n_rows = batch.n_rows
         names = [c.name for c in columns if c.kind in LEVELS]
         counts = [ranked_categories(Counter(cells), _MOST_CATEGORIES) for cells in batch.texts]
@@ -108,7 +110,10 @@ class Variables(Storable):
             for name, own in zip(names, counts, strict=True)
         }
         constant: dict[str, list[str]] = {name: [] for name in categories}
-        numbers = cls(columns, constant, [], [], [], [0])._numbers(batch)
+        blank = cls(columns, constant, [], [], [], [0])
+        numbers = blank._numbers(batch)
+        if ahead:
+            blank._clear_short_years(numbers)
         width = max(numbers.shape[1], 1)
         fine = int(np.clip(min(n_rows // 2, _ALL_FINE_KNOTS // width), 16, _FINE_KNOTS))
         coarse = min(n_rows // (_ROWS_FOR_A_KNOT * redundancy), _ALL_COARSE_KNOTS // width)
@@ -174,6 +179,13 @@ class Variables(Storable):
         weekdays = (dates // DAY + 3) % 7  # from Monday
         gaps = [numbers[:, [later]] - numbers[:, [first]] for first, later in self._gaps]
         return np.hstack([numbers, dates % DAY, weekdays, dates % YEAR // DAY, *gaps])
+
+    def _clear_short_years(self, numbers: NDArray[np.float64]) -> None:
+        """In under a year, the day of the year stands for the date, and would undo its trend."""
+        first = len(self._slots) + 2 * len(self._dates)
+        for place, slot in enumerate(self._dates, first):
+            if not np.fmax.reduce(numbers[:, slot]) - np.fmin.reduce(numbers[:, slot]) > YEAR:
+                numbers[:, place] = 0
 
     @cached_property
     def levels(self) -> list[Levels]:

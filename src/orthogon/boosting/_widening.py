@@ -20,9 +20,9 @@ COVERAGES = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0
 # With so many training rows that lack a cell, the usual widths allow for it.
 _ENOUGH_ABSENT = 20
 
-# Rows scored for all the columns together, and the least and most for one.
+# The most columns that are measured; the rows scored for them all, and the most for one.
+_MOST_COLUMNS = 64
 _ALL_ROWS = 12_000
-_FEWEST_ROWS = 60
 _MOST_ROWS = 1000
 
 
@@ -51,27 +51,29 @@ def usual_widths(spreads: NDArray[Any], errors: NDArray[np.float64]) -> NDArray[
 def fit_widening(
     variables: Variables,
     n_absent: NDArray[np.intp],
+    changes: NDArray[np.float64],
     rows: Examples,
     measure: Callable[[Examples], tuple[NDArray[Any], NDArray[Any]]],
-    usual_errors: NDArray[np.float64],
     budget: Budget,
 ) -> NDArray[np.float64]:
     """The extras of each variable's absence, and last of them all. Of a column, the first has them.
 
-    `measure` gives the errors and the spreads of some of the held-out `rows`.
+    `changes` rank the columns. `measure` gives the errors and usual widths of held-out `rows`.
     """
     table = np.zeros((variables.width + 1, len(COVERAGES)))
-    columns = [own for own in variables.by_column() if own and n_absent[own[0]] < _ENOUGH_ABSENT]
-    count = int(np.clip(_ALL_ROWS // max(len(columns), 1), _FEWEST_ROWS, _MOST_ROWS))
-    rows = rows.take(slice(_FEWEST_ROWS if budget.left < 1 else count))
+    by_column = variables.by_column()
+    ranked = (by_column[column] for column in np.argsort(-changes, kind="stable"))
+    columns = [own for own in ranked if own and n_absent[own[0]] < _ENOUGH_ABSENT][:_MOST_COLUMNS]
+    count = min(_ALL_ROWS // max(len(columns), 1), _MOST_ROWS)
+    rows = rows.take(slice(count // 4 if budget.left < 1 else count))
     before, _ = measure(rows)
 
     def extras_without(absent: list[int]) -> NDArray[np.float64]:
-        budget.advance(0.9)
-        errors, spreads = measure(rows._replace(encoded=variables.without(rows.encoded, absent)))
+        budget.advance(0)
+        errors, usual = measure(rows._replace(encoded=variables.without(rows.encoded, absent)))
         if np.allclose(errors, before, rtol=0, atol=1e-4):
             return np.zeros(len(COVERAGES))
-        return extras(errors, usual_widths(spreads, usual_errors))
+        return extras(errors, usual)
 
     for own in columns:
         table[own[0]] = extras_without(own)

@@ -18,11 +18,12 @@ from orthogon.data._table import Table
 from orthogon.data.files._opening import TableFile
 from orthogon.search._adding import Codes, encode, encode_with_ids, is_empty, with_ids
 from orthogon.search._ids import LARGEST_ID, check_ids, check_new_ids
+from orthogon.search._originals import Originals
 from orthogon.search._quantization import Quantization, check_codes
-from orthogon.search._ranking import rank_codes
+from orthogon.search._ranking import rank_codes, rank_exactly
 from orthogon.search._recall import RecallProbe
 from orthogon.search._rows import Ids, Rows
-from orthogon.search._tables import FileVectors, Reranker, Source, open_reranker, read_queries
+from orthogon.search._tables import FileVectors, Source, open_originals, read_queries
 from orthogon.search._vectors import as_floats
 from orthogon.storage._storable import Storable
 
@@ -65,7 +66,7 @@ class _Contents(NamedTuple):
         """The first table that was added is the one that the index knows how to read."""
         return self._replace(source=source) if self.source == Source() else self
 
-    def search(self, Q: Any, k: int, listed: int, marks: Any, rerank: Reranker | None) -> _Hits:
+    def search(self, Q: Any, k: int, listed: int, marks: Any, originals: Originals | None) -> _Hits:
         """Of checked queries, among the rows with `marks`, from `listed` candidates each."""
         check_matrix_size(Q.shape[0], k, "Search for fewer queries at a time.")
         worst = _WORST if self.quantizer.metric == "l2" else -_WORST
@@ -73,14 +74,16 @@ class _Contents(NamedTuple):
         ids = np.full(scores.shape, -1, np.int64)
         if not self.quantizer.codec:
             return scores, ids
+        if originals:
+            originals = originals.checked(self.quantizer.codec, self.rows)
         listed = max(min(listed, self.rows.n_rows), 1)
         step = 1 + _BATCH_VALUES // max(Q.shape[1], 4 * listed)
         for start in range(0, Q.shape[0], step):
             part = as_floats(Q[start : start + step])
             with np.errstate(over="ignore", invalid="ignore"):
                 values, found = rank_codes(self.quantizer.codec, self.rows, part, listed, marks)
-                if rerank:
-                    values, found = rerank(part, found, k)
+                if originals:
+                    values, found = rank_exactly(self.quantizer.metric, originals, part, found, k)
             present = found != -1
             if not (abs(values[present]) <= _WORST).all():
                 raise ValueError("A score is past the range of float32. Scale the vectors down.")
@@ -99,7 +102,7 @@ class _Contents(NamedTuple):
         keep: Sequence[str] = (),
     ) -> Iterator[tuple[Batch, _Hits]]:
         """A file's queries in parts, each with its hits."""
-        with open_reranker(originals, self.quantizer, self.source) as rerank:
+        with open_originals(originals, self.quantizer, self.source) as rerank:
             for batch in read_queries(table, keep, self.quantizer, self.source):
                 for part in batch.split(1 + _BATCH_HITS // k):
                     yield part, self.search(part.numbers, k, listed, marks, rerank)
@@ -239,7 +242,8 @@ class VectorIndex(Storable):
             Only these ids are returned. Those that are not in the index are passed over.
         rerank : array-like, file or None, default=None
             The original vectors, each in the row that its id names, such as a memory map; or the
-            file that was added. The candidates that the codes give are then scored exactly.
+            table that was added with its column of ids. The candidates that the codes give are then
+            scored exactly. A few are checked against their codes, and a mismatch is an error.
         n_candidates : int or None, default=None
             The number of candidates for `rerank`, at least k. By default it is 4 k + 32.
 
@@ -265,8 +269,8 @@ class VectorIndex(Storable):
             return np.vstack([scores for scores, _ in hits]), np.vstack([ids for _, ids in hits])
         if not is_empty(Q):
             Q = contents.quantizer.check_rows(Q.compute() if is_dask(Q) else Q, "Q")
-        with open_reranker(rerank, contents.quantizer, contents.source) as reranker:
-            return contents.search(Q, k, listed, marks, reranker)
+        with open_originals(rerank, contents.quantizer, contents.source) as originals:
+            return contents.search(Q, k, listed, marks, originals)
 
     def _state(self) -> dict[str, Any]:
         quantizer, rows, next_id, source = self._contents

@@ -26,7 +26,9 @@ class Rows(NamedTuple):
     ids: tuple[Ids, ...] = ()
 
     def extended(self, codes: NDArray[np.uint8], ids: Ids) -> "Rows":
-        n_rows, all_blocks, all_ids = self.n_rows, list(self.blocks), list(self.ids)
+        n_rows = self.n_rows
+        all_blocks = list(self.blocks)
+        all_ids = list(self.ids)
         while len(ids):
             place, used = divmod(n_rows, SEGMENT_ROWS)
             end = min(used + len(ids), SEGMENT_ROWS)
@@ -39,18 +41,23 @@ class Rows(NamedTuple):
                         all_blocks[place],
                         all_ids[place][:used],
                     )
-                all_blocks[place:], all_ids[place:] = [blocks], [own]
+                all_blocks[place:] = [blocks]
+                all_ids[place:] = [own]
             write_codes(all_blocks[place], np.arange(used, end), codes[: end - used])
             all_ids[place][used:end] = ids[: end - used]
-            codes, ids, n_rows = codes[end - used :], ids[end - used :], n_rows + end - used
+            codes = codes[end - used :]
+            ids = ids[end - used :]
+            n_rows = n_rows + end - used
         return Rows(n_rows, tuple(all_blocks), tuple(all_ids))
 
     def without(self, marks: NDArray[np.bool_]) -> "Rows":
         """The last rows fill the gaps, in copies of the segments that change."""
         n_rows = self.n_rows - int(np.count_nonzero(marks))
-        gaps, movers = np.flatnonzero(marks[:n_rows]), n_rows + np.flatnonzero(~marks[n_rows:])
+        gaps = np.flatnonzero(marks[:n_rows])
+        movers = n_rows + np.flatnonzero(~marks[n_rows:])
         count = -(-n_rows // SEGMENT_ROWS)
-        blocks, ids = list(self.blocks[:count]), list(self.ids[:count])
+        blocks = list(self.blocks[:count])
+        ids = list(self.ids[:count])
         # The last is copied too, since its spare room is where this value has rows.
         for place in {*np.unique(gaps // SEGMENT_ROWS).tolist(), *range(count)[-1:]}:
             blocks[place], ids[place] = blocks[place].copy(), ids[place].copy()
@@ -69,15 +76,24 @@ class Rows(NamedTuple):
         pairs = zip(self.blocks, self.used_ids(), strict=True)
         return [read_codes(blocks, np.arange(len(ids)), code_size) for blocks, ids in pairs]
 
+    def codes_at(self, rows: Ids, code_size: int) -> NDArray[np.uint8]:
+        """Of sorted rows."""
+        segments = _by_segment(rows)
+        return np.vstack(
+            [read_codes(self.blocks[place], own, code_size) for place, _, own in segments]
+        )
+
     def marks(self, wanted: Ids) -> NDArray[np.bool_]:
         """Which rows have one of these ids."""
-        core.mark_members(self.used_ids(), wanted, marks := np.empty(self.n_rows, bool))
+        marks = np.empty(self.n_rows, bool)
+        core.mark_members(self.used_ids(), wanted, marks)
         return marks
 
     def ids_at(self, rows: Ids) -> Ids:
         """A row of −1 gives −1."""
         flat = rows.ravel()
-        found, order = np.full(len(flat), -1), np.argsort(flat)
+        found = np.full(len(flat), -1)
+        order = np.argsort(flat)
         order = order[flat[order] >= 0]
         for place, which, own in _by_segment(flat[order]):
             found[order[which]] = self.ids[place][own]
@@ -89,5 +105,6 @@ def _by_segment(rows: Ids) -> Iterator[tuple[int, slice, Ids]]:
     start = 0
     while start < len(rows):
         place = int(rows[start]) // SEGMENT_ROWS
-        which = slice(start, start := int(rows.searchsorted((place + 1) * SEGMENT_ROWS)))
+        which = slice(start, int(rows.searchsorted((place + 1) * SEGMENT_ROWS)))
+        start = which.stop
         yield place, which, rows[which] - place * SEGMENT_ROWS

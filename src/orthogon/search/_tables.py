@@ -1,30 +1,29 @@
 """Files as an index's vectors, as its queries, and as the originals that rerank its candidates."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._dask_rows import check_same_order
+from orthogon._utils._names import frame_names
 from orthogon.data._batch import Batch
 from orthogon.data._loader import Loader
+from orthogon.data._sources import values_of, without_column
 from orthogon.data._table import Table
 from orthogon.data._vectors import coordinate_names, vector_loader, whole_ids
 from orthogon.data.files._opening import TableFile
 from orthogon.search._adding import Codes, counting_from
 from orthogon.search._fitting import sample_size
 from orthogon.search._ids import check_ids
+from orthogon.search._originals import Originals, from_array
 from orthogon.search._quantization import Quantization
-from orthogon.search._ranking import Ranking, check_originals, rank_exactly
 from orthogon.search._recall import RecallProbe
 from orthogon.search._rows import Ids
-
-# It takes queries, their candidates and k.
-Reranker: TypeAlias = Callable[[NDArray[Any], Ids, int], Ranking]
 
 # Rows that are held out of the fit, to measure recall.
 _MOST_PROBES = 256
@@ -117,17 +116,21 @@ def read_queries(
 
 
 @contextmanager
-def open_reranker(
+def open_originals(
     originals: Any, quantizer: Quantization, source: Source
-) -> Iterator[Reranker | None]:
-    """A file is read as the indexed one was. A plain .npy file is mapped into memory."""
+) -> Iterator[Originals | None]:
+    """A table is read as the indexed one was. A plain .npy file is mapped into memory."""
     if originals is None or not quantizer.codec:
         yield None
     elif not isinstance(originals, TableFile):
         check_same_order(None, rerank=originals)
+        ids = None
+        if source.id_name and source.id_name in (frame_names(originals) or ()):
+            ids = check_ids("ids", values_of(originals, source.id_name))
+            originals = without_column(originals, source.id_name)
         if quantizer.names:
             originals = quantizer._to_use()._in_fitted_order(originals, "rerank")
-        yield partial(rank_exactly, quantizer.metric, check_originals(originals, quantizer.width))
+        yield from_array(originals, quantizer.width, ids)
     else:
         key = originals.options.key or source.key
         exclude = originals.options.exclude or source.excluded
@@ -137,26 +140,9 @@ def open_reranker(
             _check_width(loader, quantizer)
             if originals.path.suffix.lower() == ".npy" and len(table.columns) == quantizer.width:
                 mapped = np.load(originals.path, mmap_mode="r")
-                yield partial(rank_exactly, quantizer.metric, mapped.reshape(len(mapped), -1))
+                yield from_array(mapped.reshape(len(mapped), -1), quantizer.width)
             else:
-                yield partial(_rank_in_passes, quantizer.metric, loader)
-
-
-def _rank_in_passes(
-    metric: str, loader: Loader, Q: NDArray[Any], candidates: Ids, k: int
-) -> Ranking:
-    step = 1 + _GATHERED_VALUES // (candidates.shape[1] * Q.shape[1])
-    all_scores = []
-    all_ids = []
-    for start in range(0, len(Q), step):
-        part = candidates[start : start + step]
-        wanted = np.unique(part[part != -1])
-        places = np.where(part == -1, -1, wanted.searchsorted(part))
-        rows = _gather(loader, wanted)
-        scores, best = rank_exactly(metric, rows, Q[start : start + step], places, k)
-        all_scores.append(scores)
-        all_ids.append(np.append(wanted, -1)[best])
-    return np.vstack(all_scores), np.vstack(all_ids)
+                yield Originals(partial(_gather, loader), 1 + _GATHERED_VALUES // quantizer.width)
 
 
 def _gather(loader: Loader, wanted: Ids) -> NDArray[np.float64]:

@@ -161,7 +161,7 @@ def test_skipped_rows_and_new_categories_are_reported(command):
     Path("test.csv").write_text(Path("test.csv").read_text() + "big,Oslo,0,c\n900,Oslo,0,d\n")
     printed = command(*arguments, "--skip-bad-rows")
     assert "Skipped 1 row" in printed
-    assert "1 row(s) have a new category in 'city'" in printed
+    assert "'city' has 1 of 4 values that the model never saw" in printed
     assert pd.read_csv("out.csv").row.tolist() == [1, 2, 3, 5]
 
 

@@ -39,7 +39,7 @@ def test_a_regression_with_its_score_picture_and_intervals(command):
     assert constant == pytest.approx(PRICE.std(), rel=0.25)
     assert "Training: 100%" in printed
     assert "matter most: 'size'" in printed
-    assert matplotlib.image.imread("model.png").shape == (550, 1210, 4)
+    assert matplotlib.image.imread("model.png").shape == (880, 1210, 4)
     command("predict", "model.npz", "t.csv", "--interval", 0.8, "--keep", "price")
     written, model = pd.read_csv("predictions.csv"), orthogon.load("model.npz")
     assert list(written) == ["price_input", "price", "price_lower", "price_upper"]
