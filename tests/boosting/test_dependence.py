@@ -126,7 +126,7 @@ def test_a_new_store_and_a_new_gap_are_covered_and_other_rows_keep_a_narrow_widt
         cases = (usual, truth), (usual.assign(x=None), truth), stores(rng, 50, 300, 3, name)
         shares.append([covered(model, *case) for case in cases])
     assert np.min(shares) > 0.8
-    assert np.mean(shares, axis=0).max() < 0.97
+    assert np.mean(shares, axis=0).max() < 0.99
 
 
 def visits(rng, n_patients):

@@ -60,7 +60,7 @@ def find_time(columns: Sequence[Column], sample: Batch) -> Slot | None:
         return None
     ranked = []
     for slot in slots_of(columns):
-        values = sample.numbers[:, slot.place]
+        values = sample.numbers[:, slot.place].astype(float)
         values = values[~np.isnan(values)]
         rank = _rank(slot.column, values) if 2 * len(values) > sample.n_rows else 0
         if rank and len(np.unique(values)) >= _FEWEST_TIMES:

@@ -24,7 +24,7 @@ from orthogon.boosting._rows import Examples, Float32s, ScoredRows
 from orthogon.boosting._splits import Split, split_rows
 from orthogon.boosting._spread import fit_spread, spread_at
 from orthogon.boosting._threads import side_by_side
-from orthogon.boosting._widening import fit_widening, usual_widths
+from orthogon.boosting._widening import allowance, fit_widening, usual_widths
 from orthogon.data._batch import Batch
 from orthogon.data._shards import Shards
 from orthogon.directions._methods import Method
@@ -79,6 +79,8 @@ def fit_ensemble(job: Job, method: Method, stream: Stream, budget: Budget) -> Tr
         checks = [_Check([member], split.checked) for member, split in pairs if len(split.checked)]
     unseen = [_scored(encoder, own, examples.take(rows)) for own, rows in checks]
     spread, errors = trainer.calibrated(checks, unseen, budget)
+    if job.in_folds and labels is not None:
+        errors = errors * allowance(int(labels.max()) + 1)
     changes = trainer.importances(members[0], budget.part(1, 0.95, 0.96))
     widening = trainer.widening(checks[0], spread, errors, changes, budget.part(1, 0.96, 0.96))
     constant = members[0].constant

@@ -37,6 +37,11 @@ def extras(errors: NDArray[Any], usual: NDArray[Any], growth: Any = 1) -> NDArra
     return np.maximum.accumulate(found.astype(float))
 
 
+def allowance(n_seen: int) -> float:
+    """A few entities or categories may lie close together by chance. This is one standard error."""
+    return float(1 + n_seen**-0.5)
+
+
 def at_coverage(table: NDArray[np.float64], coverage: float) -> NDArray[np.float64]:
     """Between the columns of a table, which has one for each of `COVERAGES`."""
     shares = [np.interp(coverage, COVERAGES, own) for own in np.eye(len(COVERAGES))]
@@ -78,8 +83,6 @@ def fit_widening(
     for own in columns:
         table[own[0]] = extras_without(own)
         if variables.is_category[own[0]]:
-            # A new category lies farther from the mean of a few known ones than they do.
-            count = max(int(variables.n_knots[own[0]]), 2)
-            table[own[0]] *= np.sqrt((count + 1) / (count - 1))
+            table[own[0]] *= allowance(int(variables.n_knots[own[0]]))
     table[-1] = np.maximum(extras_without(list(range(variables.width))), table.max(axis=0))
     return table
