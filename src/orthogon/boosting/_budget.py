@@ -3,8 +3,11 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+
+# Of the time that is left, a step may take this share while others wait.
+_EARLY_SHARE = 0.65
 
 
 class Stopped(Exception):
@@ -34,13 +37,11 @@ class Budget:
         high = self.low + high * width
         return replace(self, start=now, end=now + time_share * (self.end - now), low=low, high=high)
 
-    def in_turn(self, costs: Sequence[float]) -> Iterator["Budget"]:
-        """For steps of these relative costs. Each is to be taken as its step starts."""
-        total = sum(costs)
-        done = 0.0
-        for cost in filter(None, costs):
-            yield self.part(min(cost / (total - done), 1), done / total, (done + cost) / total)
-            done += cost
+    def in_turn(self, count: int) -> Iterator["Budget"]:
+        """For so many steps, each to be taken as its step starts. The earlier ones matter more."""
+        for step in range(count):
+            time_share = 1 if step == count - 1 else _EARLY_SHARE
+            yield self.part(time_share, step / count, (step + 1) / count)
 
     def advance(self, done: float) -> float:
         """Note the share of the work that is done. Return it, or that of the time if more."""

@@ -25,9 +25,6 @@ from orthogon.directions._methods import Method
 # A fifth of fewer entities is too few to check a model, so each fifth checks a member of its own.
 _FEW_ENTITIES = 300
 
-# Forward validation takes about this share of the time that an ensemble does.
-_FORWARD_COST = 0.8
-
 
 class Composed(NamedTuple):
     predictor: Predictor
@@ -56,8 +53,7 @@ def fit_predictor(
     jobs, key = _jobs(rows, sample, encoder, grouping, time is not None)
     # Where a row's entity cannot be told, every row needs the ensemble for new ones.
     of_later = _job_for_later(jobs[0], time) if time and jobs[0].labels is None else None
-    costs = [1.0] * len(jobs) + [float(of_later is not None), _FORWARD_COST if time else 0]
-    budgets = budget.in_turn(costs)
+    budgets = budget.in_turn(len(jobs) + bool(of_later) + bool(time))
     # BLAS does only small jobs here, and its idle threads would spin against ours.
     with one_blas_thread():
         trained = [fit_ensemble(job, method, stream, next(budgets)) for job in jobs]
@@ -65,7 +61,12 @@ def fit_predictor(
         checks = {"rows": trained[0 if grouping else -1].checked}
         if grouping:
             checks["groups"] = trained[-1].checked
-        later = fit_ensemble(of_later, method, stream, next(budgets)).ensemble if of_later else None
+        later = None
+        if of_later:
+            own = next(budgets)
+            # Cut short, it would do worse on later rows than the first ensemble does.
+            if own.left > (own.start - budget.start) / len(jobs):
+                later = fit_ensemble(of_later, method, stream, own).ensemble
         forecast = None
         if time:
             forward = Forward(encoder, sample, time.place, grouping, method)

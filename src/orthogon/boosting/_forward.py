@@ -87,7 +87,9 @@ class Forward:
         jobs = [partial(self._trial, *span, make_stream(stream)) for span in _spans(self._times)]
         if not jobs:
             return None
-        trials = side_by_side(jobs, budget, len(jobs) if self.encoder.loss.n_outputs < 50 else 1)
+        trials = side_by_side(
+            jobs, budget.part(0.6, 0, 1), len(jobs) if self.encoder.loss.n_outputs < 50 else 1
+        )
         horizon = float(np.mean([trial.elapsed.max() for trial in trials]))
         timed = np.flatnonzero(~np.isnan(self._times))
         last = _last(self._times[timed])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from orthogon.boosting._variables import Variables
 from orthogon.data._batch import Batch
 from orthogon.data._columns import LEVELS, Kind
-from orthogon.data._unseen import Outliers, Unseen
+from orthogon.data._unseen import ENOUGH_ROWS, Outliers, Unseen
 
 # A number is far if it is beyond the knots by so many times their span, and wild by that many.
 _FAR = 1.0
@@ -39,18 +39,18 @@ class Ranges:
                 self._small[place] = halves[len(halves) // 20 if len(halves) >= _MANY_KNOTS else 0]
                 self._high[place] = halves[-1]
 
-    def _excess(self, batch: Batch) -> NDArray[Any]:
-        """How far each number is beyond the knots, in units of their span."""
-        halves = batch.numbers / 2
+    def _excess(self, numbers: NDArray[Any], places: Any) -> NDArray[Any]:
+        """How far the numbers at these places are beyond the knots, in units of their span."""
+        low = self._low[places]
+        high = self._high[places]
         with np.errstate(all="ignore"):
-            beyond = np.maximum(self._low - halves, halves - self._high)
-            return np.asarray(beyond / (self._high - self._low))
+            return np.asarray(np.maximum(low - numbers / 2, numbers / 2 - high) / (high - low))
 
     def are_far(self, batch: Batch, variables: Variables) -> NDArray[np.bool_]:
         """For each row and variable."""
         places = variables.kept[variables.kept < len(self._columns)]
         far = np.zeros((batch.n_rows, variables.width), bool)
-        far[:, : len(places)] = self._excess(batch)[:, places] > _FAR
+        far[:, : len(places)] = self._excess(batch.numbers[:, places], places) > _FAR
         return far
 
     def count(self, batch: Batch, unseen: Unseen) -> None:
@@ -60,20 +60,24 @@ class Ranges:
             unseen.missing.update(
                 {self._columns[p].name: counts[p] for p in np.flatnonzero(counts)}
             )
-        excess = self._excess(batch)
         halves = batch.numbers / 2
-        unusual = (excess > 0) | ((halves < self._small) & (halves > self._low) & (halves != 0))
+        unusual = (halves < self._low) | (halves > self._high)
+        if batch.n_rows >= ENOUGH_ROWS:
+            unusual |= (halves < self._small) & (halves > self._low) & (halves != 0)
+        if not unusual.any():
+            return
         counts = unusual.sum(axis=0)
         worst = {}
         for place in np.flatnonzero(counts)[counts[counts > 0].argsort()].tolist():
             worst[self._columns[place].name] = place
         for name, place in worst.items():
-            own = np.where(unusual[:, place], excess[:, place], -np.inf)
+            values = batch.numbers[unusual[:, place], place]
+            own = self._excess(values, place)
             found = Outliers(
                 n_unusual=int(counts[place]),
                 n_far=int((own > _FAR).sum()),
                 n_wild=int((own > _WILD).sum()),
-                example=float(batch.numbers[own.argmax(), place]),
+                example=float(values[own.argmax()]),
                 span=(2 * self._low[place], 2 * self._high[place]),
             )
             unseen.outliers[name] = found.plus(unseen.outliers.get(name))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # In fewer rows, a column may be all gaps, or all at one end of its range, by chance.
-_ENOUGH_ROWS = 20
+ENOUGH_ROWS = 20
 
 
 class Outliers(NamedTuple):
@@ -66,7 +66,7 @@ class Unseen:
             else:
                 yield Finding(message, False)
         for name, own in self.outliers.items():
-            shifted = self.n_rows >= _ENOUGH_ROWS and own.n_unusual > 0.8 * self.n_rows
+            shifted = self.n_rows >= ENOUGH_ROWS and own.n_unusual > 0.8 * self.n_rows
             if shifted or own.n_far:
                 yield Finding(
                     f"Column {name!r} has {own.n_unusual if shifted else own.n_far:,} of "
@@ -77,7 +77,7 @@ class Unseen:
                 )
         for name, count in (+self.missing).most_common():
             message = f"{count:,} cell(s) are missing in {name!r}, which was complete in training."
-            yield Finding(message, self.n_rows >= _ENOUGH_ROWS and 2 * count > self.n_rows)
+            yield Finding(message, self.n_rows >= ENOUGH_ROWS and 2 * count > self.n_rows)
         if self.n_new_entities:
             yield Finding(f"{self.n_new_entities:,} row(s) are of groups that are new.", False)
         if self.n_later:
