@@ -398,3 +398,18 @@ def test_any_time_and_any_groups_give_a_model_that_is_finite(time, target, n_row
     loaded = from_bytes(to_bytes(model), "The model")
     results = loaded.predict_proba(X) if target == "classes" else loaded.predict_interval(X, 0.5)
     assert np.isfinite(results).all()
+
+
+def test_a_falling_trend_ends_at_zero():
+    days = np.arange(400)
+    y = 10 - days / 25 + 0.1 * np.random.default_rng(0).normal(size=400)
+    model = TableRegressor(random_state=0).fit({"day": days[:220]}, y[:220])
+    predicted = model.predict({"day": days[220:]})
+    assert predicted[15] < predicted[0] - 0.4
+    assert predicted.min() > -1e-5
+
+
+def test_the_fewest_rows_that_give_an_interval_give_one_for_later_rows_too():
+    X, y = series(0, 0.1, n_days=20)
+    model = TableRegressor(random_state=0).fit(X[:45], y[:45])
+    assert (np.diff(model.predict_interval(X, 0.9)) > 0).all()

@@ -108,7 +108,7 @@ class Ensemble(Storable):
             shapes = (dim, count % 16, self.spread[1].shape)
             if shapes != (points.shape[1] + 16, 0, (n_blocks, 1, 2 * count)):
                 raise ValueError("the spread does not match the members")
-        if (np.diff(self.errors, prepend=0) < 0).any():
+        if (np.diff(self.errors, prepend=0) < 0).any() or not (n_classes or len(self.errors)):
             raise ValueError("the errors are not sizes in order")
 
     @property
@@ -125,16 +125,17 @@ class Ensemble(Storable):
         # One less a probability near 1 would round to zero.
         return self.loss.means(np.hstack([-doubles, doubles]) if self.n_classes == 2 else doubles)
 
-    def margin(self, coverage: float) -> float:
-        """The error, in units of the spread, that split conformal prediction allows."""
-        rank = math.ceil((len(self.errors) + 1) * coverage - 1e-9)
-        if rank > len(self.errors):
+    def check_coverage(self, coverage: float) -> None:
+        if self._rank(coverage) > len(self.errors):
             raise ValueError(
                 f"A coverage of {coverage} needs more than the {len(self.errors):,} rows that this "
                 f"model held out, which support {1 - 1 / (len(self.errors) + 1):.4g} at most. "
                 "Lower it, or fit on more rows."
             )
-        return float(self.errors[max(rank, 1) - 1])
+
+    def _rank(self, coverage: float) -> int:
+        """Of the error that split conformal prediction allows, from 1."""
+        return max(math.ceil((len(self.errors) + 1) * coverage - 1e-9), 1)
 
     def spreads(self, encoded: Encoded, scores: Float32s) -> NDArray[np.float64]:
         points = self.members[0].points(self.variables, encoded)
@@ -148,7 +149,8 @@ class Ensemble(Storable):
         `strange` marks each row's variables that are absent, or far from all that were seen.
         """
         centres = mean_scores(self.variables, self.members[: self.n_checked], encoded)
-        widths = self.margin(coverage) * self.spreads(encoded, centres)
+        margin = self.errors[min(self._rank(coverage), len(self.errors)) - 1]
+        widths = margin * self.spreads(encoded, centres)
         if len(self.widening) and strange.any():
             extras = at_coverage(self.widening, coverage)
             # Columns may go together, so their extras add in full.

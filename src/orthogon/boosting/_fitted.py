@@ -86,7 +86,7 @@ class FittedRegressor(FittedModel):
             raise ValueError(
                 f"The coverage must be between 0 and 1, such as 0.9; got {coverage!r}."
             )
-        self.predictor.check_coverage(float(coverage))  # which needs enough held-out rows
+        self.predictor.ensemble.check_coverage(float(coverage))  # which needs enough held-out rows
         return float(coverage)
 
     def _ends(self, coverage: float, rows: Rows) -> NDArray[np.float64]:

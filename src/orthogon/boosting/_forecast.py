@@ -50,6 +50,8 @@ class Forecast(Storable):
 
     def change(self, scores: Float32s, elapsed: NDArray[np.float64]) -> Float32s:
         trend = elapsed.clip(max=_LONGEST_TREND)[:, None] * (self.slopes + self.rate * scores)
+        if self.zero is not None:  # a fall ends there
+            trend = np.maximum(trend, np.minimum(self.zero - scores, 0))
         return np.asarray(trend, np.float32)
 
     def growth(self, scores: Float32s, elapsed: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -135,10 +135,6 @@ class Predictor(Storable):
         """The index of each row's most probable class."""
         return self._by_pieces(lambda piece: self._predict_piece(piece).argmax(axis=1), rows)
 
-    def check_coverage(self, coverage: float) -> None:
-        for ensemble in (self.ensemble, *self._others):
-            ensemble.margin(coverage)
-
     def interval(self, rows: Rows, coverage: float) -> NDArray[np.float64]:
         """The prediction, and the lower and upper ends of an interval that holds it."""
 
