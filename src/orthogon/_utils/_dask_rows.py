@@ -49,6 +49,8 @@ class Block(NamedTuple):
     def join(blocks: Sequence["Block"]) -> "Block":
         values = joined_values([block.values for block in blocks])
         parts = [block.rows for block in blocks]
+        if hasattr(type(parts[0]), "tocsr"):  # older Dask cannot join sparse arrays
+            return Block(import_module("scipy.sparse").vstack(parts, format="csr"), values)
         if not hasattr(parts[0], "columns"):
             return Block(
                 import_module("dask.array.core").concatenate3([[p] for p in parts]), values
