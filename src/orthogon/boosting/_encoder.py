@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from orthogon.boosting._grouping import Grouping
 from orthogon.boosting._losses import Loss
-from orthogon.boosting._rows import Examples
+from orthogon.boosting._rows import Examples, Float32s
 from orthogon.boosting._variables import Variables
 from orthogon.data._batch import Batch
 from orthogon.data._columns import Column
@@ -58,15 +58,17 @@ class Encoder:
         return replace(self, variables=variables, redundancy=grouping.redundancy)
 
     def __call__(self, batch: Batch) -> Examples:
+        return Examples(self.variables.encode(batch), self.targets(batch), self.weights(batch))
+
+    def targets(self, batch: Batch) -> Float32s:
+        targets = batch.target / self.scale - self.shift / self.scale
+        return np.asarray(targets.clip(-1e6, 1e6), np.float32)
+
+    def weights(self, batch: Batch) -> Float32s:
         weights = batch.weight / self.unit_weight / self.redundancy
         if self.class_factors is not None:
             weights = weights * self.class_factors[batch.target]
-        targets = batch.target / self.scale - self.shift / self.scale
-        return Examples(
-            self.variables.encode(batch),
-            targets.clip(-1e6, 1e6).astype(np.float32),
-            weights.clip(1e-9, 1e9).astype(np.float32),
-        )
+        return np.asarray(weights.clip(1e-9, 1e9), np.float32)
 
 
 def _near_median(targets: NDArray[np.float64]) -> float:

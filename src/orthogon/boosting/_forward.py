@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from orthogon._utils._locks import cached_property
 from orthogon._utils._random import Stream, make_stream
 from orthogon.boosting._budget import Budget
 from orthogon.boosting._checked import Checked
@@ -76,7 +77,7 @@ class Forward:
     grouping: Grouping | None
     method: Method
 
-    @property
+    @cached_property
     def _times(self) -> NDArray[np.float64]:
         return self.sample.numbers[:, self.place].astype(float)
 
@@ -112,7 +113,7 @@ class Forward:
         learnt = stream.permutation(np.flatnonzero(past))[:_MOST_PAST]
         later = np.sort(stream.permutation(np.flatnonzero(ahead))[:_MOST_AHEAD])
         rows = self.sample.take(learnt)
-        grouping, labels = self._kept_together(learnt, later)
+        grouping, labels = self._kept_together(rows, learnt, later)
         encoder = self.encoder.relearnt(rows, grouping, ahead=True)
         examples = encoder(rows)
         train, held, checked = split_rows(examples, encoder.loss, labels, stream)[0]
@@ -128,7 +129,7 @@ class Forward:
         return _Trial(following, elapsed, scores, trend, members[0].constant, of_held)
 
     def _kept_together(
-        self, learnt: NDArray[np.intp], later: NDArray[np.intp]
+        self, rows: Batch, learnt: NDArray[np.intp], later: NDArray[np.intp]
     ) -> tuple[Grouping | None, NDArray[np.intp] | None]:
         """Entities or spans of time, as in the ensemble that would predict most later rows."""
         if self.grouping:
@@ -136,13 +137,14 @@ class Forward:
             are_new = not self.grouping.key or np.isin(labels[later], labels[learnt]).mean() < 0.5
             if are_new and len(np.unique(labels[learnt])) >= FEWEST_ROWS:
                 return self.grouping, codes_of(labels[learnt])
-        rows = self.sample.take(learnt)
         spans = Spans.of(rows, self.place)
         return None, spans.labels(rows) if len(spans.ends) >= FEWEST_ROWS else None
 
     def _best_rule(self, trials: Sequence[_Trial], level: Forecast) -> Callable[[_Trend], Forecast]:
         """How much of a trend to carry, and in what form, by the loss of all the later rows."""
-        _, targets, weights = self.encoder(Batch.join(trial.rows for trial in trials))
+        rows = Batch.join(trial.rows for trial in trials)
+        targets = self.encoder.targets(rows)
+        weights = self.encoder.weights(rows)
 
         def loss(rule: Callable[[_Trend], Forecast]) -> float:
             scores = np.vstack([_ahead(trial, rule(trial.trend)) for trial in trials])
@@ -165,7 +167,7 @@ class Forward:
         """Those of the worst trial, since a few periods seldom show the worst that can follow."""
 
         def errors_and_spreads(rows: Batch, own: Float32s) -> tuple[NDArray[Any], NDArray[Any]]:
-            errors = np.abs(self.encoder(rows).targets - own[:, 0])
+            errors = np.abs(self.encoder.targets(rows) - own[:, 0])
             return errors, ensemble.spreads(ensemble.variables.encode(rows), own)
 
         found = []

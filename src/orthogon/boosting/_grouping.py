@@ -69,8 +69,10 @@ def find_grouping(rows: TrainingRows, sample: Batch, time: int | None) -> Groupi
     def best_of(candidates: Iterable[Labels], least: float = 0) -> Grouping | None:
         scored = [(correlation(labels, sample.target, is_class), labels) for labels in candidates]
         for found, labels in sorted(scored, key=lambda pair: -pair[0]):
+            if found < least:
+                break
             grouping = cells.grouping(labels, found)
-            if found >= least and grouping.key:
+            if grouping.key:
                 return grouping
         return None
 
@@ -160,7 +162,7 @@ class _Cells:
             if labels is None or not self._could_be_entities(labels, _LARGEST_SHARE):
                 continue
             # Rows of one moment agree on much, and the forward validation is for them.
-            if time is None or _agreement(self._codes(time), labels) < _AGREEMENT:
+            if time is None or _agreement(self._codes(time), *_pairs(labels)) < _AGREEMENT:
                 yield labels
 
     def grouping(self, labels: Labels, correlation: float) -> Grouping:
@@ -172,21 +174,21 @@ class _Cells:
         differ = (numbers[first] != numbers[second]) & ~(missing[first] & missing[second])
         fixed_numbers = np.flatnonzero(differ.sum(axis=0) <= 0.01 * len(first)).tolist()
         texts = self._sample.texts
-        fixed_texts = [i for i, own in enumerate(texts) if _agreement(own, labels) >= 0.99]
+        fixed_texts = [i for i, own in enumerate(texts) if _agreement(own, first, second) >= 0.99]
         filled = [i for i in fixed_texts if np.mean(texts[i] != "") > _LEAST_FILLED]
         ids = [i for i in filled if _identifies(_named_labels(texts[i]), len(sizes))]
-        key = Key([], ids[:1]) if ids else Key(fixed_numbers, fixed_texts)
+        if ids:
+            return Grouping(labels, redundancy, Key([], ids[:1]), ids)
+        key = Key(fixed_numbers, fixed_texts)
         is_known = len(first) > 0 and any(key) and _identifies(key.hashes(self._sample), len(sizes))
-        is_known = is_known or bool(ids)
-        return Grouping(labels, redundancy, key if is_known else None, ids)
+        return Grouping(labels, redundancy, key if is_known else None)
 
 
 def _identifies(keys: NDArray[Any], n_entities: int) -> bool:
     return len(np.unique(keys)) >= 0.97 * n_entities
 
 
-def _agreement(cells: NDArray[Any], labels: Labels) -> float:
-    first, second = _pairs(labels)
+def _agreement(cells: NDArray[Any], first: Labels, second: Labels) -> float:
     return float(np.mean(cells[first] == cells[second])) if len(first) else 0.0
 
 

@@ -42,7 +42,7 @@ def text_numbers(cells: NDArray[np.object_]) -> NDArray[np.float64]:
 
 
 def codes_of(cells: NDArray[Any]) -> NDArray[np.intp]:
-    """Equal cells get equal codes, from 0. Those of numbers are their ranks, with NaN last."""
+    """Equal cells get equal codes, from 0. Texts go by first appearance, and numbers by rank."""
     if cells.dtype != object:
         return np.unique(cells, return_inverse=True)[1]
     codes: dict[str, int] = {}

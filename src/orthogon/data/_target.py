@@ -12,6 +12,7 @@ from orthogon.data._batch import Batch
 from orthogon.data._cells import Texts, read_numbers
 from orthogon.data._choice import Choice
 from orthogon.data._columns import Kind
+from orthogon.data._keys import codes_of
 from orthogon.data._tally import MOST_CATEGORIES
 from orthogon.data._text import as_category
 
@@ -68,9 +69,8 @@ class TargetColumn:
                 self._may_be_classes = False
         if not self._may_be_classes:
             return
-        places = {text: place for place, text in enumerate(set(batch.label))}
-        totals = np.bincount([places[text] for text in batch.label], batch.weight)
-        for text, total in zip(places, totals.tolist(), strict=True):
+        totals = np.bincount(codes_of(batch.label), batch.weight)
+        for text, total in zip(dict.fromkeys(batch.label), totals.tolist(), strict=True):
             self._spellings[self._key(text)].add(text)
             self._weights[self._key(text)] += total
         if len(self._spellings) > MOST_CATEGORIES:
