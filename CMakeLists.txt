@@ -25,9 +25,18 @@ nanobind_add_module(_orthogon_core NOMINSIZE
   native/core/pool.cpp
   native/core/reflections.cpp
   native/core/run.cpp
-  native/core/search.cpp
-  native/core/transport.cpp
-  native/core/trellis.cpp)
+  native/core/search/head.cpp
+  native/core/search/list.cpp
+  native/core/search/names.cpp
+  native/core/search/probing.cpp
+  native/core/search/queries.cpp
+  native/core/search/router.cpp
+  native/core/search/search.cpp
+  native/core/search/segment.cpp
+  native/core/search/shortlists.cpp
+  native/core/search/store.cpp
+  native/core/search/trellis.cpp
+  native/core/transport.cpp)
 target_include_directories(_orthogon_core PRIVATE native)
 target_link_libraries(_orthogon_core PRIVATE Threads::Threads)
 target_compile_definitions(_orthogon_core PRIVATE

@@ -91,7 +91,8 @@ bench-tables: .venv/.bench
 bench-search: .venv/.orthogon .venv/.torch
 	$(if $(DATA),,$(error Name the folder that docs/measurements/index.md describes: make $@ DATA=folder))
 	$(PIP) --group bench-search
-	$(BIN)/python benchmarks/search.py "$(DATA)" $(PARTS)
+	$(BIN)/python benchmarks/search_large.py
+	$(BIN)/python benchmarks/search.py "$(DATA)"
 
 bench-gpu: .venv/.orthogon .venv/.torch
 	@$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU.")'

@@ -1,10 +1,9 @@
-"""The vector index beside faiss and turbovec: recall at equal bytes, poor samples, and speed.
+"""The vector index beside faiss and turbovec: recall at equal bytes, poor samples, and scores.
 
-python benchmarks/search.py FOLDER [recall] [samples] [building] [speed]
+python benchmarks/search.py FOLDER [recall] [samples] [building] [scores]
 """
 
 import sys
-import tracemalloc
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,8 @@ import faiss
 import intervals
 import numpy as np
 import search_peers as peers
-from matplotlib.figure import Figure
 from scipy.stats import gmean
-from search_data import KEPT, N_QUERIES, Floats, K, Task, tasks
+from search_data import N_QUERIES, Floats, K, Task, tasks, unit
 from timing import Call, describe_machine, duration, header, race, row, times
 
 from orthogon import VectorIndex, VectorQuantizer
@@ -29,7 +27,7 @@ FAMILIES = "PQ", "PQ, fast scan", "OPQ", "RaBitQ", "RaBitQ, fast scan", "EDEN"
 
 def ours(task: Task, bits: float, seed: int = 0, sample: Floats | None = None) -> VectorIndex:
     quantizer = VectorQuantizer(bits=bits, metric=task.metric, random_state=seed)
-    index = VectorIndex(quantizer.fit(task.rows if sample is None else sample))
+    index = VectorIndex(quantizer if sample is None else quantizer.fit(sample))
     index.add(task.rows)
     return index
 
@@ -114,81 +112,42 @@ def building(sets: list[Task], folder: Path) -> None:
     print(f"\nAt faiss's default threshold, the first row's PQ takes {default:.1f} s.")
 
 
-def million(glosses: Task) -> Task:
-    """Sums of three glosses, which keep their spread of variances."""
-    stream, rows = np.random.default_rng(0), np.zeros((10**6, glosses.rows.shape[1]), np.float32)
-    for part in np.split(rows, 100):
-        for weight in 1, 0.7, 0.5:
-            part += weight * stream.choice(glosses.rows, len(part))
-        part /= np.linalg.norm(part, axis=1, keepdims=True)
-    return Task("a million", "cosine", rows, glosses.queries)
+def scores(sets: list[Task], folder: Path) -> None:
+    glosses = sets[0]
+    stream = np.random.default_rng(0)
+    X = glosses.rows[:N_QUERIES]
+    others = stream.choice(glosses.rows[N_QUERIES:], N_QUERIES)
+    others = unit(others - X * np.vecdot(X, others)[:, None])
+    columns = "itself", "cosine 0.9", "neighbours", "Fashion's neighbours", "GloVe's neighbours"
+    header("Error of a score: mean ± deviation", "bits", *columns)
+    for bits in RATES:
+        index = ours(glosses, bits)
+        errors = []
+        for cosine in 1, 0.9:
+            Q = cosine * X + (1 - cosine**2) ** 0.5 * others
+            errors.append([index.search(q, 1, allowed=[i])[0] - cosine for i, q in enumerate(Q)])
+        cells = [f"{np.mean(own):+.4f} ± {np.std(own):.4f}" for own in errors]
+        for task in sets:
+            found, true = _scores_of_neighbours(ours(task, bits), task)
+            gaps, form = (found - true, ".4f") if task is glosses else (found / true - 1, ".2%")
+            cells.append(f"{gaps.mean():+{form}} ± {gaps.std():{form}}")
+        row(bits, *cells)
 
 
-def speed(sets: list[Task], folder: Path) -> None:
-    task = million(sets[0])
-    header("Memory beyond the codes and ids, while fitting and adding", "rows", "MiB")
-    for count in 10**5, 10**6:
-        tracemalloc.start()
-        index = ours(Task("", "cosine", task.rows[:count], task.queries), 2)
-        row(f"{count:,}", round((tracemalloc.get_traced_memory()[1] - count * (96 + 8)) / 2**20))
-        tracemalloc.stop()
-    flat, fast = (
-        peers.build("Flat", "ip", task.rows[:1]),
-        peers.build("PQ192x4fs", "ip", task.rows[:20_000]),
-    )
-    for peer in flat, fast:
-        peer.add(task.rows)
-    small = ours(task, 1)
-    searches = {
-        "ours, 96 B": index.search,
-        "ours, 96 B, reranked": partial(index.search, rerank=task.rows),
-        "ours, 48 B": small.search,
-        "ours, 48 B, reranked": partial(small.search, rerank=task.rows),
-        "turbovec, 100 B": peers.turbo(task.rows, 2).search,
-        "PQ fast scan, 96 B": fast.search,
-        "PQ fast scan, 96 B, reranked": partial(_refined, faiss.IndexRefine(fast, flat)),
-        "IndexFlat, 1,536 B": flat.search,
-    }
-    found = {
-        name: task.recalls(search(task.queries, K)[1]).mean() for name, search in searches.items()
-    }
-    one, many = (
-        race({name: partial(search, Q, K) for name, search in searches.items()}, rounds)
-        for Q, rounds in ((task.queries[:1], 7), (task.queries, 3))
-    )
-    header("A million vectors", "index", "recall@10", "one query", "1,000 queries")
-    for name in searches:
-        row(name, f"{found[name]:.3f}", duration(one[name]), duration(many[name]))
-    plot(found, one, {name: seconds / N_QUERIES for name, seconds in many.items()})
-
-
-def _refined(index: Any, Q: Floats, k: int) -> Any:
-    index.k_factor = (4 * k + 32) / k  # as many candidates as ours
-    return index.search(Q, k)
-
-
-def plot(found: dict[str, float], *timings: dict[str, float]) -> None:
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    panels = figure.subplots(1, 2, sharey=True)
-    for axes, seconds, title in zip(panels, timings, ("One query", "1,000 at once"), strict=True):
-        for colour, name in enumerate(name for name in found if "reranked" not in name):
-            both = [own for own in found if own.startswith(name)]
-            speeds, recalls = [1 / seconds[own] for own in both], [found[own] for own in both]
-            axes.plot(speeds, recalls, f"o:C{colour}", markerfacecolor="white")
-            axes.plot(speeds[0], recalls[0], f"oC{colour}", label=name)
-        axes.set(title=title, xlabel="queries a second", xlim=(0, None))
-    panels[0].set_ylabel("recall@10")
-    figure.legend(
-        handles=panels[0].get_legend_handles_labels()[0],
-        loc="outside right center",
-        title="hollow: reranked",
-    )
-    figure.savefig(path := KEPT / "search.png", dpi=110)
-    print(f"\nWrote {path}.")
+def _scores_of_neighbours(index: VectorIndex, task: Task) -> tuple[Any, Any]:
+    """The index's, and the true ones."""
+    found = []
+    true = []
+    for query, ids in zip(task.queries, task.truth, strict=True):
+        own, order = index.search(query, K, allowed=ids)
+        rows = task.rows[order[0]]
+        found.append(own[0])
+        true.append(((rows - query) ** 2).sum(axis=1) if task.metric == "l2" else rows @ query)
+    return np.array(found), np.array(true)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (recall, samples, building, speed)}
+    parts = {part.__name__: part for part in (recall, samples, building, scores)}
     describe_machine(["faiss-cpu", "turbovec"])
     data = tasks(Path(sys.argv[1]))
     for chosen in sys.argv[2:] or parts:

@@ -105,7 +105,7 @@ def test_a_child_inherits_no_lock_or_limit_from_another_threads_add(run_python):
 import os, signal, threading, numpy as np, orthogon
 from threadpoolctl import threadpool_info
 from orthogon.search import _basis, _fitting
-X = np.random.default_rng(0).normal(size=(200, 8))
+X = np.random.default_rng(0).normal(size=(2000, 8))
 orthogon.VectorIndex().add(X)
 def blas():
     return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
@@ -130,7 +130,7 @@ for module, name in [(_fitting, "_spectrum"), (_basis, "MatrixDirections")]:
     thread.join()
     print(status, len(index))
 """
-    assert run_python(code, OPENBLAS_NUM_THREADS="2").split() == ["0", "200"] * 2
+    assert run_python(code, OPENBLAS_NUM_THREADS="2").split() == ["0", "2000"] * 2
 
 
 def test_python_can_end_while_daemon_threads_are_in_a_call(run_python):

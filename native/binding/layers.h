@@ -12,8 +12,8 @@ template <class T, size_t Axes>
 using Packed = nb::ndarray<T, nb::ndim<Axes>, nb::c_contig, nb::device::cpu>;
 using WidePairs = nb::ndarray<const std::int64_t, nb::shape<-1, 2>, nb::c_contig, nb::device::cpu>;
 
-template <class T>
-const T* sized(const Array1<T>& array, size_t size) {
+template <class Array>
+auto* sized(const Array& array, size_t size) {
   require(array.size() == size, "a parameter has the wrong length");
   return array.data();
 }

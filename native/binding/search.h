@@ -6,21 +6,13 @@
 
 #include <cmath>
 
-#include "binding/fourier.h"
-#include "core/id_set.h"
-#include "core/search.h"
+#include "binding/store.h"
+#include "core/search/search.h"
 
 namespace orthogon {
 
-using Blocks = Packed<const std::uint32_t, 3>;
-
-inline const std::uint32_t* checked_blocks(const TrellisCode& code, const Blocks& blocks,
-                                           size_t rows) {
-  require(blocks.shape(0) * kBlockRows >= rows && blocks.shape(1) == code.view().words &&
-              blocks.shape(2) == kBlockRows,
-          "the blocks have the wrong shape");
-  return blocks.data();
-}
+template <class T>
+using Shared = std::shared_ptr<const T>;
 
 inline void make_code(TrellisCode* self,
                       const std::vector<std::tuple<size_t, std::vector<float>, float>>& groups,
@@ -38,54 +30,186 @@ inline void encode_rows(const TrellisCode& code, Packed<float, 2> rows, Bytes co
   code.encode(values, count, out);
 }
 
-inline void decode_rows(const TrellisCode& code, Blocks blocks, Packed<float, 2> rows) {
-  const std::uint32_t* words = checked_blocks(code, blocks, rows.shape(0));
-  float* out = shaped(rows, rows.shape(0), code.view().coordinates);
+inline void decode_rows(const TrellisCode& code, Packed<const std::uint8_t, 2> codes,
+                        Packed<float, 2> rows) {
+  const size_t count = rows.shape(0);
+  const std::uint8_t* bytes = shaped(codes, count, code.view().bytes);
+  float* out = shaped(rows, count, code.view().coordinates);
   const Released released;
-  code.decode(words, rows.shape(0), out);
+  code.decode(bytes, count, out);
 }
 
-inline void search_rows(const TrellisCode& code, const std::vector<Blocks>& blocks, size_t n_rows,
-                        std::optional<Array1<bool>> allowed, Floats2 queries, Floats1 weights,
-                        Packed<double, 2> keys, Packed<std::int64_t, 2> rows) {
-  const size_t count = queries.shape(0), k = keys.shape(1);
-  require(k > 0 && n_rows <= blocks.size() * kSegmentRows, "there are too few segments or results");
-  Segments segments{{}, n_rows, allowed ? sized(*allowed, n_rows) : nullptr};
-  for (size_t first = 0; first < n_rows; first += kSegmentRows) {
-    segments.blocks.push_back(
-        checked_blocks(code, blocks[first / kSegmentRows], std::min(kSegmentRows, n_rows - first)));
+// The limit keeps every key within the range of a float.
+inline const float* moderate(const float* values, size_t count) {
+  const auto is_moderate = [](float value) { return std::abs(value) <= 1e17f; };
+  require(std::all_of(values, values + count, is_moderate), "a value is out of range");
+  return values;
+}
+
+inline void make_router(Router* self, Floats2 points) {
+  new (self) Router(moderate(points.data(), points.size()), points.shape(0), points.shape(1));
+}
+
+inline void assign_rows(const Router& router, Floats2 rows, Packed<std::int32_t, 1> nearest) {
+  const float* values = shaped(rows, nearest.size(), router.width());
+  const Released released;
+  router.assign(values, nearest.size(), nearest.data());
+}
+
+// Row i is taken with the point that `which`[i] names.
+inline void head_products(const Head& head, Floats2 points, ListNumbers which,
+                          Packed<const std::uint32_t, 2> rows, Packed<float, 1> products) {
+  const size_t count = which.size();
+  const size_t width = head.errors.size();
+  require(rows.shape(0) == count && rows.shape(1) >= head.code_words && points.shape(1) == width,
+          "an array has the wrong shape");
+  float* out = sized(products, count);
+  const Released released;
+  for (size_t i = 0; i < count; ++i) {
+    require(size_t(which(i)) < points.shape(0), "there is no such point");
+    out[i] = head.product(&points(which(i), 0), &rows(i, 0));
   }
-  const float *values = shaped(queries, count, code.view().coordinates),
-              *factors = sized(weights, count);
-  const auto moderate = [](float value) { return std::abs(value) <= 1e18f; };
-  require(std::all_of(values, values + queries.size(), moderate) &&
-              std::all_of(factors, factors + count, [](float w) { return std::abs(w) <= 2; }),
-          "a query is out of range");
-  double* key_data = shaped(keys, count, k);
-  std::int64_t* row_data = shaped(rows, count, k);
-  const Released released;
-  search(code, segments, values, factors, count, k, key_data, row_data);
 }
 
-// `marks` has an entry for each id of each segment, in order.
-inline void mark_members(const std::vector<Array1<std::int64_t>>& segments,
-                         Array1<std::int64_t> wanted, Packed<bool, 1> marks) {
+inline void make_fit(Fit* self, Shared<TrellisCode> code, std::optional<Floats2> matrix,
+                     bool narrow, Array1<double> centre, double unit, Floats1 projected_centre,
+                     double distortion, double reach, unsigned error_bits) {
+  require(error_bits <= 4, "a code's error has too many bits");
+  const size_t width = centre.size();
+  const size_t count = code->view().coordinates;
+  Shared<Projection> projection;
+  if (matrix) {
+    const float* entries = moderate(shaped(*matrix, width, count), width * count);
+    projection = std::make_shared<Projection>(entries, width, count, narrow);
+  }
+  const float* projected = moderate(sized(projected_centre, count), count);
+  new (self) Fit{code,
+                 projection,
+                 {centre.data(), centre.data() + width},
+                 unit,
+                 {projected, projected + count},
+                 distortion,
+                 reach,
+                 error_bits};
+}
+
+inline void make_partition(Partition* self, Shared<Head> head, Shared<Router> router,
+                           Packed<const std::int16_t, 2> values, Floats1 steps,
+                           Array1<double> squares, Array1<double> centre_products,
+                           ListNumbers centres, bool residual) {
+  const size_t count = steps.size();
+  const auto is_anchor = [&](std::int32_t anchor) { return size_t(anchor) < count; };
+  require(centres.size() == router->size() &&
+              std::all_of(centres.data(), centres.data() + centres.size(), is_anchor),
+          "the lists do not match the anchors");
+  shaped(values, count, router->width());
+  sized(squares, count);
+  sized(centre_products, count);
+  const auto copy = [](const auto& array, auto& to) {
+    to.assign(array.data(), array.data() + array.size());
+  };
+  Partition partition{head, router, {}, {}, {}, {}, {}, residual};
+  copy(values, partition.values);
+  copy(steps, partition.steps);
+  copy(squares, partition.squares);
+  copy(centre_products, partition.centre_products);
+  copy(centres, partition.centres);
+  new (self) Partition(std::move(partition));
+}
+
+inline void make_segment(Segment* self, Shared<Fit> fit, Shared<Partition> partition,
+                         ListNumbers lists) {
+  require(!partition || (partition->centres.size() == lists.size() &&
+                         partition->router->width() == fit->centre.size() &&
+                         partition->head->errors.size() == fit->projected_centre.size()),
+          "a partition does not match its segment");
+  new (self) Segment{fit, partition, {lists.data(), lists.data() + lists.size()}};
+}
+
+// The segments of an index. Its Python side sees to it that each one's lists have its layout.
+struct Searcher {
+  Metric metric;
+  size_t width;
+  std::vector<Segment> segments;
+};
+
+inline void make_searcher(Searcher* self, Metric metric, size_t width,
+                          std::vector<Segment> segments) {
+  for (const Segment& segment : segments) {
+    require(segment.width() == width && segment.code().metric == metric,
+            "the segments do not match");
+  }
+  new (self) Searcher{metric, width, std::move(segments)};
+}
+
+using AnyRows = nb::ndarray<nb::ro, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+
+// Nothing, if a row cannot be a query.
+inline std::optional<Batch> to_batch(const Searcher& searcher, const AnyRows& rows) {
+  const size_t count = rows.shape(0);
+  const size_t width = searcher.width;
+  const bool wide = rows.dtype() == nb::dtype<double>();
+  require(wide || rows.dtype() == nb::dtype<float>(), "queries must be floats or doubles");
+  const void* values = shaped(rows, count, width);
+  Batch batch{searcher.metric, width, std::vector<double>(count * width),
+              std::vector<double>(count)};
+  for (size_t q = 0; q < count; ++q) {
+    const bool usable = wide ? batch.set(q, static_cast<const double*>(values) + q * width)
+                             : batch.set(q, static_cast<const float*>(values) + q * width);
+    if (!usable) return std::nullopt;
+  }
+  return batch;
+}
+
+// Returns false if a row cannot be a query, or a score is past the range of a float.
+inline bool search_rows(const Searcher& searcher, Store& store, AnyRows queries, size_t n_probes,
+                        float margin, std::optional<Ids> allowed, std::vector<Floats2> projections,
+                        Packed<float, 2> scores, Packed<std::int64_t, 2> ids) {
+  const size_t count = queries.shape(0);
+  Request request{scores.shape(1), n_probes, margin, nullptr, {}};
+  require(request.k > 0, "there are no results");
+  float* own_scores = shaped(scores, count, request.k);
+  std::int64_t* own_ids = shaped(ids, count, request.k);
+  auto given = projections.begin();
+  for (const Segment& segment : searcher.segments) {
+    const size_t columns = segment.code().coordinates;
+    require(segment.fit->projection || given != projections.end(), "a projection is lacking");
+    request.projections.push_back(
+        segment.fit->projection ? nullptr
+                                : moderate(shaped(*given++, count, columns), count * columns));
+  }
+  if (allowed) store.index_ids();
+  const Released released;
+  const std::optional<Batch> batch = to_batch(searcher, queries);
+  if (!batch) return false;
+  std::vector<Place> places;
+  if (allowed) {
+    places = store.find_all(allowed->data(), allowed->size());
+    request.allowed = &places;
+  }
+  return search(store, searcher.segments, *batch, request, own_scores, own_ids);
+}
+
+inline void route_rows(const Searcher& searcher, AnyRows queries, Packed<double, 2> nearness) {
   size_t total = 0;
-  for (const auto& ids : segments) total += ids.size();
-  require(marks.size() == total, "the marks have the wrong length");
-  const Released released;
-  const IdSet set(wanted.data(), wanted.size());
-  bool* mark = marks.data();
-  for (const auto& ids : segments) {
-    mark = std::transform(ids.data(), ids.data() + ids.size(), mark,
-                          [&](std::int64_t id) { return set.contains(id); });
+  for (const Segment& segment : searcher.segments) {
+    require(bool(segment.partition), "a segment has no partition");
+    total += segment.lists.size();
   }
+  double* out = shaped(nearness, queries.shape(0), total);
+  const Released released;
+  const std::optional<Batch> batch = to_batch(searcher, queries);
+  require(bool(batch), "a row cannot be a query");
+  find_nearness(searcher.segments, *batch, out);
 }
 
 inline void bind_search(nb::module_ module) {
+  using Numbers = std::vector<std::uint32_t>;
   const auto in = [](const char* name) { return nb::arg(name).noconvert(); };
+  bind_store(module);
   module.attr("block_rows") = kBlockRows;
-  module.attr("segment_rows") = kSegmentRows;
+  module.attr("farthest_query") = kFarthest;
+  module.attr("sieve_rows") = kSieveRows;
   nb::enum_<Metric>(module, "Metric")
       .value("cosine", Metric::kCosine)
       .value("ip", Metric::kInnerProduct)
@@ -94,10 +218,26 @@ inline void bind_search(nb::module_ module) {
       .def("__init__", make_code)
       .def_prop_ro("bytes", [](const TrellisCode& code) { return code.view().bytes; })
       .def("encode", encode_rows, in("rows"), in("codes"))
-      .def("decode", decode_rows, in("blocks"), in("rows"))
-      .def("search", search_rows, in("segments"), in("n_rows"), in("allowed").none(), in("queries"),
-           in("weights"), in("keys"), in("rows"));
-  module.def("mark_members", mark_members, in("segments"), in("wanted"), in("marks"));
+      .def("decode", decode_rows, in("codes"), in("rows"));
+  nb::class_<Router>(module, "Router")
+      .def("__init__", make_router, in("points"))
+      .def("assign", assign_rows, in("rows"), in("nearest"));
+  nb::class_<Head>(module, "Head")
+      .def(nb::init<const TrellisCode&, Numbers, Numbers, std::vector<float>, std::vector<float>,
+                    float>())
+      .def("products", head_products, in("points"), in("which"), in("rows"), in("products"));
+  nb::class_<Fit>(module, "Fit")
+      .def("__init__", make_fit, in("code"), in("matrix").none(), in("narrow"), in("centre"),
+           nb::arg("unit"), in("projected_centre"), nb::arg("distortion"), nb::arg("reach"),
+           nb::arg("error_bits"));
+  nb::class_<Partition>(module, "Partition").def("__init__", make_partition);
+  nb::class_<Segment>(module, "Segment")
+      .def("__init__", make_segment, in("fit"), in("partition").none(), in("lists"));
+  nb::class_<Searcher>(module, "Searcher")
+      .def("__init__", make_searcher)
+      .def("search", search_rows, in("store"), in("queries"), nb::arg("n_probes"),
+           nb::arg("margin"), in("allowed").none(), in("projections"), in("scores"), in("ids"))
+      .def("route", route_rows, in("queries"), in("nearness"));
 }
 
 }  // namespace orthogon

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/search_views.h"
+#include "core/search/views.h"
 #include "core/views.h"
 
 namespace orthogon {

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from orthogon import Haar
+from orthogon import Haar, VectorIndex, VectorQuantizer
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +35,32 @@ def exact():
 @pytest.fixture(scope="session")
 def recall(exact):
     def share(metric, Q, X, found):
-        truth = np.argsort(-exact(metric, Q, X), axis=1)[:, :10]
+        truth = np.argpartition(-exact(metric, Q, X), 10, axis=1)[:, :10]
         return (truth[:, :, None] == found[:, None]).any(axis=2).mean()
 
     return share
+
+
+@pytest.fixture(scope="session")
+def topics():
+    """Draws rows around 200 points, whose directions of spread belong to one of eight topics."""
+
+    def draw(n, d=48, seed=0):
+        fixed = np.random.default_rng(99)
+        points = 0.15 * fixed.standard_normal((200, d))
+        points += 0.15 * fixed.standard_normal((8, d))[np.arange(200) % 8]
+        spreads = fixed.permuted(np.tile(np.arange(2.0, d + 2) ** -0.7, (8, 1)), axis=1)
+        rng = np.random.default_rng(seed)
+        chosen = rng.integers(200, size=n)
+        rows = points[chosen] + spreads[chosen % 8] * rng.standard_normal((n, d))
+        return rows.astype(np.float32), chosen % 8
+
+    return draw
+
+
+@pytest.fixture(scope="session")
+def new_index():
+    def make(metric="cosine", bits=2):
+        return VectorIndex(VectorQuantizer(bits=bits, metric=metric, random_state=0))
+
+    return make

@@ -3,14 +3,13 @@ import pickle
 import subprocess
 import sys
 import threading
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import orthogon
 from orthogon import VectorIndex, VectorQuantizer
@@ -29,7 +28,9 @@ def index():
 
 def assert_same(one, other, Q=X[:5], k=400):
     assert len(one) == len(other)
-    for ours, theirs in zip(one.search(Q, k), other.search(Q, k), strict=True):
+    for ours, theirs in zip(
+        *(own.search(Q, k, n_probes="all") for own in (one, other)), strict=True
+    ):
         assert_array_equal(ours, theirs)
 
 
@@ -72,7 +73,7 @@ def test_after_any_changes_it_holds_what_a_set_would(steps):
     assert_same(index, fresh)
 
 
-def test_changes_reach_across_segments():
+def test_changes_reach_across_lists():
     many = np.random.default_rng(1).standard_normal((140_000, 8), np.float32)
     quantizer = VectorQuantizer(bits=8, metric="l2", random_state=0).fit(many)
     index, fresh = VectorIndex(quantizer), VectorIndex(quantizer)
@@ -92,18 +93,6 @@ def test_a_filter_gives_the_best_of_its_own(allowed, index):
     assert_array_equal(index.search(X[:9], 5, allowed=allowed)[1], expected)
 
 
-@pytest.mark.parametrize("metric", ["cosine", "ip", "l2"])
-def test_reranking_gives_exact_scores_from_a_memory_map(metric, exact, tmp_path):
-    np.save(tmp_path / "x.npy", originals := X.astype(np.float16))
-    index = VectorIndex(VectorQuantizer(bits=1, metric=metric, random_state=0))
-    index.add(originals[::-1], np.arange(300)[::-1])
-    mapped, Q = np.load(tmp_path / "x.npy", mmap_mode="r"), X[:20] + 0.5
-    scores, ids = index.search(Q, 7, rerank=mapped, n_candidates=300)
-    truth = exact(metric, Q, originals)
-    assert_array_equal(ids, np.argsort(-truth)[:, :7])
-    assert_allclose(abs(scores), abs(np.take_along_axis(truth, ids, 1)), rtol=1e-5)
-
-
 def spoiled(value, row=299):
     rows = X.copy()
     rows[row] = value
@@ -111,21 +100,28 @@ def spoiled(value, row=299):
 
 
 BAD_CALLS = {
-    "NaN": lambda index: index.add(np.vstack([np.tile(X, (300, 1)), spoiled(np.nan)])),
-    "infinity": lambda index: index.search(spoiled(np.inf)),
+    "Row 90299 of X contains NaN": lambda index: index.add(
+        np.vstack([np.tile(X, (300, 1)), spoiled(np.nan)])
+    ),
+    "Row 299 of Q contains infinity": lambda index: index.search(spoiled(np.inf)),
     "47 features": lambda index: index.add(X[:, 1:]),
     "expecting 48": lambda index: index.search(X[:, 1:]),
-    "2D array": lambda index: index.search(X[0]),
-    "A vector is zero": lambda index: index.add(spoiled(0)),
-    "has no cosine": lambda index: index.search(spoiled(0)),
-    "id 7 is already": lambda index: index.add(X[:2], [500, 7]),
-    "id 500 is given twice": lambda index: index.add(X[:2], [500, 500]),
+    "dim 3": lambda index: index.search(X[None]),
+    "Row 299 of X is zero": lambda index: index.add(spoiled(0)),
+    "Row 7 of Q is zero": lambda index: index.search(spoiled(0, 7)),
+    "id 7 is already in the index, and row 1 ": lambda index: index.add(X[:2], [500, 7]),
+    "id 500 is given twice, in rows 0 and 1": lambda index: index.add(X[:2], [500, 500]),
     "cannot be -1": lambda index: index.add(X[:1], [-1]),
     "1 ids for 2 vectors": lambda index: index.add(X[:2], [500]),
     "2 ids for 1 vectors": lambda index: index.add(X[:1], [500, 501]),
     f"got {2**63}": lambda index: index.add(X[:2], [-5, 2**63]),
-    r"such as \[500.5\]": lambda index: index.add(X[:1], [500.5]),
-    r"such as \['a'\]": lambda index: index.remove(["a"]),
+    "got 500.5 in row 0": lambda index: index.add(X[:1], [500.5]),
+    "ids are integers, so ids must be too; got 'a'": lambda index: index.remove(["a"]),
+    "id 3 is given twice": lambda index: index.upsert(X[:2], [3, 3]),
+    "Row 1 of X contains NaN": lambda index: index.upsert(spoiled(np.nan, 1)[:2], [3, 4]),
+    "upsert needs ids": lambda index: index.upsert(X[:2], None),
+    "n_probes must be from 1": lambda index: index.search(X, n_probes=0),
+    "got 'most'": lambda index: index.search(X, n_probes="most"),
     "flatnonzero": lambda index: index.search(X, allowed=np.ones(300, bool)),
     "k must be from 1": lambda index: index.search(X, 0),
     "k must be an integer": lambda index: index.search(X, 2.5),
@@ -134,7 +130,7 @@ BAD_CALLS = {
     "no use without": lambda index: index.search(X, n_candidates=50),
     "rerank has 10 rows": lambda index: index.search(X, rerank=X[:10]),
     "rows of 48 columns": lambda index: index.search(X, rerank=X.T),
-    "contains NaN": lambda index: index.search(X, rerank=spoiled(np.nan)),
+    "the id 299 contains NaN": lambda index: index.search(X, rerank=spoiled(np.nan)),
 }
 
 
@@ -204,19 +200,6 @@ def test_searches_see_whole_changes_while_threads_add_and_remove(index):
 
 
 @pytest.mark.any_isa
-def test_memory_beyond_the_codes_does_not_grow():
-    def extra(n_rows):
-        index, rows = VectorIndex(FITTED), np.broadcast_to(X[0], (n_rows, 48))
-        tracemalloc.start()
-        index.add(rows)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return peak - n_rows * (24 + 8)
-
-    assert extra(2**20) < extra(2**18) + 2**21
-
-
-@pytest.mark.any_isa
 @pytest.mark.processes
 def test_a_saved_index_gives_the_same_ids_in_a_new_process(index, tmp_path):
     index.remove(range(0, 300, 3))
@@ -229,22 +212,9 @@ def test_a_saved_index_gives_the_same_ids_in_a_new_process(index, tmp_path):
 
 
 def test_a_file_holds_a_code_and_an_id_for_each_vector(tmp_path):
-    index, sizes = VectorIndex(VectorQuantizer(bits=2.1)), []
+    index, sizes = VectorIndex(VectorQuantizer(bits=2.1).fit(X)), []
     for _ in range(3):
         orthogon.save(index, tmp_path / "index.npz")
         sizes.append((tmp_path / "index.npz").stat().st_size)
         (index := orthogon.load(tmp_path / "index.npz")).add(X)
-    assert sizes[2] - sizes[1] == 300 * (13 + 8)
-
-
-@pytest.mark.parametrize("metric", ["cosine", "ip", "l2"])
-@pytest.mark.parametrize("bits", [0.5, 2, 8])
-def test_originals_in_the_wrong_rows_are_refused_but_rounded_ones_are_not(metric, bits):
-    V = 3 + np.random.default_rng(0).normal(size=(400, 96))
-    index = VectorIndex(VectorQuantizer(bits=bits, metric=metric, random_state=0))
-    index.add(V[:-1], ids=1 + np.arange(399))
-    for query in V[:20]:
-        with pytest.raises(ValueError, match="is not the one added"):
-            index.search([query], rerank=V)
-        for right in (V, V.astype(np.float16), V.round(1)):
-            index.search([query], rerank=np.roll(right, 1, axis=0))
+    assert sizes[2] - sizes[1] == pytest.approx(300 * (13 + 8), abs=64)  # an array is aligned

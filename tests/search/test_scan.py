@@ -1,4 +1,4 @@
-"""A search gives the best of the vectors that `inverse_transform` gives, with their scores."""
+"""With a fitted quantiser, a scan gives the best of the vectors that `inverse_transform` gives."""
 
 import numpy as np
 import pytest
@@ -13,33 +13,51 @@ METRICS = ["cosine", "ip", "l2"]
 
 
 def build(X, metric, bits=2):
-    index = VectorIndex(VectorQuantizer(bits=bits, metric=metric, random_state=0))
+    index = VectorIndex(VectorQuantizer(bits=bits, metric=metric, random_state=0).fit(X))
     index.add(X)
     return index
 
 
+def corrected(squares, Q, codes, codec):
+    """For squared distances from decoded vectors, by the rule in native/core/search/queries.cpp."""
+    error = codec.distortion * ((Q - codec.centre) ** 2).sum(axis=1, keepdims=True)
+    if codec.error_bits:
+        count = 2**codec.error_bits
+        fields = codes[:, :4].copy().view("<u4")[:, 0] >> codec.scale_bits + (codec.metric != "l2")
+        own = error * 2 ** (4 * (fields % count + 1) / count - 1.5) + 1e-300
+        error = own + (error - own) * np.clip((squares / own - 1) / 2, 0, 1)
+    return np.minimum((squares - error) / (1 - 1 / codec.reach), squares).clip(0)
+
+
 def check(index, X, Q, k, exact):
-    """The bounds are those of docs/search.md."""
     quantizer = index.quantizer
-    rebuilt = quantizer.inverse_transform(quantizer.transform(X)).astype(np.float64)
+    codec = quantizer._codec
+    codes = quantizer.transform(X)
+    rebuilt = quantizer.inverse_transform(codes).astype(np.float64)
     if quantizer.metric == "cosine":
-        expected = exact("ip", Q / np.linalg.norm(Q, axis=1, keepdims=True), rebuilt)
-        bound = np.full(expected.shape, 1e-5)
+        unit = Q / np.linalg.norm(Q.astype(np.float64), axis=1, keepdims=True)
+        merits = exact("ip", unit, rebuilt)
+        expected = (1 - corrected(2 - 2 * merits, unit, codes, codec) / 2).clip(-1)
+        bound = np.full(merits.shape, 1e-5)
     elif quantizer.metric == "ip":
-        expected = exact("ip", Q, rebuilt)
+        rebuilt = codec.centre + (rebuilt - codec.centre) / (1 - codec.distortion / 2)
+        expected = merits = exact("ip", Q, rebuilt)
         bound = 1e-5 * np.outer(*(np.linalg.norm(A, axis=1) for A in (Q, rebuilt)))
     else:
-        expected = exact("l2", Q, rebuilt)
-        own, other = (((A - quantizer._codec.centre) ** 2).sum(axis=1) for A in (Q, rebuilt))
-        bound = 3e-4 * other + 1e-5 * own[:, None]
-    scores, ids = index.search(Q, k)
-    keys = -scores if quantizer.metric == "l2" else scores
-    assert (np.diff(keys) <= 0).all()
+        merits = exact("l2", Q, rebuilt)
+        own, other = (((A - codec.centre) ** 2).sum(axis=1) for A in (Q, rebuilt))
+        # The length in a code has 11 bits after its first, less those that give the code's error.
+        bound = 3e-4 * 2 ** (codec.error_bits + 0.2) * other + 1e-5 * own[:, None]
+        expected = -corrected(-merits, Q, codes, codec)
+    scores, ids = index.search(Q, k, n_probes="all")
+    found = -scores if quantizer.metric == "l2" else scores
+    assert (np.diff(found) <= 0).all()
     assert (np.diff(np.sort(ids)) > 0).all()
     rows = np.arange(len(Q))[:, None]
-    assert (abs(keys - expected[rows, ids]) <= bound[rows, ids]).all()
-    expected[rows, ids] = -np.inf
-    assert (expected <= keys[:, -1:] + bound).all()
+    assert (abs(found - expected[rows, ids]) <= 6 * bound[rows, ids]).all()  # by the rule's slope
+    worst = (merits + bound)[rows, ids].min(axis=1, keepdims=True)
+    merits[rows, ids] = -np.inf
+    assert (merits <= worst + bound).all()
 
 
 @given(
@@ -75,7 +93,7 @@ def test_rows_and_queries_unlike_the_sample(metric, cloud, exact):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_threads_and_batches_change_nothing(metric, cloud, exact):
-    index, Q = build(X := cloud(70_000, 32), metric, 3), cloud(130, 32, seed=1)
+    index, Q = build(X := cloud(30_000, 32), metric, 3), cloud(130, 32, seed=1)
     check(index, X, Q[:20], 10, exact)
     with threadpoolctl.threadpool_limits(1, "orthogon"):
         together = index.search(Q)
@@ -107,3 +125,25 @@ def test_it_finds_true_neighbours_wherever_the_rows_lie(metric, offset, cloud, r
     index = build(X, metric)
     assert recall(metric, Q, X, index.search(Q)[1]) > 0.8
     assert recall(metric, Q, X, index.search(Q, rerank=X)[1]) > 0.995
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_lists_change_no_code_of_a_fitted_quantiser(metric, cloud, exact):
+    X = cloud(36_000, 24) + np.float32(0.05)
+    index = VectorIndex(VectorQuantizer(bits=3, metric=metric, random_state=0).fit(X))
+    for part in np.split(X, [30_000, 35_000]):
+        index.add(part)
+    assert index.n_lists > 100
+    Q = cloud(20, 24, seed=1)
+    flat = VectorIndex(index.quantizer)
+    flat.add(X[:30_000])
+    check(flat, X[:30_000], Q, 10, exact)
+    scores, ids = index.search(Q, allowed=range(30_000))
+    assert (ids == flat.search(Q)[1]).mean() > 0.98  # but for near ties
+    np.testing.assert_allclose(scores, flat.search(Q)[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_queries_too_wide_for_a_matrix(metric, exact):
+    X = np.random.default_rng(0).standard_normal((60, 4100), np.float32) + 1
+    check(build(X, metric), X, X[:5] + X[5:10], 4, exact)

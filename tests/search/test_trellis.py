@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from orthogon._utils._runtime import core
-from orthogon.search._blocks import to_blocks
 from orthogon.search._levels import ERRORS, levels_of, share_bits
 from orthogon.search._scalars import ShortFloat, read_signed, write_signed
 
@@ -55,7 +54,7 @@ def test_a_code_holds_the_levels_that_were_chosen(groups, n_rows):
     X = 1.5 * np.random.default_rng(0).standard_normal((n_rows, sum(group[0] for group in groups)))
     levels, codes = encode(code, X)
     assert_array_equal(list(read_by_hand(codes[-1], groups)), levels[-1])
-    code.decode(to_blocks(codes), decoded := np.empty_like(levels))
+    code.decode(codes, decoded := np.empty_like(levels))
     assert_array_equal(decoded, levels)
 
 
@@ -112,7 +111,7 @@ def test_short_floats_round_to_the_nearest(bits):
 def test_the_core_refuses_what_does_not_fit():
     code = make([(40, 2, 1)])
     with pytest.raises(ValueError, match="wrong shape"):
-        code.decode(np.zeros((1, 3, 64), np.uint32), np.empty((65, 40), np.float32))
+        code.decode(np.zeros((64, 11), np.uint8), np.empty((65, 40), np.float32))
     with pytest.raises(ValueError, match="wrong shape"):
         code.encode(np.zeros((2, 40), np.float32), np.empty((2, 10), np.uint8))
     with pytest.raises(ValueError, match="wrong levels"):

@@ -95,11 +95,11 @@ def test_a_failed_write_leaves_the_old_file(path, monkeypatch):
     save(Kac(4), path)
     before = path.read_bytes()
 
-    def fill_the_disk(file, **_):
+    def fill_the_disk(file, *_, **__):
         file.write(b"half")
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(np, "savez", fill_the_disk)
+    monkeypatch.setattr(np.lib.format, "write_array", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         save(Kac(8), path)
     assert path.read_bytes() == before

@@ -20,6 +20,8 @@ MAX_ACTOR_WEIGHTS = 2**24
 
 def check_count(name: str, value: object, most: int, least: int = 1) -> int:
     """Return `value` as an int, if it is a whole number from `least` to `most`."""
+    if type(value) is int and least <= value <= most:  # the test for Integral is slow
+        return value
     if not isinstance(value, Integral) or isinstance(value, bool):
         raise TypeError(f"{name} must be an integer, got {value!r}.")
     if not least <= int(value) <= most:

@@ -1,5 +1,6 @@
 """A table's rows as vectors, and their ids."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,6 +18,9 @@ NUMERIC = (Kind.NUMBER, Kind.VECTOR)
 
 _INCOMPLETE = Flaw(lambda batch: np.isnan(batch.numbers).any(axis=1), "has a missing value")
 _ZERO = Flaw(lambda batch: ~batch.numbers.any(axis=1), "has a vector of zeros, and so no cosine")
+_NO_ID = Flaw(lambda batch: batch.id == "", "has no id")
+
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,18})(\.0)?")
 
 
 def vector_loader(
@@ -33,6 +37,8 @@ def vector_loader(
     The numbers are matched to the `names` that an index has for its coordinates.
     """
     flaws = [_INCOMPLETE, _ZERO] if nonzero else [_INCOMPLETE]
+    if id:
+        flaws.append(_NO_ID)
     remedies = table.remedies._replace(as_categories="")
     unused = {*spare, *kept, id}
     if not table.is_array:
@@ -74,11 +80,17 @@ def coordinate_names(loader: Loader) -> list[str] | None:
     return [column.name for column in loader.schema.inputs]
 
 
-def whole_ids(table: Table, batch: Batch) -> NDArray[np.int64]:
-    """The ids as whole numbers, or without any the rows' places from 0."""
-    if batch.id is None:
-        return batch.rows
-    if batch.id.dtype != object:
+def are_whole(texts: NDArray[np.object_]) -> bool:
+    """Whether these ids would be spelt the same as 64-bit integers, but for a last ".0"."""
+    if not all(map(_WHOLE.fullmatch, texts)):
+        return False
+    return all(abs(int(text.removesuffix(".0"))) < 2**63 for text in texts if len(text) > 18)
+
+
+def read_ids(table: Table, batch: Batch, *, as_text: bool) -> NDArray[Any]:
+    """Of a batch that has a column of them: as they are written, or else as whole numbers."""
+    assert batch.id is not None
+    if as_text:
         return np.asarray(batch.id)
     ids: NDArray[Any] = np.empty(batch.n_rows, np.int64)
     for place, text in enumerate(batch.id):
@@ -87,7 +99,7 @@ def whole_ids(table: Table, batch: Batch) -> NDArray[np.int64]:
         except (OverflowError, ValueError):
             raise ValueError(
                 f"{table.name}, {table.locate(int(batch.rows[place]))} has the id {text[:60]!r}, "
-                "which is not a whole number of 64 bits. Without ids, rows are numbered from 0."
+                "but the index's ids are whole numbers of 64 bits. Correct it, or make a new index."
             ) from None
     return ids
 

@@ -4,15 +4,13 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_reals, frozen
 from orthogon._utils._locks import cached_property
 from orthogon.directions._directions import MatrixDirections
+from orthogon.search._vectors import Floats
 from orthogon.storage._storable import Storable
 from orthogon.transforms._base import Transform
-
-Floats = NDArray[np.float32]
 
 
 class Basis(Storable):
@@ -70,6 +68,16 @@ class Basis(Storable):
             rotation.T.apply(part := Y[:, group], out=part)
         Y /= self.gains
         return Y
+
+    def duals(self, X: Floats) -> Floats:
+        """What multiplies a row's mixed coordinates, to give its products with these vectors."""
+        return self.mix(self.project(X), dual=True)
+
+    def dual_matrix(self) -> Floats:
+        """`duals` is the product with this."""
+        if isinstance(self.axes, Transform):
+            return self.duals(np.eye(self.width, dtype=np.float32))
+        return self.mix(self.axes.T.copy(), dual=True)
 
     @cached_property
     def _directions(self) -> MatrixDirections:

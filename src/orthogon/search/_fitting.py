@@ -11,11 +11,22 @@ from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream
 from orthogon._utils._threads import one_blas_thread, thread_map
-from orthogon.search._basis import Basis, Floats
+from orthogon.search._basis import Basis
 from orthogon.search._codec import Codec
 from orthogon.search._levels import ERRORS, levels_of, share_bits
 from orthogon.search._scalars import CORRECTION_BITS, EXPONENT_BITS
-from orthogon.search._vectors import as_floats, centred, directions, lengths
+from orthogon.search._vectors import (
+    LONGEST_VECTOR,
+    Floats,
+    Frame,
+    Vectors,
+    as_floats,
+    centred,
+    chunks,
+    lengths,
+    on_sphere,
+    spread_over,
+)
 from orthogon.transforms._base import Transform
 from orthogon.transforms._haar import Haar
 from orthogon.transforms._hadamard_chain import HadamardChain
@@ -38,10 +49,19 @@ _EVEN_SHARE = 0.015
 # counts as this power of its variance. Powers from 0.25 to 0.75 do about as well.
 _QUERY_POWER = 0.4
 
+# A row is set aside if it is so many times as far from the middle as the median row. But rows that
+# are a large part of the sample are no outliers.
+_OUTLYING = 8
+_FEWEST_TYPICAL = 0.75
+
+# The scale of a code spans more than this on each side of the unit.
+_SPARE_REACH = 2.0**11
+
 
 class Spectrum(NamedTuple):
     axes: Floats | None  # as rows
-    variances: NDArray[np.float64]  # which sum to 1
+    measured: NDArray[np.float64]  # the variances, which sum to 1
+    variances: NDArray[np.float64]  # the same, with a share spread evenly
     costs: NDArray[np.float64]  # of a unit of squared error along each axis
 
 
@@ -56,18 +76,45 @@ def code_size(bits: float, width: int, metric: str) -> int:
 
 
 def fit_codec(sample: Any, bits: float, metric: str, stream: Stream) -> Codec:
-    X = directions(as_floats(sample)) if metric == "cosine" else as_floats(sample)
-    if (X[0] == X[-1]).all() and (X[0] == X).all():
-        X = X[:1]
-    centre, unit = _locate(X)
-    if metric == "cosine":
-        unit = max(unit, 2.0**-10)  # so that every direction is within the scale's reach
-    d = X.shape[1]
-    if len(X) < _FEWEST_ROWS or d > _WIDEST_AXES:
-        spectrum = Spectrum(None, np.full(d, 1 / d), np.ones(d))
+    X = on_sphere(as_floats(sample), metric)
+    typical = find_typical(X)
+    if typical.mean() < _FEWEST_TYPICAL:
+        typical[:] = True
+    usual = X if typical.all() else X[typical]
+    if (usual[0] == usual[-1]).all() and (usual[0] == usual).all():
+        usual = usual[:1]
+    frame = locate(usual, metric)
+    codec = fit_residuals(frame, centred(usual, frame.centre, frame.unit), bits, stream)
+    farthest = float(lengths(X[~typical] - frame.centre).max(initial=0))
+    # A larger unit keeps the rows that were set aside within the scale's reach.
+    unit = min(max(frame.unit, farthest / _SPARE_REACH), frame.unit * _SPARE_REACH)
+    return codec if unit == frame.unit else Codec._restore(codec._state() | {"unit": unit})
+
+
+def find_typical(X: Vectors) -> NDArray[np.bool_]:
+    """The rows that are not so far from most others that they alone would decide a fit."""
+    longest = float(lengths(X).max())
+    if longest > LONGEST_VECTOR:
+        raise ValueError(f"A vector has the length {longest:.3g}. Scale the vectors down.")
+    middle = np.median(X[spread_over(len(X), 128)], axis=0)
+    with np.errstate(over="ignore"):
+        gaps = (X[part] / 2 - middle / 2 for part in chunks(*X.shape))
+        distances = np.concatenate([lengths(own) for own in gaps])
+    apart = distances[distances > 0]
+    return np.asarray(distances / _OUTLYING <= (np.median(apart) if len(apart) else 0))
+
+
+def fit_residuals(frame: Frame, residuals: Floats, bits: float, stream: Stream) -> Codec:
+    """The residuals are in the frame's unit, from its centre or from points near them."""
+    n, d = residuals.shape
+    metric = frame.metric
+    if n < _FEWEST_ROWS or d > _WIDEST_AXES:
+        spectrum = Spectrum(None, np.full(d, 1 / d), np.full(d, 1 / d), np.ones(d))
     else:
+        size = max(_size(lengths(residuals)), 1e-6)
+        mean_query = frame.centre / (size * frame.unit) if metric == "ip" else np.zeros(d)
         with one_blas_thread() if d <= _WIDEST_UNSHARED else nullcontext():
-            spectrum = _spectrum(centred(X, centre, unit), centre / unit * (metric == "ip"))
+            spectrum = _spectrum(residuals / np.float32(size), mean_query)
     weights = spectrum.variances * spectrum.costs
     budget = 8 * code_size(bits, d, metric) - CORRECTION_BITS[metric]
     scale_bits = min(_scale_bits(spectrum.variances, share_bits(weights, budget - 8)), budget - 8)
@@ -80,21 +127,56 @@ def fit_codec(sample: Any, bits: float, metric: str, stream: Stream) -> Codec:
     axes = _rotation(d, stream) if spectrum.axes is None else spectrum.axes[np.concatenate(groups)]
     basis = Basis(axes, np.concatenate(gains), [_rotation(len(g), stream) for g in groups])
     levels = [levels_of(rate) for rate in rates]
-    return Codec(metric, centre, unit, basis, levels, means / means.max(), scale_bits)
+    errors = spectrum.measured.copy()
+    for rate, group, gain in zip(rates, groups, gains, strict=True):
+        errors[group] = ERRORS[rate] * (spectrum.measured[group] * gain**2).mean() / gain**2
+    # The scale restores a vector's length, so the error is the chord of the angle that is left.
+    distortion = 2 - 2 * math.sqrt(max(1 - errors.sum(), 0.25))
+    reach = _reach(spectrum.measured, errors, distortion)
+    weights = means / means.max()
+    return Codec(
+        metric,
+        frame.centre,
+        frame.unit,
+        basis,
+        levels,
+        weights,
+        scale_bits,
+        distortion,
+        reach,
+        _error_bits(frame, scale_bits),
+    )
 
 
-def _locate(X: NDArray[np.floating]) -> tuple[NDArray[np.float64], float]:
-    """The centre, and the rows' root mean square distance from it."""
-    largest = float(lengths(X).max())
-    if len(X) == 1:  # which shows only a scale
-        return np.zeros(X.shape[1]), largest or 1.0
-    if largest > 1e300:
-        raise ValueError(f"A vector has the length {largest:.3g}. Scale the vectors down.")
+def _reach(variances: NDArray[np.float64], errors: NDArray[np.float64], distortion: float) -> float:
+    """Twice the squared distance at which two Gaussian rows share half their error, in errors.
+
+    Near rows differ by about the same variance t along every axis that has more than that. Along
+    one of variance v they then correlate by v / (v + t), and differ by 2 v t / (v + t).
+    """
+    low = 1e-12
+    high = 1.0
+    for _ in range(16):
+        middle = math.sqrt(low * high)
+        correlations = variances / (variances + middle)
+        if errors @ correlations > errors.sum() / 2:
+            low = middle
+        else:
+            high = middle
+    return max(4 * middle * float(correlations.sum()) / distortion, 1.5)
+
+
+def locate(X: Vectors, metric: str) -> Frame:
+    """The unit is the rows' root mean square distance from the centre."""
+    if (X[0] == X[-1]).all() and (X[0] == X).all():  # which shows only a scale
+        return Frame(metric, np.zeros(X.shape[1]), float(lengths(X[:1])[0]) or 1.0)
     mean = X.mean(axis=0, dtype=np.float64)
-    spread = _size(lengths(X[:: 1 + len(X) // 1024] - mean)) or _size(lengths(X - mean))
+    spread = _size(lengths(X[spread_over(len(X), 1024)] - mean)) or _size(lengths(X - mean))
     # James and Stein's factor keeps the part of the mean that chance does not explain.
     noise = (spread / max(_size(mean) * math.sqrt(len(mean)), 1e-8 * spread)) ** 2 / (len(X) - 1)
-    return mean * max(1 - noise, 0), spread
+    if metric == "cosine":
+        spread = max(spread, 2.0**-10)  # so that every direction is within the scale's reach
+    return Frame(metric, mean * max(1 - noise, 0), spread)
 
 
 def _size(values: NDArray[np.float64]) -> float:
@@ -124,10 +206,11 @@ def _spectrum(X: Floats, mean_query: NDArray[np.float64]) -> Spectrum:
             variances[len(rest) :] = variances[len(rest) :].mean()
         variances[1:] = scipy.optimize.isotonic_regression(variances[1:], increasing=False).x
         axes = principal(products + held.T @ held, n)[1]
+    measured = variances + 1e-9 / d
     even = _EVEN_SHARE + min(4 / n, 0.2)
     variances = variances + (even / (1 - even)) * variances.mean() + 1e-9 / d
     costs = variances**_QUERY_POWER * (1 + (axes @ pull) ** 2 / variances)
-    return Spectrum(axes, variances / variances.sum(), costs)
+    return Spectrum(axes, measured / measured.sum(), variances / variances.sum(), costs)
 
 
 def _products(X: Floats) -> Floats:
@@ -140,6 +223,18 @@ def _scale_bits(variances: NDArray[np.float64], shares: NDArray[np.intp]) -> int
     """Enough that rounding the scale changes a neighbour's score a quarter as much as the rest."""
     noise = math.sqrt(variances**2 @ ERRORS[shares])
     return min(max(EXPONENT_BITS + math.ceil(math.log2(0.8 / noise)), 8), 16)
+
+
+def _error_bits(frame: Frame, scale_bits: int) -> int:
+    """The lowest bits of a correction that rank nothing, and so are free to give the code's error.
+
+    A squared length needs a bit more than the scale. A cosine's correction needs all of its own
+    only if the rows lie close together, far from zero.
+    """
+    if frame.metric == "l2":
+        spare = min(15 - scale_bits, 4)
+        return spare if spare > 1 else 0
+    return 4 if frame.metric == "cosine" and frame.unit > 0.05 else 0
 
 
 def _rotation(dim: int, stream: Stream) -> Transform:

@@ -2,128 +2,55 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orthogon._utils._checks import check_count, check_matrix_size
-from orthogon._utils._dask_rows import check_same_order, is_dask
+from orthogon._utils._dask_rows import is_dask
 from orthogon._utils._locks import ProcessLock
-from orthogon.data._batch import Batch
+from orthogon._utils._names import frame_names
 from orthogon.data._sources import values_of, without_column
-from orthogon.data._table import Table
 from orthogon.data.files._opening import TableFile
-from orthogon.search._adding import Codes, encode, encode_with_ids, is_empty, with_ids
-from orthogon.search._ids import LARGEST_ID, check_ids, check_new_ids
-from orthogon.search._originals import Originals
-from orthogon.search._quantization import Quantization, check_codes
-from orthogon.search._ranking import rank_codes, rank_exactly
+from orthogon.search._changing import with_rows, without_keys
+from orthogon.search._contents import Contents, Reading
+from orthogon.search._ids import check_ids, spell
+from orthogon.search._originals import from_memory
+from orthogon.search._quantization import DEFAULTS, Quantization
+from orthogon.search._querying import Hits, Plan, answer, make_plan
 from orthogon.search._recall import RecallProbe
-from orthogon.search._rows import Ids, Rows
-from orthogon.search._tables import FileVectors, Source, open_originals, read_queries
-from orthogon.search._vectors import as_floats
+from orthogon.search._saving import FIELDS, from_state, to_state
+from orthogon.search._sources import as_batch, is_empty, open_source
+from orthogon.search._store import Keys, all_held, count_in, locate
+from orthogon.search._tables import FileSource, answer_file, open_originals
+from orthogon.storage._file import load_value
+from orthogon.storage._migrations import index_in_segments
 from orthogon.storage._storable import Storable
 
 if TYPE_CHECKING:
     from orthogon.search._quantizer import VectorQuantizer
 
-MAX_NEIGHBOURS = 2**24
-
-_WORST = float(np.finfo(np.float32).max)
-
-# The values of queries, and their candidates, that are held at a time.
-_BATCH_VALUES = 2**21
-# The hits of a file's queries that are held at a time.
-_BATCH_HITS = 2**20
-
-_Hits = tuple[NDArray[np.float32], NDArray[np.int64]]
-
-
-class _Contents(NamedTuple):
-    """A search reads this once, and a change replaces it whole."""
-
-    quantizer: Quantization
-    rows: Rows = Rows()
-    next_id: int = 0  # above every id that was ever added
-    source: Source = Source()
-
-    def extended(self, parts: Iterable[tuple[Codes, Ids]], *, checked: bool) -> _Contents:
-        """With more rows. Ids that come with their rows can be `checked` only afterwards."""
-        rows = self.rows
-        next_id = self.next_id
-        for codes, ids in parts:
-            rows = rows.extended(codes, ids)
-            next_id = max(next_id, int(ids.max(initial=-1)) + 1)
-        if not checked and rows.n_rows:
-            added = np.concatenate(rows.used_ids())[self.rows.n_rows :]
-            check_new_ids(added, self.rows, self.next_id)
-        return self._replace(rows=rows, next_id=next_id)
-
-    def with_source(self, source: Source) -> _Contents:
-        """The first table that was added is the one that the index knows how to read."""
-        return self._replace(source=source) if self.source == Source() else self
-
-    def search(self, Q: Any, k: int, listed: int, marks: Any, originals: Originals | None) -> _Hits:
-        """Of checked queries, among the rows with `marks`, from `listed` candidates each."""
-        check_matrix_size(Q.shape[0], k, "Search for fewer queries at a time.")
-        worst = _WORST if self.quantizer.metric == "l2" else -_WORST
-        scores = np.full((Q.shape[0], k), worst, np.float32)
-        ids = np.full(scores.shape, -1, np.int64)
-        if not self.quantizer.codec:
-            return scores, ids
-        if originals:
-            originals = originals.checked(self.quantizer.codec, self.rows)
-        listed = max(min(listed, self.rows.n_rows), 1)
-        step = 1 + _BATCH_VALUES // max(Q.shape[1], 4 * listed)
-        for start in range(0, Q.shape[0], step):
-            part = as_floats(Q[start : start + step])
-            with np.errstate(over="ignore", invalid="ignore"):
-                values, found = rank_codes(self.quantizer.codec, self.rows, part, listed, marks)
-                if originals:
-                    values, found = rank_exactly(self.quantizer.metric, originals, part, found, k)
-            present = found != -1
-            if not (abs(values[present]) <= _WORST).all():
-                raise ValueError("A score is past the range of float32. Scale the vectors down.")
-            place = np.s_[start : start + step, : found.shape[1]]
-            np.copyto(scores[place], values, where=present)
-            ids[place] = found
-        return scores, ids
-
-    def search_file(
-        self,
-        table: Table,
-        k: int,
-        listed: int,
-        marks: Any,
-        originals: Any,
-        keep: Sequence[str] = (),
-    ) -> Iterator[tuple[Batch, _Hits]]:
-        """A file's queries in parts, each with its hits."""
-        with open_originals(originals, self.quantizer, self.source) as rerank:
-            for batch in read_queries(table, keep, self.quantizer, self.source):
-                for part in batch.split(1 + _BATCH_HITS // k):
-                    yield part, self.search(part.numbers, k, listed, marks, rerank)
-
-
-def default_candidates(k: int) -> int:
-    return min(4 * k + 32, MAX_NEIGHBOURS)
-
 
 class VectorIndex(Storable):
-    """Nearest neighbours among vectors that are kept only as codes.
+    """Nearest neighbours among vectors that are kept as short codes.
 
-    A search scans every code, and returns the best of the vectors that the codes stand for. Any
-    number of threads may search while another adds or removes. A call that fails changes nothing.
+    Vectors may come all at once or one at a time. The index holds them exactly until it has enough
+    to fit a quantiser, and fits another if later ones are unlike those. From 32,768 vectors on it
+    sorts them into lists, and a search reads only the lists that are near its query.
+
+    Any number of threads may search while others change the index. A search sees each change whole
+    or not at all, and a call that fails changes nothing.
 
     Parameters
     ----------
     quantizer : VectorQuantizer or None, default=None
         Sets the size of a code and the metric; by default 2 bits a coordinate, cosine, and a seed
-        of 0. If it is not fitted, the first `add` fits a copy, so make that one large and varied.
-        Neither the quantiser nor the index changes the other.
+        of 0. If it is fitted, it encodes every vector just as its `transform` would. Neither the
+        quantiser nor the index changes the other.
 
     See Also
     --------
@@ -134,78 +61,122 @@ class VectorIndex(Storable):
     --------
     >>> import numpy as np
     >>> from orthogon import VectorIndex
-    >>> X = np.random.default_rng(0).standard_normal((1000, 64))
+    >>> X = np.random.default_rng(0).standard_normal((2000, 64))
     >>> index = VectorIndex()
-    >>> index.add(X)
+    >>> ids = index.add(X, [f"row {i}" for i in range(2000)])
     >>> scores, ids = index.search(X[:3], k=5)
-    >>> print(len(index), ids[:, 0])
-    1000 [0 1 2]
+    >>> print(len(index), ids[:, 0], "row 7" in index)
+    2000 ['row 0' 'row 1' 'row 2'] True
     """
 
     _tag = "VectorIndex"
-    _fields = ("quantizer", "codes", "ids", "next_id", "source")
-    _unfitted: Any = None
+    _fields = FIELDS
 
     def __init__(self, quantizer: VectorQuantizer | None = None) -> None:
-        default = {"bits": 2, "metric": "cosine", "random_state": 0}
-        value = Quantization(default) if quantizer is None else _as_value(quantizer)
-        self._contents = _Contents(value)
-        self._unfitted = None if value.codec else copy.copy(quantizer)  # it may be of a subclass
+        value = Quantization(DEFAULTS) if quantizer is None else _as_value(quantizer)
+        self._contents = Contents(value, given=value.codec is not None)
         self._lock = ProcessLock()
 
     @property
     def quantizer(self) -> VectorQuantizer:
-        """A copy of the quantiser in use."""
-        quantizer: VectorQuantizer = self._contents.quantizer._to_use()
+        """A copy of the quantiser with the most vectors; until there is one, a fit to them all."""
+        contents = self._contents
+        value = contents.quantizer
+        if contents.segments:
+            largest = max(contents.segments, key=lambda own: count_in(contents.store, own.lists))
+            value = replace(value, codec=largest.codec)
+        elif len(self):
+            value = value.fitted_to(
+                np.vstack([X for X, _ in all_held(contents.store, value.width)])
+            )
+        quantizer: VectorQuantizer = value._to_use()
         return quantizer
 
+    @property
+    def ids(self) -> NDArray[Any]:
+        """A new array of every id. Integers are sorted, and strings are in no set order."""
+        contents = self._contents
+        return spell(contents.names, np.sort(contents.all_keys()))
+
+    @property
+    def n_lists(self) -> int:
+        """The number of lists that a search can probe. It is 1 until the vectors are sorted."""
+        return self._contents.n_lists
+
     def __len__(self) -> int:
-        return self._contents.rows.n_rows
+        return len(self._contents.store)
+
+    def __contains__(self, id: object) -> bool:
+        contents = self._contents
+        try:
+            keys = contents.keys_of("id", check_ids("id", [id]))
+        except (TypeError, ValueError):
+            return False
+        return bool(locate(contents.store, keys)[0] != -1)
 
     def __repr__(self) -> str:
-        return f"<VectorIndex of {len(self):,} vectors, {self.quantizer!r}>"
+        return f"<VectorIndex of {len(self):,} vectors, {self._contents.quantizer._to_use()!r}>"
 
-    def add(self, X: Any, ids: Iterable[int] | str | None = None) -> None:
-        """Encode vectors, and keep their codes.
+    def add(
+        self, X: Any, ids: Iterable[int] | Iterable[str] | int | str | None = None
+    ) -> NDArray[Any]:
+        """Add vectors.
 
         Parameters
         ----------
         X : {array-like, sparse matrix, Dask array, frame or file} of shape (n_vectors, n_features)
-            Finite rows. A memory map, a Dask array or a file from `open_table` is read a part at a
-            time. If the first rows had names, later columns are matched to them, as in `search`.
+            Finite rows, which may be none; or one vector. A memory map, a Dask array or a file from
+            `open_table` is read a part at a time. If the first rows had names, later columns are
+            matched to them, as in `search`.
         ids : array-like of shape (n_vectors,), str or None, default=None
-            Distinct 64-bit integers other than −1, none of them in the index; or the name of the
-            column that has them. By default they count up from 0, or from just above the largest
-            id that was ever added.
-        """
-        if isinstance(X, TableFile):
-            add_file(self, X, ids, measure=False)
-            return
-        with self._lock():
-            contents = self._contents
-            if isinstance(ids, str):
-                contents = contents.with_source(Source(ids))
-                X, ids = without_column(X, ids), values_of(X, ids)
-            joined = is_dask(X) and is_dask(ids)
-            given = None
-            if ids is not None and not joined:
-                check_same_order(X, ids=ids)
-                given = check_new_ids(ids, contents.rows, contents.next_id)
-            if not contents.quantizer.codec and not is_empty(X):
-                unfitted = self._unfitted if hasattr(self._unfitted, "fit") else self.quantizer
-                contents = contents._replace(quantizer=copy.copy(unfitted).fit(X)._as_value())
-            if joined:
-                parts = encode_with_ids(contents.quantizer, X, ids)
-            else:
-                parts = with_ids(encode(contents.quantizer, X), given, contents.next_id)
-            self._contents = contents.extended(parts, checked=not joined)
+            Distinct ids, none of them in the index; or the name of the table's column that has
+            them. An index has either strings or 64-bit integers other than −1. By default they
+            count up from 0, or from just above the largest id that was ever added.
 
-    def remove(self, ids: Iterable[int] | int) -> int:
+        Returns
+        -------
+        ndarray of shape (n_vectors,)
+            The ids of the rows, as int64 or as objects.
+
+        See Also
+        --------
+        upsert : Also replaces vectors.
+        """
+        return self._put(X, ids, upsert=False)
+
+    def upsert(self, X: Any, ids: Iterable[int] | Iterable[str] | int | str) -> NDArray[Any]:
+        """Add vectors, in place of any that have the same ids.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask array, frame or file} of shape (n_vectors, n_features)
+            As for `add`.
+        ids : array-like of shape (n_vectors,) or str
+            Distinct ids, or the name of the table's column that has them.
+
+        Returns
+        -------
+        ndarray of shape (n_vectors,)
+            The ids of the rows, as int64 or as objects.
+        """
+        if ids is None:
+            raise TypeError("upsert needs ids, got None. To number new vectors, use `add`.")
+        return self._put(X, ids, upsert=True)
+
+    def _put(self, X: Any, ids: Any, *, upsert: bool) -> NDArray[Any]:
+        with self._lock():
+            if isinstance(X, TableFile):
+                self._contents, keys, _ = with_file(self._contents, X, ids, upsert=upsert)
+            else:
+                self._contents, keys = _with_array(self._contents, as_batch(X), ids, upsert=upsert)
+            return spell(self._contents.names, keys)
+
+    def remove(self, ids: Iterable[int] | Iterable[str] | int | str) -> int:
         """Remove the vectors that have these ids.
 
         Parameters
         ----------
-        ids : array-like of int, or int
+        ids : array-like, int or str
             Those that are not in the index are passed over.
 
         Returns
@@ -215,68 +186,63 @@ class VectorIndex(Storable):
         """
         wanted = check_ids("ids", ids)
         with self._lock():
-            before = self._contents.rows
-            marks = before.marks(wanted)
-            if marks.any():
-                self._contents = self._contents._replace(rows=before.without(marks))
-            return before.n_rows - len(self)
+            before = self._contents
+            self._contents = without_keys(before, before.keys_of("ids", wanted))
+            return len(before.store) - len(self)
 
     def search(
         self,
         Q: Any,
         k: int = 10,
         *,
-        allowed: Iterable[int] | None = None,
+        allowed: Iterable[int] | Iterable[str] | None = None,
         rerank: Any = None,
         n_candidates: int | None = None,
-    ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        n_probes: int | Literal["all"] | None = None,
+    ) -> tuple[NDArray[np.float32], NDArray[Any]]:
         """Find the k best vectors for each query.
 
         Parameters
         ----------
         Q : {array-like, sparse matrix or file} of shape (n_queries, n_features)
-            Finite rows. Many in one call are faster than one at a time.
+            Finite rows. A single vector is a batch of one.
         k : int, default=10
             The number of results for each query.
-        allowed : array-like of int or None, default=None
-            Only these ids are returned. Those that are not in the index are passed over.
-        rerank : array-like, file or None, default=None
-            The original vectors, each in the row that its id names, such as a memory map; or the
-            table that was added with its column of ids. The candidates that the codes give are then
-            scored exactly. A few are checked against their codes, and a mismatch is an error.
+        allowed : array-like or None, default=None
+            Only these ids are returned, and all of them are scored, whatever `n_probes` is. Those
+            that are not in the index are passed over.
+        rerank : array-like, mapping, callable, file or None, default=None
+            The original vectors, by which the codes' candidates are then scored exactly: an array
+            with each in the row that its id names, such as a memory map; a mapping from id to
+            vector; a function from an array of ids to their vectors; or the table that was added
+            with its column of ids. Vectors that do not match the codes are an error.
         n_candidates : int or None, default=None
             The number of candidates for `rerank`, at least k. By default it is 4 k + 32.
+        n_probes : int, "all" or None, default=None
+            How many of the `n_lists` lists to read, the nearest first. More are read if those have
+            too few vectors. By default it is as many as keep the recall within 0.015 of that of
+            "all", as measured with the index's own vectors as queries.
 
         Returns
         -------
         scores : ndarray of shape (n_queries, k)
-            Cosines or inner products, or squared distances under "l2", as float32. The best is
-            first. Where there is no result, the score is the worst finite float32, as in faiss.
+            Estimates of the cosines or inner products, or of the squared distances under "l2", as
+            float32. The best is first. Where there is no result, the score is the worst finite
+            float32, as in faiss.
         ids : ndarray of shape (n_queries, k)
-            Their ids as int64, and −1 where fewer than k vectors exist or are allowed.
+            Their ids, as int64 or as objects. Where fewer than k vectors exist or are allowed, the
+            rest are −1, or None among strings.
         """
         contents = self._contents
-        k = check_count("k", k, MAX_NEIGHBOURS)
-        listed = k if rerank is None else default_candidates(k)
-        if n_candidates is not None:
-            if rerank is None:
-                raise ValueError(f"n_candidates={n_candidates} has no use without `rerank`.")
-            listed = check_count("n_candidates", n_candidates, MAX_NEIGHBOURS, least=k)
-        marks = None if allowed is None else contents.rows.marks(check_ids("allowed", allowed))
-        if isinstance(Q, TableFile):
-            with Q.open_strictly() as table:
-                hits = [own for _, own in contents.search_file(table, k, listed, marks, rerank)]
-            return np.vstack([scores for scores, _ in hits]), np.vstack([ids for _, ids in hits])
-        if not is_empty(Q):
-            Q = contents.quantizer.check_rows(Q.compute() if is_dask(Q) else Q, "Q")
-        with open_originals(rerank, contents.quantizer, contents.source) as originals:
-            return contents.search(Q, k, listed, marks, originals)
+        plan = make_plan(contents, k, n_probes, allowed, n_candidates, reranks=rerank is not None)
+        if rerank is None and not isinstance(Q, TableFile):
+            scores, keys = answer(contents, _as_queries(contents, Q), plan, None)
+        else:
+            scores, keys = _answer_with_files(contents, Q, plan, rerank)
+        return scores, spell(contents.names, keys)
 
     def _state(self) -> dict[str, Any]:
-        quantizer, rows, next_id, source = self._contents
-        codes = rows.codes(quantizer.codec.n_outputs) if rows.n_rows else []
-        values = quantizer, codes, rows.used_ids(), next_id, list(source)
-        return dict(zip(self._fields, values, strict=True))
+        return to_state(self._contents)
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
@@ -289,31 +255,60 @@ class VectorIndex(Storable):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         quantizer = _as_value(state["quantizer"])  # a pickle of format 1 or 2 has the estimator
-        next_id = check_count("next_id", state["next_id"], LARGEST_ID + 1, least=0)
-        ids = check_new_ids(np.concatenate([np.empty(0, np.int64), *state["ids"]]), Rows(), 0)
-        if int(ids.max(initial=-1)) >= next_id:
-            raise ValueError("an id is not below the next one")
-        rows = Rows()
-        for codes, own in zip(state["codes"], state["ids"], strict=True):
-            if len(codes) != len(own):
-                raise ValueError("the codes do not match the ids")
-            rows = rows.extended(check_codes(codes, quantizer.codec.n_outputs), own)
-        id_name, key, excluded = state["source"]
-        if not all(isinstance(name, str) for name in (id_name or "", key or "", *excluded)):
-            raise ValueError("a column's name is not text")
-        self._contents = _Contents(quantizer, rows, next_id, Source(id_name, key, tuple(excluded)))
+        if "codes" in state:  # as one of format 3 or earlier has
+            state = index_in_segments(state, quantizer.codec is not None, dict)
+        self._contents = from_state(state, quantizer)
         self._lock = ProcessLock()
 
 
-def add_file(index: VectorIndex, file: TableFile, ids: Any, *, measure: bool) -> RecallProbe | None:
-    """With `measure`, return a probe of the rows that were held out of the fit, if any were."""
-    with index._lock(), file.open() as table:
-        contents = index._contents
-        vectors = FileVectors(table, ids, contents.quantizer, contents.next_id)
-        probe = vectors.probe() if measure else None
-        contents = contents.with_source(vectors.source)._replace(quantizer=vectors.quantizer)
-        index._contents = contents.extended(vectors.encode(probe), checked=ids is None)
-    return probe
+def load_index(path: Path) -> VectorIndex:
+    loaded = load_value(path)
+    if not isinstance(loaded, VectorIndex):
+        raise ValueError(f"{path} holds a {loaded._tag}. Make an index with `orthogon index`.")
+    return loaded
+
+
+def with_file(
+    contents: Contents, file: TableFile, ids: Any, *, upsert: bool, measure: bool = False
+) -> tuple[Contents, Keys, RecallProbe | None]:
+    """With `measure`, the probe has the rows that were held out of the fit, if any were."""
+    with file.open() as table:
+        source = FileSource(table, ids, contents, measure=measure)
+        contents = replace(contents.reading_as(source.reading), quantizer=source.quantizer)
+        return *with_rows(contents, source, upsert=upsert), source.probe
+
+
+def _with_array(contents: Contents, X: Any, ids: Any, *, upsert: bool) -> tuple[Contents, Keys]:
+    # A lone string is an id if it is for one vector, with no columns to name.
+    if isinstance(ids, str) and (frame_names(X) is not None or np.shape(X)[:1] != (1,)):
+        contents = contents.reading_as(Reading(ids))
+        X, ids = without_column(X, ids), values_of(X, ids)
+    quantizer, source = open_source(contents.quantizer, X, ids)
+    if not source.n_rows:
+        return contents, np.empty(0, np.int64)
+    if quantizer is not contents.quantizer:
+        contents = replace(contents, quantizer=quantizer)
+    return with_rows(contents, source, upsert=upsert)
+
+
+def _as_queries(contents: Contents, Q: Any) -> Any:
+    Q = as_batch(Q.compute() if is_dask(Q) else Q)
+    return Q if is_empty(Q) else contents.quantizer.check_rows(Q, "Q")
+
+
+def _answer_with_files(contents: Contents, Q: Any, plan: Plan, rerank: Any) -> Hits:
+    with ExitStack() as files:
+        if rerank is None or not contents.quantizer.codec:
+            originals = None
+        elif isinstance(rerank, TableFile):
+            originals = files.enter_context(open_originals(rerank, contents))
+        else:
+            originals = from_memory(rerank, contents)
+        if not isinstance(Q, TableFile):
+            return answer(contents, _as_queries(contents, Q), plan, originals)
+        table = files.enter_context(Q.open_strictly())
+        hits = [own for _, own in answer_file(contents, table, plan, originals)]
+    return np.vstack([scores for scores, _ in hits]), np.vstack([keys for _, keys in hits])
 
 
 def _as_value(quantizer: Any) -> Quantization:

@@ -19,6 +19,9 @@ from orthogon.storage._storable import Storable
 
 apply_cpu_quota()
 
+# Of an index that is given no quantiser.
+DEFAULTS: dict[str, Any] = {"bits": 2, "metric": "cosine", "random_state": 0}
+
 
 @dataclass(frozen=True, eq=False)
 class Quantization(Storable):
@@ -51,17 +54,31 @@ class Quantization(Storable):
     def width(self) -> int:
         return len(self.codec.centre)
 
-    def fitted_to(self, sample: Any, names: list[str] | None = None) -> Self:
-        check_count("The number of columns", sample.shape[1], MAX_WIDTH)
+    def fitted_to(self, sample: Any) -> Self:
         stream = make_stream(self.parameters["random_state"])
         codec = fit_codec(sample, float(self.parameters["bits"]), self.metric, stream)
-        naming = Naming.POSITIONS if names is None else Naming.LABELS
-        return replace(self, codec=codec, names=names, naming=naming)
+        return replace(self, codec=codec)
+
+    def started(self, width: int, names: list[str] | None, naming: Naming = Naming.LABELS) -> Self:
+        """If it has no codec: with these columns, and a stand-in that has their number."""
+        if self.codec:
+            return self
+        check_count("The number of columns", width, MAX_WIDTH)
+        named = replace(self, names=names, naming=Naming.POSITIONS if names is None else naming)
+        return named.fitted_to(np.ones((1, width)))
+
+    def started_on(self, X: Any) -> Self:
+        if self.codec:
+            return self
+        if _is_plain(X):
+            return self.started(X.shape[1], None)
+        quantizer = self._to_use()
+        width = quantizer._check_first_rows(X, finite=False).shape[1]
+        return self.started(width, quantizer._column_names(), quantizer._naming())
 
     def check_rows(self, X: Any, owner: str = "X") -> Any:
-        """An array of floats passes as it is. Anything else gets scikit-learn's checks."""
-        is_floats = type(X) is np.ndarray and X.dtype.kind == "f" and X.size > 0
-        if is_floats and self.codec and X.shape[1:] == (self.width,):
+        """An array of numbers passes as it is. Anything else gets scikit-learn's checks."""
+        if _is_plain(X) and self.codec and X.shape[1] == len(self.codec.centre):
             return X
         quantizer = self._to_use()
         if not self.codec:
@@ -79,6 +96,12 @@ class Quantization(Storable):
         if value.naming is not Naming.POSITIONS or value.names is not None:
             checked_names(value.names, value.width)
         return value
+
+
+def _is_plain(X: Any) -> bool:
+    return (
+        type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "iuf" and X.ndim == 2 and X.size > 0
+    )
 
 
 def check_codes(values: object, code_size: int) -> Any:

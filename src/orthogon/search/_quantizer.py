@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from orthogon._utils._checks import check_count
 from orthogon._utils._dask_rows import is_dask
-from orthogon._utils._names import naming_of
+from orthogon._utils._names import Naming, naming_of
 from orthogon._utils._random import Seed
 from orthogon.estimator._base import Estimator
 from orthogon.estimator._dask import apply_to_rows, as_row_blocks, map_rows, take_rows
@@ -80,6 +80,7 @@ class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         ----------
         X : {array-like, sparse matrix, Dask array or frame} of shape (n_samples, n_features)
             Rows like those that will be encoded. Of many, some thousands are used, evenly spaced.
+            A few that lie very far from the others have no part in the fit.
         y : object, default=None
             Ignored, and accepted for use in a pipeline.
 
@@ -153,8 +154,11 @@ class VectorQuantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         parameters = {"bits": self.bits, "metric": self.metric, "random_state": self.random_state}
         if not self._fitted:
             return Quantization(parameters, output=self._output)
-        naming = naming_of(getattr(self, "feature_names_in_", None), self._labels, None)
-        return Quantization(parameters, self._codec, self._column_names(), naming, self._output)
+        names = self._column_names()
+        return Quantization(parameters, self._codec, names, self._naming(), self._output)
+
+    def _naming(self) -> Naming:
+        return naming_of(getattr(self, "feature_names_in_", None), self._labels, None)
 
     def _to_save(self) -> Storable:
         check_is_fitted(self)

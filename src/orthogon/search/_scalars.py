@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 EXPONENT_BITS = 5
 CORRECTION_BITS = {"cosine": 16, "ip": 0, "l2": 16}
 
+_LEAST_ERROR_OCTAVE = -1.5
+_ERROR_OCTAVES = 4
+
 
 class ShortFloat(NamedTuple):
     """A float from 0 up, over 32 octaves. Its least value is subtracted, so that zero is exact."""
@@ -49,3 +52,18 @@ def write_signed(values: NDArray[Any]) -> NDArray[np.uint32]:
 def read_signed(words: NDArray[Any]) -> NDArray[np.float32]:
     sizes = _SIZE.read(words >> 1)
     return np.where(words & 1, -sizes, sizes)
+
+
+def error_fields(ratios: NDArray[Any], bits: int) -> NDArray[np.uint32]:
+    """For squared errors over the expected ones: the least bounds on them, as views.h has those."""
+    octaves = np.log2(np.maximum(ratios, 2.0**_LEAST_ERROR_OCTAVE)) - _LEAST_ERROR_OCTAVE
+    fields = np.ceil(octaves * (2**bits / _ERROR_OCTAVES)) - 1
+    return np.asarray(fields.clip(0, 2**bits - 1), np.uint32)
+
+
+def ending_in(
+    fields: NDArray[np.uint32], ends: NDArray[np.uint32], bits: int, size: int
+) -> NDArray[np.uint32]:
+    """The nearest fields of `size` bits whose lowest `bits` are these."""
+    highs = (fields.astype(np.int64) - ends + (1 << bits >> 1)) >> bits
+    return np.asarray(highs.clip(0, 2 ** (size - bits) - 1) << bits | ends, np.uint32)

@@ -5,7 +5,6 @@ docs/formats.md describes it.
 
 import io
 import json
-import math
 import os
 import zipfile
 from collections.abc import Iterator
@@ -14,17 +13,13 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from orthogon._utils._checks import check_flag
 from orthogon._utils._files import replacing
-from orthogon._utils._npy import read_header
+from orthogon.storage._archive import Members, write_archive
 from orthogon.storage._manifest import NewerFormatError, decode, encode
 from orthogon.storage._migrations import format_version, migrations_from
 from orthogon.storage._storable import Storable
-
-# An empty array takes no bytes, however long its other axes are, yet their lengths may size other
-# arrays. This bounds their product. The largest that is written has 32 for each of 1,000 classes.
-_MOST_EMPTY_EXTENT = 2**20
 
 
 def save(obj: object, path: str | os.PathLike[str]) -> None:
@@ -68,7 +63,7 @@ def save(obj: object, path: str | os.PathLike[str]) -> None:
         write_object(obj, file)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str], mmap: bool = False) -> Any:
     """Read an object that `save`, a command or `export_actor` wrote.
 
     Nothing in the file is executed or unpickled, and its arrays are checked before they are used.
@@ -77,6 +72,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     ----------
     path : str or path-like
         The file to read, from this release or any earlier one.
+    mmap : bool, default=False
+        Whether to map an index's lists and string ids into memory, so that it opens at once and
+        reads only what its queries touch. Their checksums are then not verified. The index can
+        still be changed, and saved to the same path; the file that it maps is never written to.
 
     Returns
     -------
@@ -102,7 +101,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     0.5
     """
     with Path(path).open("rb") as file:
-        return _open(file, str(path))
+        return _open(file, str(path), mapped=check_flag("mmap", mmap))
 
 
 def load_value(path: Path) -> Storable:
@@ -122,15 +121,15 @@ def from_bytes(data: bytes, name: str) -> Storable:
 
 
 def write_object(obj: Storable, file: IO[bytes]) -> None:
-    arrays: dict[str, NDArray[Any]] = {}
-    manifest = json.dumps(encode(obj, arrays)).encode()
-    members: dict[str, Any] = {"manifest": np.frombuffer(manifest, np.uint8), **arrays}
-    np.savez(file, format_version=format_version(), **members)
+    arrays: dict[str, Any] = {}
+    manifest = np.frombuffer(json.dumps(encode(obj, arrays)).encode(), np.uint8)
+    version = np.array(format_version())
+    write_archive(file, {"format_version": version, "manifest": manifest, **arrays})
 
 
-def _open(file: IO[bytes], name: str) -> Storable:
+def _open(file: IO[bytes], name: str, *, mapped: bool = False) -> Storable:
     with _explained(name):
-        return _read(file)._to_use()
+        return _read(file, mapped=mapped)._to_use()
 
 
 @contextmanager
@@ -161,34 +160,9 @@ _DAMAGE = (
 )
 
 
-class _Members:
-    """The arrays of an archive. All that is taken from it cannot outgrow the file."""
-
-    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
-        members = archive.infolist()
-        if any(member.compress_type != zipfile.ZIP_STORED for member in members):
-            raise ValueError("it is compressed")
-        if sum(member.file_size for member in members) > size:
-            raise ValueError("its members claim more bytes than it has")
-        self._archive, self._unread = archive, {member.filename: member for member in members}
-
-    def take(self, name: str) -> NDArray[Any]:
-        if (member := self._unread.pop(f"{name}.npy", None)) is None:
-            raise ValueError(f"{name} is missing, or is named twice")
-        with self._archive.open(member) as file:
-            header = read_header(file)
-        # The checksum is checked only by reading to the very end.
-        extent = math.prod(filter(None, header.shape))
-        if header.end != member.file_size or extent > max(member.file_size, _MOST_EMPTY_EXTENT):
-            raise ValueError(f"{name} has {member.file_size} bytes for the shape {header.shape}")
-        with self._archive.open(member) as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
-
-
-def _read(file: IO[bytes]) -> Storable:
-    size = file.seek(0, os.SEEK_END)
+def _read(file: IO[bytes], *, mapped: bool = False) -> Storable:
     with zipfile.ZipFile(file) as archive:
-        members = _Members(archive, size)
+        members = Members(archive, file, mapped=mapped)
         migrations = migrations_from(members.take("format_version").item())
         manifest = json.loads(members.take("manifest").tobytes())
         for migrate in migrations:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon.storage._archive import BULK
+from orthogon.storage._pieces import Pieces
 from orthogon.storage._storable import Storable, find_class, has_tag
 
 
@@ -14,7 +16,7 @@ class NewerFormatError(Exception):
     """The file may be sound, but this release cannot read it."""
 
 
-def encode(value: object, arrays: dict[str, NDArray[Any]]) -> Any:
+def encode(value: object, arrays: dict[str, NDArray[Any] | Pieces]) -> Any:
     """The manifest of `value`, whose arrays are added to `arrays`."""
     match value:
         case np.generic():
@@ -29,8 +31,8 @@ def encode(value: object, arrays: dict[str, NDArray[Any]]) -> Any:
             return {"dict": {key: encode(item, arrays) for key, item in value.items()}}
         case np.ndarray() if value.dtype.hasobject:  # which NumPy would pickle
             return encode(value.tolist(), arrays)
-        case np.ndarray():
-            name = f"array_{len(arrays)}"
+        case np.ndarray() | Pieces():
+            name = f"{BULK if isinstance(value, Pieces) else 'array_'}{len(arrays)}"
             arrays[name] = value
             return {"array": name}
         case Storable() if has_tag(type(value)):

@@ -44,6 +44,37 @@ def _to_format_3(tag: str, state: dict[str, Any]) -> None:
     state["naming"] = naming_of(strings, labels, names).value
 
 
+def _to_format_4(tag: str, state: dict[str, Any]) -> None:
+    """An index's codes become one segment. A codec gains a correction, which is none."""
+    if tag == "TrellisCodec":
+        state.update(distortion=0, reach=2, error_bits=0)
+    elif tag == "VectorIndex":
+        is_fitted = state["quantizer"]["state"]["dict"]["codec"] is not None
+        changed = index_in_segments(state, is_fitted, lambda fields: {"dict": fields})
+        state.clear()
+        state.update(changed)
+
+
+def index_in_segments(
+    state: dict[str, Any], is_fitted: bool, as_node: Callable[[dict[str, Any]], Any]
+) -> dict[str, Any]:
+    """From the state in a file or a pickle of format 3. Its quantiser counts as the user's."""
+    segment = {"codec": None, "terms": None, "codes": state["codes"], "ids": state["ids"]}
+    return {
+        "quantizer": state["quantizer"],
+        "given": is_fitted,
+        "segments": [as_node(segment)] if is_fitted else [],
+        "held": [],
+        "names": None,
+        "next_id": state["next_id"],
+        "source": state["source"],
+        "shares": [],
+        "margin": 3,
+        "n_changes": 0,
+        "n_waiting": 0,
+    }
+
+
 def _of_each_object(change: Callable[[str, dict[str, Any]], None], node: Any) -> Any:
     """A copy of a manifest, in which each object's state has been changed in place."""
     if isinstance(node, list):
@@ -60,7 +91,7 @@ def _of_each_object(change: Callable[[str, dict[str, Any]], None], node: Any) ->
 # Entry i rewrites a manifest of version i + 1 as one of version i + 2. It sees JSON alone, so it
 # keeps working whatever happens to the classes. A new tag needs no entry; a changed field does.
 MIGRATIONS: list[Callable[[Any], Any]] = [
-    partial(_of_each_object, change) for change in (_to_format_2, _to_format_3)
+    partial(_of_each_object, change) for change in (_to_format_2, _to_format_3, _to_format_4)
 ]
 
 

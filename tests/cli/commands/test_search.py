@@ -32,7 +32,7 @@ def test_the_commands_give_what_python_gives(metric, command):
     np.save("x.npy", X)
     np.save("q.npy", Q := X[:30] + 1)
     printed = command("index", "x.npy", "--bits", 1.5, "--metric", metric)
-    assert "1,797 vectors of 64 coordinates, in 12 bytes each" in printed
+    assert "1,797 vectors of 64 coordinates, in codes of 12 bytes" in printed
     index = orthogon.load("index.npz")
     for flags, rerank in ([], None), (["--rerank", "x.npy"], X):
         command("search", "index.npz", "q.npy", "-k", 4, *flags)
@@ -108,7 +108,12 @@ def test_mistakes_are_explained_and_leave_no_output(command, tmp_path):
     before = set(tmp_path.iterdir())
     for line, message in {
         "index twice.parquet --id doc": "is given twice",
-        "index x.parquet --id title": "has the id '=a'",
+        "index x.parquet --id title": "The id '=a' is given twice",
+        "index other.parquet --id title --append -o good.npz": "has the id '=a'",
+        "index x.parquet --append -o good.npz": "is already in the index",
+        "index other.parquet --append -o good.npz --bits 4": "made with --bits 2",
+        "index x.parquet --append -o none.npz": "none.npz",
+        "search good.npz x.parquet --probes some": "--probes must be",
         "index x.parquet --id name": "no column 'name'",
         "index x.parquet --bits 9": "from 0.25 to 8",
         "index two.parquet": "all but one to --exclude",
@@ -140,3 +145,51 @@ def test_columns_of_numbers_are_matched_by_name(command):
     assert "other.csv has no column 'a'" in command("search", "index.npz", "other.csv", fails=True)
     index = orthogon.load("index.npz")
     assert_array_equal(index.search(frame.iloc[:, ::-1]), index.search(frame.to_numpy()))
+
+
+@pytest.mark.parametrize("name", ["x.npz", "x.parquet", "x.csv"])
+@pytest.mark.parametrize("form", ["doc-{}", "{:05}"])
+def test_string_ids_are_kept_and_reranking_finds_their_rows(name, form, command):
+    ids = np.array([form.format(own) for own in IDS])
+    write(name, ids)
+    assert "with string ids" in command("index", name, "--id", "doc", "--bits", 1, "--metric", "l2")
+    command("search", "index.npz", name, "-k", 1, "--rerank", name, "-o", "hits.parquet")
+    assert pd.read_parquet("hits.parquet").id.tolist() == ids.tolist()
+
+
+def test_one_late_string_makes_all_ids_strings_and_a_blank_is_named(command):
+    write("x.csv", [*map(str, range(len(X) - 1)), "last"])
+    command("index", "x.csv", "--id", "doc")
+    assert {"0", "last"} <= set(orthogon.load("index.npz").ids)
+    write("x.csv", ["", *map(str, range(len(X) - 1))])
+    assert "has no id" in command("index", "x.csv", "--id", "doc", fails=True)
+
+
+def test_appending_reads_the_file_as_the_first_was_read(command, tmp_path):
+    frame = pd.DataFrame(X).add_prefix("x").assign(doc=[f"d{own}" for own in IDS], year=IDS % 9)
+    frame[:100].to_csv("first.csv", index=False)
+    frame[100:].iloc[:, ::-1].to_csv("second.csv", index=False)
+    printed = command("index", "first.csv", "--id", "doc", "--exclude", "year", "--bits", 4)
+    assert "100 vector(s) are kept exactly" in printed
+    assert "Added 1,697 vectors" in command("index", "second.csv", "--append")
+    assert orthogon.load("index.npz").search(X, 1)[1][:, 0].tolist() == frame.doc.tolist()
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_probes_reach_the_search(command):
+    rng = np.random.default_rng(0)
+    np.save("x.npy", rng.standard_normal((34_000, 8), np.float32))
+    np.save("q.npy", Q := rng.standard_normal((50, 8), np.float32))
+    assert "lists by default" in command("index", "x.npy", "--bits", 8)
+    index = orthogon.load("index.npz")
+    for n_probes in 1, "all":
+        command("search", "index.npz", "q.npy", "--probes", n_probes)
+        assert_array_equal(hits("id"), index.search(Q, n_probes=n_probes)[1])
+
+
+def test_originals_in_the_wrong_rows_are_refused(command):
+    np.save("x.npy", X)
+    np.save("shifted.npy", np.roll(X, 1, axis=0))
+    command("index", "x.npy")
+    line = "search index.npz x.npy --rerank shifted.npy"
+    assert "is not the one added" in command(*line.split(), fails=True)

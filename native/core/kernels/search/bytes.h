@@ -92,20 +92,72 @@ ORTHOGON_INLINE Words add_products(Words sums, Words bytes, const std::int8_t* q
 #endif
 }
 
-ORTHOGON_INLINE bool any_reaches(Floats values, float threshold) {
+// Adds to each lane the products of its two signed 16-bit integers in `a` with those in `b`.
+ORTHOGON_INLINE Words add_pairs(Words sums, Words a, Words b) {
 #if defined(__AVX512F__)
-  return _mm512_cmp_ps_mask(values, _mm512_set1_ps(threshold), _CMP_GE_OQ);
+  return sums + Words(_mm512_madd_epi16(__m512i(a), __m512i(b)));
 #elif defined(__AVX2__)
-  return _mm256_movemask_ps(__m256(values >= threshold));
+  return sums + Words(_mm256_madd_epi16(__m256i(a), __m256i(b)));
 #else
-  return any<float>(Words(values >= threshold));
+  const Integers low = (Integers(a << 16) >> 16) * (Integers(b << 16) >> 16);
+  return sums + Words(low) + Words((Integers(a) >> 16) * (Integers(b) >> 16));
 #endif
 }
 
+// A bit for each lane whose value is at least the threshold.
+ORTHOGON_INLINE unsigned reaching(Floats values, float threshold) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(values, _mm512_set1_ps(threshold), _CMP_GE_OQ);
+#elif defined(__AVX2__)
+  return unsigned(_mm256_movemask_ps(__m256(values >= threshold)));
+#else
+  const Words bits = Words(values >= threshold) & Words{1, 2, 4, 8};
+  return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
+}
+
+ORTHOGON_INLINE bool any_differs(Words values, std::uint32_t value) {
+#if defined(__AVX512F__)
+  return _mm512_cmpneq_epi32_mask(__m512i(values), _mm512_set1_epi32(int(value)));
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(__m256(values == value)) != 0xff;
+#else
+  return any<float>(Words(values != value));
+#endif
+}
+
+// GCC 12 would convert each half of the vector by itself.
+ORTHOGON_INLINE Floats load_floats(const std::int16_t* from) {
+#if defined(__AVX512F__)
+  const Integers wide = Integers(_mm512_cvtepi16_epi32(__m256i(load<std::int16_t, 16>(from))));
+#elif defined(__AVX2__)
+  const Integers wide = Integers(_mm256_cvtepi16_epi32(__m128i(load<std::int16_t, 8>(from))));
+#else
+  const Integers wide = __builtin_convertvector(load<std::int16_t, kRows>(from), Integers);
+#endif
+  return __builtin_convertvector(wide, Floats);
+}
+
+ORTHOGON_INLINE Floats load_floats(const float* from) { return load(from); }
+
 // `levels` has `count` entries, and room for 32.
 ORTHOGON_INLINE Floats gather(const float* levels, [[maybe_unused]] size_t count, Words indices) {
-#ifdef __AVX512F__
-  if (count <= 32) return _mm512_permutex2var_ps(load(levels), __m512i(indices), load(levels + 16));
+#if defined(__AVX512F__)
+  const auto half = [&](size_t at) {
+    return _mm512_permutex2var_ps(load(levels + at), __m512i(indices), load(levels + at + 16));
+  };
+  if (count <= 32) return half(0);
+  if (count == 64) return (indices & 32) ? Floats(half(32)) : Floats(half(0));
+#elif defined(__AVX2__)
+  const auto quarter = [&](size_t at) {
+    return _mm256_permutevar8x32_ps(load(levels + at), __m256i(indices));
+  };
+  const auto half = [&](size_t at) {
+    return _mm256_blendv_ps(quarter(at), quarter(at + 8), __m256(indices << 28));
+  };
+  if (count <= 8) return quarter(0);
+  if (count == 16) return half(0);
+  if (count == 32) return _mm256_blendv_ps(half(0), half(16), __m256(indices << 27));
 #endif
   Floats found{};
   ORTHOGON_UNROLL

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/kernels/search/bytes.h"
-#include "core/search_views.h"
+#include "core/search/views.h"
 
 namespace orthogon::ORTHOGON_TARGET {
 
@@ -34,19 +34,21 @@ ORTHOGON_INLINE Floats read_float(Words word, unsigned bits, int least_exponent)
 
 // See Scan for what they mean.
 struct Factors {
-  Floats gain, offset;
+  Floats gain, offset, pull;
 };
 
 ORTHOGON_INLINE Factors read_factors(const CodeView& code, const std::uint32_t* words) {
   const Words word = load(words), rest = word >> code.scale_bits;
   const Floats scale = read_float(word, code.scale_bits, kLeastExponent);
-  if (code.metric == Metric::kInnerProduct) return {scale, Floats{}};
+  const Floats one = Floats{} + 1;
+  if (code.metric == Metric::kInnerProduct) return {scale, Floats{}, one};
   if (code.metric == Metric::kEuclidean) {
-    return {scale, -0.5f * scale * scale * read_float(rest, code.correction_bits, kLeastExponent)};
+    const Floats square = read_float(rest, code.correction_bits, kLeastExponent);
+    return {scale, -0.5f * scale * scale * square, one};
   }
   const Floats size = read_float(rest >> 1, code.correction_bits - 1, kLeastCosineExponent);
   const Floats correction = Floats(Words(size) | rest << 31);
-  return {scale + scale * correction, correction};
+  return {scale + scale * correction, correction, one + correction};
 }
 
 // Calls visit(coordinate, levels) in order, from the unit `first`.
@@ -72,11 +74,11 @@ inline void decode(const CodeView& code, const std::uint32_t* words, size_t coun
 }
 
 inline void score(const CodeView& code, const std::uint32_t* words, const float* query,
-                  float weight, float* keys) {
+                  float weight, const float* biases, float* keys) {
   Floats sums{};
   for_levels(code, words, 0, Words{}, [&](size_t i, Floats levels) { sums += levels * query[i]; });
   const Factors factors = read_factors(code, words);
-  store(keys, factors.gain * sums + factors.offset * weight);
+  store(keys, factors.gain * sums + factors.offset * weight + factors.pull * load(biases));
 }
 
 }  // namespace orthogon::ORTHOGON_TARGET

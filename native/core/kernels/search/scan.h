@@ -3,11 +3,9 @@
 #pragma once
 
 #include "core/kernels/search/decode.h"
+#include "core/kernels/search/products.h"
 
 namespace orthogon::ORTHOGON_TARGET {
-
-// The vectors of rows and the queries whose sums stay in registers together.
-constexpr size_t kColumns = 4, kTogether = kVectorBytes == 64 ? 6 : 2;
 
 // Calls use(j, bytes) for j below 8, with the table's entries for coordinates j, 8 + j, 16 + j and
 // 24 + j in the bytes of each lane. The planes are transposed by halves; stray bits are harmless.
@@ -110,8 +108,11 @@ ORTHOGON_INLINE void report(const Scan& scan, size_t query, const Tile& tile, co
   const Factors* factors = tile.factors;
   ORTHOGON_UNROLL
   for (size_t c = 0; c < kColumns; ++c) {
-    const Floats bounds = factors[c].gain * products[c] + factors[c].offset * scan.weights[query];
-    if (__builtin_expect(any_reaches(bounds, scan.thresholds[query]), 0)) {
+    Floats bounds = factors[c].gain * products[c] + factors[c].offset * scan.weights[query];
+    if (scan.biases) {
+      bounds += factors[c].pull * load(scan.biases + query * kBlockRows + tile.row + c * kRows);
+    }
+    if (__builtin_expect(reaching(bounds, scan.thresholds[query]), 0)) {
       float values[kRows], gains[kRows];
       store(values, bounds);
       store(gains, factors[c].gain);
@@ -120,48 +121,26 @@ ORTHOGON_INLINE void report(const Scan& scan, size_t query, const Tile& tile, co
   }
 }
 
-// Inlined beside the calls in `report`, its sums would be kept on the stack.
-template <size_t Count>
-__attribute__((noinline)) void sum_products(const Scan& scan, size_t first, const Tile& tile,
-                                            Words* out) {
-  const size_t steps = tile.steps;
-  const std::int8_t* queries = scan.queries + 4 * steps * first;
-  Words sums[Count * kColumns];
-  _Pragma("GCC unroll 24") for (size_t i = 0; i < Count * kColumns; ++i) sums[i] =
-      Words{} + scan.starts[first + i / kColumns];
-  size_t step = 0;
-  do {
-    Words bytes[kColumns];
-    ORTHOGON_UNROLL
-    for (size_t c = 0; c < kColumns; ++c)
-      bytes[c] = load(tile.bytes + (step * kColumns + c) * kRows);
-    _Pragma("GCC unroll 24") for (size_t i = 0; i < Count * kColumns; ++i) {
-      sums[i] =
-          add_products(sums[i], bytes[i % kColumns], queries + 4 * (i / kColumns * steps + step));
-    }
-  } while (++step < steps);
-  _Pragma("GCC unroll 24") for (size_t i = 0; i < Count * kColumns; ++i) out[i] = sums[i];
-}
-
 // The queries from `first`, Count at a time and then fewer.
 template <size_t Count>
 void multiply(const Scan& scan, size_t first, const Tile& tile) {
   for (; first + Count <= scan.n_queries; first += Count) {
     Words sums[Count * kColumns];
-    sum_products<Count>(scan, first, tile, sums);
+    sum_products<Count>(scan.queries + 4 * tile.steps * first, scan.starts + first, tile.bytes,
+                        kColumns * kRows, tile.steps, sums);
     for (size_t q = 0; q < Count; ++q) report(scan, first + q, tile, sums + q * kColumns);
   }
   if constexpr (Count > 1) multiply<Count / 2>(scan, first, tile);
 }
 
 inline void scan_block(const CodeView& code, const Scan& scan, const std::uint32_t* block,
-                       const std::uint32_t* next, size_t row, std::uint32_t* scratch) {
+                       const std::uint32_t* next, size_t rows, std::uint32_t* scratch) {
   const size_t steps = 8 * code.rounded_units;
   Tile tile;
   tile.steps = steps, tile.exact_coordinates = code.exact_coordinates;
   tile.bytes = scratch, tile.exact = reinterpret_cast<float*>(scratch + steps * kBlockRows);
-  for (size_t first = 0; first < kBlockRows; first += kColumns * kRows) {
-    tile.row = row + first;
+  for (size_t first = 0; first < rows; first += kColumns * kRows) {
+    tile.row = first;
     for (size_t c = 0; c < kColumns; ++c)
       tile.factors[c] = read_factors(code, block + first + c * kRows);
     if (scan.n_queries == 1) {

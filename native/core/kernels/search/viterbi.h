@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/kernels/search/bytes.h"
-#include "core/search_views.h"
+#include "core/search/views.h"
 
 namespace orthogon::ORTHOGON_TARGET {
 

@@ -12,7 +12,6 @@ from orthogon.cli.commands._outputs import COLUMN_FORMATS, Output, check_outputs
 from orthogon.cli.display._console import console
 from orthogon.data._options import ReadOptions
 from orthogon.data.files._opening import TableFile
-from orthogon.storage._file import load_value
 
 _DEFAULT_PATH = "hits.csv"
 
@@ -29,28 +28,39 @@ def search(
     rerank: Annotated[
         Path | None, typer.Option(help="The file that was indexed, to score candidates exactly.")
     ] = None,
+    probes: Annotated[
+        str | None,
+        typer.Option(metavar="N|all", help="The lists to read; by default, enough to miss little."),
+    ] = None,
     keep: Keep = None,
     reading: ReadOptions,
 ) -> None:
     """Write each query's nearest vectors, as rows of query, rank, id and score."""
     # Imported here so that `--help` and `info` start at once.
     from orthogon.search._hits import write_hits
-    from orthogon.search._index import VectorIndex
+    from orthogon.search._index import load_index
 
     destination = Output.choose(output, _DEFAULT_PATH)
     check_suffix(destination.path, COLUMN_FORMATS)
     check_outputs({"--output": destination.path}, index, queries, rerank)
-    loaded = load_value(index)
-    if not isinstance(loaded, VectorIndex):
-        raise ValueError(f"{index} holds a {loaded._tag}. Make one with `orthogon index`.")
+    n_probes = _read_probes(probes)
+    loaded = load_index(index)
     if not len(loaded):
         raise ValueError(f"{index} holds no vectors. Add some, or make it with `orthogon index`.")
     # These two flags are about the queries. The index remembers how it read its own file.
     originals = TableFile(rerank, replace(reading, key=None, exclude=None)) if rerank else None
     k = min(k, len(loaded))
     with TableFile(queries, reading).open() as table:
-        write = partial(write_hits, loaded, table, k, originals, keep or [])
+        write = partial(write_hits, loaded, table, k, n_probes, originals, keep or [])
         n_queries = destination.write_rows(write) // k
     console.print(
         f"Wrote {k:,} neighbours for each of {n_queries:,} queries to {destination.path}."
     )
+
+
+def _read_probes(text: str | None) -> int | str | None:
+    if text is None or text == "all":
+        return text
+    if not text.isdecimal() or not int(text):
+        raise ValueError(f"--probes must be a whole number from 1 up, or all; got {text!r}.")
+    return int(text)

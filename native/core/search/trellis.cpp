@@ -1,7 +1,8 @@
-#include "core/trellis.h"
+#include "core/search/trellis.h"
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "core/buffer.h"
 #include "core/dispatch.h"
@@ -155,14 +156,20 @@ void TrellisCode::encode(float* rows, size_t count, std::uint8_t* codes) const {
   });
 }
 
-void TrellisCode::decode(const std::uint32_t* blocks, size_t count, float* rows) const {
+void TrellisCode::decode(const std::uint8_t* codes, size_t count, float* rows) const {
   const SearchKernels& kernels = search_kernels();
   const size_t lanes = kernels.lanes, width = view_.coordinates;
   parallel(ceil_div(count, lanes), 3 * double(count * width), [&](Tasks& tasks) {
+    std::vector<std::uint32_t> block(view_.words * kBlockRows);
+    std::vector<std::uint32_t> words(view_.words);
     for (size_t task; tasks.claim(task);) {
-      const size_t first = task * lanes, lane = first % kBlockRows;
-      kernels.decode(view_, blocks + (first - lane) * view_.words + lane,
-                     std::min(lanes, count - first), rows + first * width);
+      const size_t first = task * lanes;
+      const size_t n_rows = std::min(lanes, count - first);
+      for (size_t r = 0; r < n_rows; ++r) {
+        std::memcpy(words.data(), codes + (first + r) * view_.bytes, view_.bytes);
+        for (size_t w = 0; w < view_.words; ++w) block[w * kBlockRows + r] = words[w];
+      }
+      kernels.decode(view_, block.data(), n_rows, rows + first * width);
     }
   });
 }

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/search_views.h"
+#include "core/search/views.h"
 
 namespace orthogon {
 
@@ -31,7 +31,7 @@ class TrellisCode {
 
   // `rows` are replaced by their levels. The scalars of the codes are left at zero.
   void encode(float* rows, std::size_t count, std::uint8_t* codes) const;
-  void decode(const std::uint32_t* blocks, std::size_t count, float* rows) const;
+  void decode(const std::uint8_t* codes, std::size_t count, float* rows) const;
 
  private:
   struct Tables {
