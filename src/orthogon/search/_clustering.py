@@ -11,7 +11,7 @@ from orthogon.search._vectors import Floats, Frame, lengths, spread_over
 
 # More rows for each centre, or more rounds, would save a query under a tenth of its rows.
 ROWS_A_CENTRE = 48
-_ROUNDS = 5
+_ROUNDS = 4
 
 Labels = NDArray[np.int32]
 
