@@ -31,7 +31,7 @@ def build(recipe: str, metric: str, training: Floats) -> Any:
     index: Any = faiss.index_factory(training.shape[1], recipe, kind)
     with fast_training():
         index.train(training)
-    inner = faiss.downcast_index(index.index) if "," in recipe else index
+    inner = faiss.downcast_index(index.index) if hasattr(index, "index") else index
     if isinstance(inner, faiss.IndexRaBitQ):
         inner.qb = 0  # float queries, which find the most
     return index

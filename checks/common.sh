@@ -5,7 +5,7 @@ PYTHON=${PYTHON:-python3}
 
 # The tests of the core that need neither torch nor a peer library.
 CORE_TESTS=(tests/transforms tests/directions tests/features tests/test_seeds.py
-  tests/search/test_{index,quantizer,scan,trellis}.py
+  tests/search/test_{index,lists,quantizer,scan,storing,trellis}.py
   tests/boosting/test_kernels.py tests/stored/test_released.py tests/stored/test_damage.py)
 
 # new_environment FOLDER [pip's arguments]

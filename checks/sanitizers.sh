@@ -38,7 +38,7 @@ export -f test_with
 # ThreadSanitizer fails under the address randomisation of recent kernels, so that is turned off.
 test_threads() { setarch --addr-no-randomize bash -c 'test_with "$@"' - tsan "$@"; }
 test_threads -m 'not processes' tests/test_concurrency.py tests/_utils/test_runtime.py \
-  tests/transforms tests/boosting/test_kernels.py tests/search/test_{index,scan}.py \
+  tests/transforms tests/boosting/test_kernels.py tests/search/test_{index,lists,scan}.py \
   tests/search/test_quantizer.py::test_threads_change_no_byte \
   tests/distances/test_wasserstein.py::test_threads_pieces_and_layouts_change_nothing \
   --deselect tests/_utils/test_runtime.py::test_threads_start_only # counts the sanitizer's thread

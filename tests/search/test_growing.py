@@ -168,3 +168,17 @@ def test_an_index_of_one_vector_again_and_again(metric, new_index):
     index.add(100 * DIGITS[1], -5)
     assert index.search(100 * DIGITS[1], 1)[1] == -5
     assert len(np.unique(index.search(DIGITS[0], 50)[1])) == 50
+
+
+def test_the_quantiser_of_held_rows_is_one_fit(cloud):
+    index = VectorIndex(VectorQuantizer(bits=8, metric="l2"))
+    index.add(X := cloud(100, 16))
+    assert_allclose(index.quantizer.inverse_transform(index.quantizer.transform(X)), X, atol=0.1)
+
+
+def test_fillers_whose_distances_overflow_do_not_stop_an_add(cloud, new_index):
+    X = cloud(36_000, 16)
+    X[::10] *= np.float32(1e30)
+    index = new_index("l2", 8)
+    index.add(X)
+    assert_array_equal(index.search(X[1:10], 1)[1][:, 0], np.arange(1, 10))

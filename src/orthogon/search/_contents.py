@@ -13,7 +13,7 @@ from orthogon.data._options import ReadOptions
 from orthogon.search._ids import LARGEST_ID, Ids, are_strings, find_keys, kind_error
 from orthogon.search._quantization import Quantization
 from orthogon.search._segment import Segment
-from orthogon.search._store import HELD_LISTS, Keys, Numbers, keys_in
+from orthogon.search._store import HELD_LISTS, Keys, Numbers, all_held, count_in, keys_in
 from orthogon.search._vectors import Floats, Vectors, find_fault
 
 WORST = float(np.finfo(np.float32).max)
@@ -75,6 +75,17 @@ class Contents:
         segments = [segment.native for segment in self.segments]
         return core.Searcher(core.Metric[self.quantizer.metric], self.quantizer.width, segments)
 
+    @cached_property
+    def main_quantizer(self) -> Quantization:
+        """With the codec of the most rows; or if there is none yet, a fit to the held rows."""
+        if self.segments:
+            largest = max(self.segments, key=lambda own: count_in(self.store, own.lists))
+            return replace(self.quantizer, codec=largest.codec)
+        if not len(self.store):
+            return self.quantizer
+        held = all_held(self.store, self.quantizer.width)
+        return self.quantizer.fitted_to(np.vstack([X for X, _ in held]))
+
     def reading_as(self, reading: Reading) -> "Contents":
         """The first table that was added is the one that the index knows how to read."""
         return replace(self, reading=reading) if self.reading == Reading() else self
@@ -119,30 +130,31 @@ class Contents:
         self, Q: Vectors, k: int, n_probes: int, allowed: Keys | None = None, first_row: int = 0
     ) -> tuple[Floats, Keys]:
         """By the codes, for queries of the right width. Zero probes stand for all the rows."""
-        scores = np.empty((len(Q), k), np.float32)
-        keys = np.empty((len(Q), k), np.int64)
-        projections = []
-        if self._unprojected:
-            self._check(Q, first_row)
-            projections = [segment.codec.project_queries(Q) for segment in self._unprojected]
-        if n_probes >= self.n_lists:
-            n_probes = 0
-        request = n_probes, self.margin, allowed, projections
-        if not self.searcher.search(self.store, Q, *request, scores, keys):
-            self._check(Q, first_row)
+        scores, keys, is_sound = self.try_search(Q, k, n_probes, allowed)
+        if not is_sound:
+            fault = find_fault(Q, self.quantizer.metric)
+            if fault:
+                raise fault.error("Q", first_row)
             raise ValueError("A score is past the range of float32. Scale the vectors down.")
         return scores, keys
+
+    def try_search(
+        self, Q: Vectors, k: int, n_probes: int, allowed: Keys | None = None
+    ) -> tuple[Floats, Keys, bool]:
+        """The last says whether every query has scores, and every score is within float32."""
+        scores = np.empty((len(Q), k), np.float32)
+        keys = np.empty((len(Q), k), np.int64)
+        if self._unprojected and find_fault(Q, self.quantizer.metric):
+            return scores, keys, False
+        projections = [segment.codec.project_queries(Q) for segment in self._unprojected]
+        request = n_probes if n_probes < self.n_lists else 0, self.margin, allowed, projections
+        return scores, keys, self.searcher.search(self.store, Q, *request, scores, keys)
 
     def nearness(self, Q: Vectors) -> NDArray[np.float64]:
         """Of each list of each segment to each query. The greatest is probed first."""
         nearness = np.empty((len(Q), self.n_lists))
         self.searcher.route(Q, nearness)
         return nearness
-
-    def _check(self, Q: Vectors, first_row: int) -> None:
-        fault = find_fault(Q, self.quantizer.metric)
-        if fault:
-            raise fault.error("Q", first_row)
 
     @cached_property
     def _unprojected(self) -> list[Segment]:

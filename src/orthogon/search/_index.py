@@ -25,7 +25,7 @@ from orthogon.search._querying import Hits, Plan, answer, make_plan
 from orthogon.search._recall import RecallProbe
 from orthogon.search._saving import FIELDS, from_state, to_state
 from orthogon.search._sources import as_batch, is_empty, open_source
-from orthogon.search._store import Keys, all_held, count_in, locate
+from orthogon.search._store import Keys, locate
 from orthogon.search._tables import FileSource, answer_file, open_originals
 from orthogon.storage._file import load_value
 from orthogon.storage._migrations import index_in_segments
@@ -80,16 +80,7 @@ class VectorIndex(Storable):
     @property
     def quantizer(self) -> VectorQuantizer:
         """A copy of the quantiser with the most vectors; until there is one, a fit to them all."""
-        contents = self._contents
-        value = contents.quantizer
-        if contents.segments:
-            largest = max(contents.segments, key=lambda own: count_in(contents.store, own.lists))
-            value = replace(value, codec=largest.codec)
-        elif len(self):
-            value = value.fitted_to(
-                np.vstack([X for X, _ in all_held(contents.store, value.width)])
-            )
-        quantizer: VectorQuantizer = value._to_use()
+        quantizer: VectorQuantizer = self._contents.main_quantizer._to_use()
         return quantizer
 
     @property

@@ -39,10 +39,14 @@ def calibrated(contents: Contents) -> Contents:
         queries.append(codec.frame.restored(segment.decode(rows)))
         residuals = squares(codec.residuals_in(segment.codes_in(rows))).astype(np.float64)
         errors.append(codec.distortion * residuals * codec.unit * codec.unit)
-    Q = np.concatenate(queries)
+    Q = np.concatenate([np.empty((0, contents.quantizer.width)), *queries])
+    usable = Q.any(axis=1)  # since zero has no cosine
+    Q = Q[usable]
+    if len(Q) < _FEWEST_QUERIES:
+        return replace(contents, shares=(1.0,) * len(MEASURED_DEPTHS))
     for depth in _FETCHED:
-        scores, keys = contents.search(Q, depth, 0)
-        is_other = _are_others(contents.quantizer.metric, scores, np.concatenate(errors))
+        scores, keys, _ = contents.try_search(Q, depth, 0)
+        is_other = _are_others(contents.quantizer.metric, scores, np.concatenate(errors)[usable])
         if np.median(is_other.sum(axis=1)) >= MEASURED_DEPTHS[-1]:
             break
     ranks = _ranks_of_lists(contents, Q, keys)
@@ -57,7 +61,7 @@ def calibrated(contents: Contents) -> Contents:
     depth = int(np.median(wanted.shape[1] - wanted[:, ::-1].argmax(axis=1)))
     for margin in _MARGINS:
         contents = replace(contents, margin=margin)
-        found = contents.search(Q, depth, n_probes)[1]
+        found = contents.try_search(Q, depth, n_probes)[1]
         lost = [~np.isin(own, hits) for own, hits in zip(keys[:, :depth], found, strict=True)]
         if (wanted[:, :depth] & lost).sum() <= _MOST_SIFTED * wanted[:, :depth].sum():
             break

@@ -46,7 +46,8 @@ def rerank(
     with np.errstate(over="ignore", invalid="ignore"):
         exact[present] = _merits(contents, originals, Q, candidates[present], present.nonzero()[0])
         scores = exact**2 if metric == "l2" else exact
-        if not _agree(scores[present], estimates[present]):
+        filled = present.all(axis=0)
+        if present.any() and not _agree(scores[:, filled], estimates[:, filled]):
             keys = np.unique(candidates[present])
             _check(contents, originals, keys[:: 1 + len(keys) // _CHECKED_KEYS])
     order = np.arange(len(Q))[:, None], np.argsort(-exact, axis=1, kind="stable")[:, :k]
@@ -85,10 +86,10 @@ def _merits(
 
 
 def _agree(scores: NDArray[np.float64], estimates: Floats) -> bool:
-    if len(scores) < _FEWEST_COMPARED:
-        return not len(scores)
-    gaps = scores - estimates
-    return bool(gaps @ gaps < _AGREEMENT**2 * len(gaps) * scores.var())
+    if scores.shape[1] < _FEWEST_COMPARED:
+        return False
+    gaps = ((scores - estimates) ** 2).mean(axis=1)
+    return bool((gaps < _AGREEMENT**2 * scores.var(axis=1)).all())
 
 
 def _check(contents: Contents, originals: Originals, keys: Keys) -> None:

@@ -75,7 +75,7 @@ def load(path: str | os.PathLike[str], mmap: bool = False) -> Any:
     mmap : bool, default=False
         Whether to map an index's lists and string ids into memory, so that it opens at once and
         reads only what its queries touch. Their checksums are then not verified. The index can
-        still be changed, and saved to the same path; the file that it maps is never written to.
+        still be changed, and the file is never written to. Replace it only as `save` does.
 
     Returns
     -------
