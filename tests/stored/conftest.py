@@ -23,7 +23,7 @@ def use():
                 return obj.predict_proba(table) if classifies else obj.predict_interval(table, 0.5)
             return obj.predict(table) if obj.target else obj.transform(table)
         if isinstance(obj, orthogon.VectorIndex):
-            return np.hstack(obj.search(ROWS, 4))
+            return np.hstack(obj.search(ROWS, 4)).astype(float)  # string ids are of digits
         names = ("project", "decision_function", "predict", "transform", "__call__")
         rows = WIDE_ROWS if getattr(obj, "n_features_in_", 0) == 36 else ROWS
         return next(getattr(obj, name) for name in names if hasattr(obj, name))(rows)

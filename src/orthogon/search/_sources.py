@@ -29,8 +29,9 @@ _Result = TypeVar("_Result")
 # For each chunk of some rows: its length, and its result or its first fault.
 Outcomes: TypeAlias = list[tuple[int, _Result | Fault]]
 
-# The chunks of rows, or the blocks of a Dask array, whose results are held at a time.
-_CHUNKS_AT_ONCE = 16
+# The chunks of rows, and the blocks of a Dask array, whose results are held at a time.
+_CHUNKS_AT_ONCE = 48
+_BLOCKS_AT_ONCE = 16
 
 # The values of a sample that has to be copied out of its source.
 _COPIED_VALUES = 2**23
@@ -177,8 +178,8 @@ class DaskSource(Source):
         self, function: Callable[[Vectors], _Result]
     ) -> Iterator[tuple[Outcomes[_Result], Ids | None]]:
         parts = self._rows.map("encode", partial(_map_block, function, self.metric))
-        for start in range(0, len(parts), _CHUNKS_AT_ONCE):
-            yield from import_module("dask").compute(*parts[start : start + _CHUNKS_AT_ONCE])
+        for start in range(0, len(parts), _BLOCKS_AT_ONCE):
+            yield from import_module("dask").compute(*parts[start : start + _BLOCKS_AT_ONCE])
 
 
 def _map_block(
