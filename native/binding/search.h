@@ -163,10 +163,11 @@ inline std::optional<Batch> to_batch(const Searcher& searcher, const AnyRows& ro
 
 // Returns false if a row cannot be a query, or a score is past the range of a float.
 inline bool search_rows(const Searcher& searcher, Store& store, AnyRows queries, size_t n_probes,
-                        float margin, std::optional<Ids> allowed, std::vector<Floats2> projections,
-                        Packed<float, 2> scores, Packed<std::int64_t, 2> ids) {
+                        float slack, float margin, std::optional<Ids> allowed,
+                        std::vector<Floats2> projections, Packed<float, 2> scores,
+                        Packed<std::int64_t, 2> ids) {
   const size_t count = queries.shape(0);
-  Request request{scores.shape(1), n_probes, margin, nullptr, {}};
+  Request request{scores.shape(1), n_probes, slack, margin, nullptr, {}};
   require(request.k > 0, "there are no results");
   float* own_scores = shaped(scores, count, request.k);
   std::int64_t* own_ids = shaped(ids, count, request.k);
@@ -235,7 +236,7 @@ inline void bind_search(nb::module_ module) {
       .def("__init__", make_segment, in("fit"), in("partition").none(), in("lists"));
   nb::class_<Searcher>(module, "Searcher")
       .def("__init__", make_searcher)
-      .def("search", search_rows, in("store"), in("queries"), nb::arg("n_probes"),
+      .def("search", search_rows, in("store"), in("queries"), nb::arg("n_probes"), nb::arg("slack"),
            nb::arg("margin"), in("allowed").none(), in("projections"), in("scores"), in("ids"))
       .def("route", route_rows, in("queries"), in("nearness"));
 }

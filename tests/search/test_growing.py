@@ -182,3 +182,22 @@ def test_fillers_whose_distances_overflow_do_not_stop_an_add(cloud, new_index):
     index = new_index("l2", 8)
     index.add(X)
     assert_array_equal(index.search(X[1:10], 1)[1][:, 0], np.arange(1, 10))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "l2"])
+@pytest.mark.parametrize("spread", [0.3, 0.02])
+def test_a_tight_topic_in_small_batches(metric, spread, new_index, recall):
+    rng = np.random.default_rng(0)
+    topic = rng.standard_normal(64) + spread * rng.standard_normal((3100, 64))
+    X = np.vstack([rng.standard_normal((5000, 64)), topic[100:]])
+    index = new_index(metric)
+    for part in np.split(X, range(5000, 8000, 200)):
+        index.add(part)
+    assert recall(metric, topic[:100], X, index.search(topic[:100])[1]) > 0.45
+
+
+def test_held_rows_far_from_zero_keep_their_order_under_cosine(new_index):
+    X = (3000 + np.random.default_rng(0).standard_normal((500, 64))).astype(np.float32)
+    index = new_index()
+    index.add(X)
+    assert_array_equal(index.search(X, 1)[1][:, 0], np.arange(500))

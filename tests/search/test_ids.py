@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from orthogon import VectorIndex, VectorQuantizer
+from orthogon import VectorIndex, VectorQuantizer, open_table
 from orthogon.storage._file import from_bytes, to_bytes
 
 pytestmark = pytest.mark.any_isa
@@ -141,3 +141,27 @@ def test_after_any_changes_it_holds_what_a_dict_would(steps):
     assert sorted(index.ids) == sorted(rows)
     for name, row in rows.items():
         assert index.search(X[row], 1, allowed=[name])[0] > 0.99
+
+
+def test_a_later_table_gives_its_ids_as_the_first_did(tmp_path):
+    frame = pd.DataFrame(X[:6]).add_prefix("x").assign(doc=10 * np.arange(6))
+    frame[4:].to_csv(tmp_path / "last.csv", index=False)
+    index = VectorIndex()
+    index.add(frame[:2], "doc")
+    assert index.add(frame[2:4]).tolist() == [20, 30]
+    assert index.add(open_table(tmp_path / "last.csv")).tolist() == [40, 50]
+
+
+def test_a_row_of_a_frame_is_matched_by_name():
+    frame = pd.DataFrame(X).add_prefix("x")
+    index = VectorIndex()
+    index.add(frame)
+    assert index.search(frame.iloc[3][::-1], 1)[1] == 3
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_column_of_vectors(index, library):
+    frame = library.DataFrame({"doc": ["x", "y", "z"], "vector": X[:3].tolist()})
+    index.add(frame, "doc")
+    for Q in frame["vector"], frame[["vector"]]:
+        assert index.search(Q, 1, rerank=frame)[1][:, 0].tolist() == ["x", "y", "z"]

@@ -204,3 +204,17 @@ def test_searches_see_whole_upserts_while_lists_split(topics, new_index):
         assert all(watcher.result() for watcher in watchers)
     assert len(index) == 70_150
     assert index.n_lists > 350
+
+
+@pytest.mark.any_isa
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(("n_diffuse", "n_parts"), [(9000, 1), (3000, 30), (400, 0)])
+def test_the_default_serves_rows_that_are_harder_than_most(metric, n_diffuse, n_parts, new_index):
+    rng = np.random.default_rng(0)
+    tight = rng.standard_normal((300, 48))[rng.integers(300, size=36_000)]
+    tight += 0.4 * rng.standard_normal(tight.shape)
+    diffuse, Q = np.split(rng.standard_normal((n_diffuse + 100, 48)), [n_diffuse])
+    index = new_index(metric)
+    for part in [tight, *np.split(diffuse, n_parts)] if n_parts else [np.vstack([tight, diffuse])]:
+        index.add(part)
+    assert overlap(index.search(Q)[1], index.search(Q, n_probes="all")[1]) > 0.85

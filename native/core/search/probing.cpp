@@ -65,6 +65,21 @@ void add_nearest(const Routes& routes, size_t q, size_t segment, size_t n_lists,
   }
 }
 
+size_t count_within(const std::vector<Segment>& segments, const std::vector<Routes>& routes,
+                    size_t q, float slack) {
+  double best = -HUGE_VAL;
+  for (const Routes& own : routes)
+    best = std::max(best, own.nearness(q, own.keys(q)[own.nearest(q)]));
+  size_t count = 0;
+  for (size_t s = 0; s < segments.size(); ++s) {
+    const float least = routes[s].key_at(q, best - slack * std::abs(best));
+    const float* keys = routes[s].keys(q);
+    const auto is_within = [=](float key) { return key > least; };
+    count += size_t(std::count_if(keys, keys + segments[s].lists.size(), is_within));
+  }
+  return count;
+}
+
 class Prober {
  public:
   Prober(const Store& store, const Prepared& queries, size_t q, size_t k, float deviations,
@@ -206,7 +221,8 @@ class Prober {
 
 std::vector<Probe> choose_probes(const Store& store, const std::vector<Segment>& segments,
                                  const std::vector<Routes>& routes, size_t q, size_t count,
-                                 size_t k) {
+                                 float slack, size_t k) {
+  if (slack > 0) count = std::max(count, count_within(segments, routes, q, slack));
   for (size_t wanted = count;; wanted *= 4) {
     std::vector<Probe> probes;
     probes.reserve(2 * std::min<size_t>(wanted, 1024));

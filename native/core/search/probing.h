@@ -15,10 +15,11 @@ struct Probe {
   }
 };
 
-// The `count` nearest lists of all segments, in order; or more, if these have under k rows.
+// The `count` nearest lists of all segments, in order, and more if those have under k rows. With
+// `slack`, also every list whose nearness is within that share of the nearest's.
 std::vector<Probe> choose_probes(const Store& store, const std::vector<Segment>& segments,
                                  const std::vector<Routes>& routes, size_t q, size_t count,
-                                 size_t k);
+                                 float slack, size_t k);
 
 // The sieve reads the head of each row of the lists, and passes on those that may be among the
 // best.

@@ -114,10 +114,13 @@ Routes::Routes(const Segment& segment, const Batch& batch, const Moved& moved)
   }
 }
 
+size_t Routes::nearest(size_t q) const {
+  const size_t place = search_kernels().find_greatest(keys(q), stride_ / kBlockRows);
+  return std::min(place, partition_.centres.size() - 1);
+}
+
 std::uint32_t Routes::home(size_t q) const {
-  if (!partition_.residual) return 0;
-  const size_t nearest = search_kernels().find_greatest(keys(q), stride_ / kBlockRows);
-  return partition_.centres[std::min(nearest, partition_.centres.size() - 1)];
+  return partition_.residual ? partition_.centres[nearest(q)] : 0;
 }
 
 Prepared::Prepared(const Segment& segment, const Batch& batch, Moved queries,

@@ -1,6 +1,7 @@
 // Queries, from the caller's rows to what the kernels of one segment take.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "core/search/list.h"
@@ -48,6 +49,10 @@ class Routes {
   const float* keys(size_t q) const { return keys_.data() + q * stride_; }
   // A key in terms that all segments share.
   double nearness(size_t q, float key) const { return offsets_[q] + factor_ * key; }
+  float key_at(size_t q, double nearness) const {
+    return float(std::clamp((nearness - offsets_[q]) / factor_, -1e38, 1e38));
+  }
+  size_t nearest(size_t q) const;
   // The anchor that the query would have, were it added.
   std::uint32_t home(size_t q) const;
 

@@ -243,7 +243,8 @@ class Search {
     }
     std::vector<std::vector<Probe>> probes;
     for (size_t q = 0; q < which.size(); ++q) {
-      probes.push_back(choose_probes(store_, segments_, routes, q, request_.n_probes, request_.k));
+      probes.push_back(choose_probes(store_, segments_, routes, q, request_.n_probes,
+                                     request_.slack, request_.k));
     }
     for (size_t s = 0; s < segments_.size(); ++s) {
       std::vector<size_t> visitors;
@@ -277,17 +278,19 @@ class Search {
     const size_t count = count_in(number);
     if (!count) return;
     const List& list = store_.list(number);
-    const bool euclidean = batch_.metric == Metric::kEuclidean;
+    // A cosine comes from a distance, to which the rounding of a row's length adds almost nothing.
+    const bool inner = batch_.metric == Metric::kInnerProduct;
+    const double offset = batch_.metric == Metric::kCosine;
     const auto compare = search_kernels().compare;
     parallel(n_queries_, double(n_queries_ * count) * double(batch_.width) / 2, [&](Tasks& tasks) {
       for (size_t q; tasks.claim(q);) {
-        const double scale = batch_.metric == Metric::kInnerProduct ? batch_.lengths[q] : 1;
+        const double scale = inner ? batch_.lengths[q] : 1 - offset / 2;
         std::vector<Found> found;
         found.reserve(count);
         for_places(number, [&](Place place) {
           double key;
-          compare(batch_[q], list.tail(row_of(place)), number, 1, batch_.width, euclidean, &key);
-          if (!std::isnan(scale * key)) found.push_back({scale * key, place});
+          compare(batch_[q], list.tail(row_of(place)), number, 1, batch_.width, !inner, &key);
+          if (!std::isnan(scale * key)) found.push_back({offset + scale * key, place});
         });
         const auto end = found.begin() + ptrdiff_t(std::min(found.size(), request_.k));
         std::partial_sort(found.begin(), end, found.end(), [](const Found& a, const Found& b) {

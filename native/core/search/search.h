@@ -12,6 +12,7 @@ constexpr size_t kHeldLists = 2;
 struct Request {
   size_t k;
   size_t n_probes;                    // zero for all the rows
+  float slack;                        // as choose_probes takes it
   float margin;                       // of the sieve, in standard deviations of the head's error
   const std::vector<Place>* allowed;  // sorted, or null
   // For each segment whose fit has no projection, the projections of the moved queries.

@@ -27,7 +27,9 @@ from orthogon.search._store import HELD_LISTS, Keys, all_held, count_in, hold
 from orthogon.search._vectors import Fault, Vectors, on_sphere
 
 # Lists are tidied, and the probes measured, once the changes reach this share of the rows.
+# Rows that needed a new fit are likelier to need other probes.
 _STALE_SHARE = 0.25
+_STALE_SHARE_OF_NEW_FIT = 0.02
 
 
 def with_rows(contents: Contents, source: Source, *, upsert: bool) -> tuple[Contents, Keys]:
@@ -50,7 +52,8 @@ def with_rows(contents: Contents, source: Source, *, upsert: bool) -> tuple[Cont
         n_changes=contents.n_changes + len(keys),
         n_waiting=addition.n_waiting,
     )
-    return _tidied(changed), keys
+    is_new = len(draft.segments) > len(contents.segments)
+    return _tidied(changed, _STALE_SHARE_OF_NEW_FIT if is_new else _STALE_SHARE), keys
 
 
 def without_keys(contents: Contents, keys: Keys) -> Contents:
@@ -59,7 +62,9 @@ def without_keys(contents: Contents, keys: Keys) -> Contents:
     count = store.remove(keys)
     if not count:
         return contents
-    return _tidied(replace(contents, store=store, n_changes=contents.n_changes + count))
+    return _tidied(
+        replace(contents, store=store, n_changes=contents.n_changes + count), _STALE_SHARE
+    )
 
 
 class _Addition:
@@ -175,11 +180,11 @@ def _mostly_like(draft: Draft, place: int, X: Vectors, n_total: int) -> bool:
     return near.sum() <= 2 * TRIAL_ROWS or find_like(draft, X[near], n_total) == place
 
 
-def _tidied(contents: Contents) -> Contents:
+def _tidied(contents: Contents, stale_share: float) -> Contents:
     """Its cost is in proportion to the changes, since it waits for so many."""
     n_total = len(contents.store)
     probed = n_total >= FEWEST_PARTITIONED and contents.n_lists > 1
-    is_stale = contents.n_changes >= max(_STALE_SHARE * n_total, 1024)
+    is_stale = contents.n_changes >= max(stale_share * n_total, 1024)
     if not is_stale and (contents.shares or not probed):
         return contents
     draft = Draft(contents.store, contents.segments)

@@ -27,6 +27,10 @@ TRIAL_ROWS = 128
 # Rows are like a fit up to so many times its errors.
 _TOLERANCES = Errors(absolute=1.2, relative=1.25)
 
+# Rows that lie close together are unlike it too, if their squared distance from the points that
+# their codes start from is this many times that from their own mean.
+_MOST_OFFSET = 1.5
+
 # A new fit takes memory and a query's time, so it must divide the squared error by the first of
 # these, plus the second for each fit that there is.
 _LEAST_GAIN = 1.03
@@ -54,10 +58,18 @@ def find_like(draft: Draft, X: Vectors, n_total: int) -> int | None:
     for place in _open_places(draft, n_total):
         segment = draft.segments[place]
         errors = draft.errors_on(segment, trial)
-        assert segment.terms
-        if errors and np.less_equal(errors, np.multiply(_TOLERANCES, segment.terms.errors)).all():
+        if errors and _is_like(segment, trial, errors):
             return place
     return None
+
+
+def _is_like(segment: Segment, X: Vectors, errors: Errors) -> bool:
+    assert segment.terms
+    if not np.less_equal(errors, np.multiply(_TOLERANCES, segment.terms.errors)).all():
+        return False
+    moved = segment.codec.frame.moved(X)
+    variance = moved[segment.reaches(moved)].var(axis=0).sum()
+    return bool(errors.absolute <= _MOST_OFFSET * variance * errors.relative)
 
 
 def choose_segment(

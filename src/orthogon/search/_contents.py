@@ -22,6 +22,13 @@ WORST = float(np.finfo(np.float32).max)
 MEASURED_DEPTHS = 10, 100
 
 
+class Probes(NamedTuple):
+    """The nearest lists, and any whose nearness is within a share of the nearest's."""
+
+    n_lists: int  # zero for all the rows
+    slack: float = 0
+
+
 class Reading(NamedTuple):
     """How an index read its table, so that it can rerank from the same."""
 
@@ -51,8 +58,9 @@ class Contents:
     next_id: int = 0  # above every integer id that was ever added
     reading: Reading = Reading()  # noqa: RUF009
     shares: tuple[float, ...] = ()  # of the lists to probe, at MEASURED_DEPTHS
+    slack: float = 0.0  # of the default probes
     margin: float = 3.0  # of the sieve, in standard deviations of its error
-    n_changes: int = 0  # rows added or removed since those two were measured
+    n_changes: int = 0  # rows added or removed since those were measured
     n_waiting: int = 0  # held rows that no segment took when they were last offered
 
     @cached_property
@@ -127,10 +135,10 @@ class Contents:
         return min(int(share * self.n_lists) + 1, self.n_lists - 1) if self.shares[0] < 1 else 0
 
     def search(
-        self, Q: Vectors, k: int, n_probes: int, allowed: Keys | None = None, first_row: int = 0
+        self, Q: Vectors, k: int, probes: Probes, allowed: Keys | None = None, first_row: int = 0
     ) -> tuple[Floats, Keys]:
-        """By the codes, for queries of the right width. Zero probes stand for all the rows."""
-        scores, keys, is_sound = self.try_search(Q, k, n_probes, allowed)
+        """By the codes, for queries of the right width."""
+        scores, keys, is_sound = self.try_search(Q, k, probes, allowed)
         if not is_sound:
             fault = find_fault(Q, self.quantizer.metric)
             if fault:
@@ -139,7 +147,7 @@ class Contents:
         return scores, keys
 
     def try_search(
-        self, Q: Vectors, k: int, n_probes: int, allowed: Keys | None = None
+        self, Q: Vectors, k: int, probes: Probes, allowed: Keys | None = None
     ) -> tuple[Floats, Keys, bool]:
         """The last says whether every query has scores, and every score is within float32."""
         scores = np.empty((len(Q), k), np.float32)
@@ -147,7 +155,8 @@ class Contents:
         if self._unprojected and find_fault(Q, self.quantizer.metric):
             return scores, keys, False
         projections = [segment.codec.project_queries(Q) for segment in self._unprojected]
-        request = n_probes if n_probes < self.n_lists else 0, self.margin, allowed, projections
+        n_probes = probes.n_lists if probes.n_lists < self.n_lists else 0
+        request = n_probes, probes.slack, self.margin, allowed, projections
         return scores, keys, self.searcher.search(self.store, Q, *request, scores, keys)
 
     def nearness(self, Q: Vectors) -> NDArray[np.float64]:

@@ -122,7 +122,8 @@ class VectorIndex(Storable):
         ids : array-like of shape (n_vectors,), str or None, default=None
             Distinct ids, none of them in the index; or the name of the table's column that has
             them. An index has either strings or 64-bit integers other than −1. By default they
-            count up from 0, or from just above the largest id that was ever added.
+            are in the column that had the first table's, if there is one. Otherwise they count up
+            from 0, or from just above the largest id that was ever added.
 
         Returns
         -------
@@ -212,7 +213,8 @@ class VectorIndex(Storable):
         n_probes : int, "all" or None, default=None
             How many of the `n_lists` lists to read, the nearest first. More are read if those have
             too few vectors. By default it is as many as keep the recall within 0.015 of that of
-            "all", as measured with the index's own vectors as queries.
+            "all", as measured with the index's own vectors as queries; and more for a query that is
+            about equally near to many.
 
         Returns
         -------
@@ -270,10 +272,12 @@ def with_file(
 
 
 def _with_array(contents: Contents, X: Any, ids: Any, *, upsert: bool) -> tuple[Contents, Keys]:
+    if ids is None and contents.reading.id_name in (frame_names(X) or ()):
+        ids = contents.reading.id_name
     # A lone string is an id if it is for one vector, with no columns to name.
     if isinstance(ids, str) and (frame_names(X) is not None or np.shape(X)[:1] != (1,)):
         contents = contents.reading_as(Reading(ids))
-        X, ids = without_column(X, ids), values_of(X, ids)
+        X, ids = as_batch(without_column(X, ids)), values_of(X, ids)
     quantizer, source = open_source(contents.quantizer, X, ids)
     if not source.n_rows:
         return contents, np.empty(0, np.int64)

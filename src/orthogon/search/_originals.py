@@ -12,6 +12,7 @@ from orthogon._utils._names import frame_names
 from orthogon.data._sources import values_of, without_column
 from orthogon.search._contents import Contents
 from orthogon.search._ids import check_ids, spell
+from orthogon.search._sources import as_batch
 from orthogon.search._store import Keys
 from orthogon.search._vectors import Vectors, as_floats
 
@@ -42,7 +43,7 @@ def from_memory(originals: Any, contents: Contents) -> Originals:
     keys = None
     if id_name and id_name in (frame_names(originals) or ()):
         keys = contents.keys_of(id_name, check_ids(id_name, values_of(originals, id_name)))
-        originals = without_column(originals, id_name)
+        originals = as_batch(without_column(originals, id_name))
     if quantizer.names:
         originals = quantizer._to_use()._in_fitted_order(originals, "rerank")
     return from_array(originals, contents, keys)

@@ -31,7 +31,7 @@ from orthogon.storage._pieces import Pieces, empty_aligned
 
 FIELDS = (
     *("quantizer", "given", "segments", "held", "names", "next_id", "source"),
-    *("shares", "margin", "n_changes", "n_waiting"),
+    *("shares", "slack", "margin", "n_changes", "n_waiting"),
 )
 
 _ROWS_AT_ONCE = 2**13
@@ -50,6 +50,7 @@ def to_state(contents: Contents) -> dict[str, Any]:
         "next_id": contents.next_id,
         "source": list(contents.reading),
         "shares": list(contents.shares),
+        "slack": contents.slack,
         "margin": contents.margin,
         "n_changes": contents.n_changes,
         "n_waiting": contents.n_waiting,
@@ -121,6 +122,7 @@ def from_state(state: dict[str, Any], quantizer: Quantization) -> Contents:
         check_count("next_id", state["next_id"], LARGEST_ID + 1, least=0),
         Reading(id_name, key, tuple(excluded)),
         shares,
+        min(check_number("The slack", state["slack"]), 1e6),
         min(check_number("The margin", state["margin"]), 1e6),
         check_count("n_changes", state["n_changes"], LARGEST_ID, least=0),
         check_count("n_waiting", state["n_waiting"], LARGEST_ID, least=0),

@@ -82,15 +82,21 @@ class Source(ABC):
 
 
 def as_batch(X: Any) -> Any:
-    """A single vector becomes one row, and an empty list none."""
+    """A single vector becomes one row, an empty list none, and a column of vectors their rows."""
     if isinstance(X, list | tuple) and not (X and isinstance(X[0], dict)):
         X = np.asarray(X)
-    if getattr(X, "ndim", 2) != 1 or is_dask(X):
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    is_column = len(shape) == 2 and shape[1] == 1 and hasattr(X, "columns")
+    if not (len(shape) == 1 or is_column) or is_dask(X):
         return X
-    vector = X if hasattr(X, "tocsr") else np.asarray(X)
-    if vector.dtype == object and vector.shape[0] and np.ndim(vector[0]):  # a column of vectors
-        return np.stack(vector.tolist())
-    return vector.reshape(min(vector.shape[0], 1), vector.shape[0])
+    values = X if hasattr(X, "tocsr") else np.asarray(X)
+    if values.dtype == object and values.size and np.ndim(values.flat[0]):
+        return np.stack(values.ravel().tolist())
+    if is_column or values.ndim == 2:
+        return values if values.shape[1] > 1 else X
+    if hasattr(X, "iloc") and shape[0] and X.index.tolist() != list(range(shape[0])):
+        return X.to_frame().T  # a row of a frame, with the names of its columns
+    return values.reshape(min(shape[0], 1), shape[0])
 
 
 def is_empty(X: Any) -> bool:

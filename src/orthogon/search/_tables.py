@@ -45,6 +45,8 @@ class FileSource(Source):
     """
 
     def __init__(self, table: Table, ids: Any, contents: Contents, *, measure: bool) -> None:
+        if ids is None and any(own.name == contents.reading.id_name for own in table.columns):
+            ids = contents.reading.id_name
         id_name = ids if isinstance(ids, str) else None
         quantizer = contents.quantizer
         loader = _loader(table, quantizer, id=table.find(id_name) if id_name else None)

@@ -69,6 +69,7 @@ def index_in_segments(
         "next_id": state["next_id"],
         "source": state["source"],
         "shares": [],
+        "slack": 0,
         "margin": 3,
         "n_changes": 0,
         "n_waiting": 0,
