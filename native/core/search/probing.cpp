@@ -41,28 +41,31 @@ void bring_best_forward(std::vector<Hit>& hits, size_t count) {
   }
 }
 
-// Appends at least the `count` nearest lists of a segment, and few others.
-void add_nearest(const Routes& routes, size_t q, size_t segment, size_t n_lists, size_t count,
-                 std::vector<Probe>& probes) {
-  const float* keys = routes.keys(q);
-  float least = std::numeric_limits<float>::lowest();
-  // Each of these groups has a key as great as its greatest, so the best `count` of those bound it.
-  if (const size_t groups = round_up(2 * count, 16); 2 * groups <= n_lists) {
-    std::vector<float> greatest(keys, keys + groups);
+// A nearness that at least `count` lists reach, and few others. Each of some groups of lists has
+// one as near as its nearest, so the best `count` of those bound it.
+double least_nearness(const std::vector<Segment>& segments, const std::vector<Routes>& routes,
+                      size_t q, size_t count) {
+  size_t total = 0;
+  for (const Segment& segment : segments) total += segment.lists.size();
+  if (count >= total) return -HUGE_VAL;
+  const size_t group_size = std::max<size_t>(total / (2 * count + 16), 1);
+  std::vector<double> bests;
+  std::vector<float> greatest;
+  for (size_t s = 0; s < segments.size(); ++s) {
+    const float* keys = routes[s].keys(q);
+    const size_t n_lists = segments[s].lists.size();
+    const size_t groups = ceil_div(n_lists, group_size);
+    greatest.assign(keys, keys + groups);
     for (size_t first = groups; first < n_lists; first += groups) {
       const size_t run = std::min(groups, n_lists - first);
       for (size_t g = 0; g < run; ++g) greatest[g] = std::max(greatest[g], keys[first + g]);
     }
-    const auto last = greatest.begin() + ptrdiff_t(count - 1);
-    std::nth_element(greatest.begin(), last, greatest.end(), std::greater<>());
-    least = *last;
+    bests.reserve(bests.size() + groups);
+    for (const float key : greatest) bests.push_back(routes[s].nearness(q, key));
   }
-  for (size_t list = 0; list < n_lists; ++list) {
-    if (keys[list] < least) continue;
-    const double nearness = routes.nearness(q, keys[list]);
-    probes.push_back(
-        {std::isnan(nearness) ? -HUGE_VAL : nearness, std::uint32_t(segment), std::uint32_t(list)});
-  }
+  const auto last = bests.begin() + ptrdiff_t(count - 1);
+  std::nth_element(bests.begin(), last, bests.end(), std::greater<>());
+  return *last;
 }
 
 size_t count_within(const std::vector<Segment>& segments, const std::vector<Routes>& routes,
@@ -226,8 +229,12 @@ std::vector<Probe> choose_probes(const Store& store, const std::vector<Segment>&
   for (size_t wanted = count;; wanted *= 4) {
     std::vector<Probe> probes;
     probes.reserve(2 * std::min<size_t>(wanted, 1024));
+    const double least = least_nearness(segments, routes, q, wanted);
     for (size_t s = 0; s < segments.size(); ++s) {
-      add_nearest(routes[s], q, s, segments[s].lists.size(), wanted, probes);
+      for (size_t list = 0, n_lists = segments[s].lists.size(); list < n_lists; ++list) {
+        const double nearness = routes[s].nearness(q, routes[s].keys(q)[list]);
+        if (nearness >= least) probes.push_back({nearness, std::uint32_t(s), std::uint32_t(list)});
+      }
     }
     std::sort(probes.begin(), probes.end());
     const bool has_all = probes.size() < wanted;

@@ -107,10 +107,11 @@ Routes::Routes(const Segment& segment, const Batch& batch, const Moved& moved)
   const Fit& fit = *segment.fit;
   const bool inner = batch.metric == Metric::kInnerProduct;
   partition_.router->compare(moved.rows.data(), moved.size(), inner, keys_.data());
-  factor_ = inner ? fit.unit : fit.unit * fit.unit;
+  // The limits keep every nearness finite.
+  factor_ = std::clamp(inner ? fit.unit : fit.unit * fit.unit, 1e-250, 1e250);
   for (size_t q = 0; q < moved.size(); ++q) {
     offsets_[q] = inner ? product(batch[moved.which[q]], fit.centre.data(), batch.width)
-                        : -0.5 * factor_ * (moved.squares[q] + moved.excess[q]);
+                        : -0.5 * factor_ * std::min(moved.squares[q] + moved.excess[q], 1e50);
   }
 }
 

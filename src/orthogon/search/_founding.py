@@ -42,6 +42,9 @@ _EARLIER_SHARE = 0.25
 _EARLIER_CLUSTERED = 5
 _MOST_EARLIER_VALUES = 2**24
 
+# Such an anchor is dropped if it would have under this share of a typical one's rows.
+_STRAY_SHARE = 0.2
+
 
 def fit_segment(
     draft: Draft, settings: Quantization, sample: Sample, n_coming: int, n_total: int
@@ -85,7 +88,8 @@ def fit_segment(
     if not anchored:
         most_rows = min(max(round(_PLAIN_GROWTH * n_total), _FEWEST_ANCHORED), FEWEST_PARTITIONED)
         return Segment(codec, Terms(errors, most_rows), None, draft.unused_lists(0))
-    used = sizes > 0
+    # Most centres among earlier topics would serve only a stray row or two.
+    used = sizes > (_STRAY_SHARE * np.average(sizes, weights=sizes) if is_growing else 0)
     partition = Partition.empty(codec, residual=True)
     partition = partition.regrouped(used[:0], centres[used], sizes[used])
     terms = Terms(errors, _ANCHORED_GROWTH * n_total)
