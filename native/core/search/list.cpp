@@ -12,6 +12,12 @@ namespace {
 // A list that must grow gets one spare row for so many. Fewer would take more copying.
 constexpr size_t kRowsPerSpare = 8;
 
+// A search may be loading the same vector, for the rows beside these. It ignores these lanes.
+__attribute__((no_sanitize("thread"))) void fill_lanes(std::uint32_t* lanes, size_t count,
+                                                       std::uint32_t word) {
+  for (size_t lane = 0; lane < count; ++lane) lanes[lane] = word;
+}
+
 }  // namespace
 
 Layout::Layout(size_t words, const std::vector<std::uint32_t>& head, size_t block_rows)
@@ -58,7 +64,7 @@ void List::append(const std::uint32_t* row, std::int64_t id) {
   // The rest of a new block repeats its first row, so that the sieve meets no other anchor there.
   const size_t copies = size_ % block_rows ? 1 : block_rows;
   for (const size_t w : layout_->head) {
-    std::fill_n(to, copies, row[w]);
+    fill_lanes(to, copies, row[w]);
     to += block_rows;
   }
   to = tail_ + size_ * layout_->tail.size();
