@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from orthogon._utils._locks import cached_property
 from orthogon._utils._runtime import core
 from orthogon.data._options import ReadOptions
-from orthogon.search._ids import LARGEST_ID, Ids, are_strings, find_keys, kind_error
+from orthogon.search._ids import LARGEST_ID, Ids, are_strings, check_kind, find_keys
 from orthogon.search._quantization import Quantization
 from orthogon.search._segment import Segment
 from orthogon.search._store import HELD_LISTS, Keys, Numbers, all_held, count_in, keys_in
@@ -115,8 +115,7 @@ class Contents:
         """A string that was never added gives −1."""
         if not len(ids):
             return np.empty(0, np.int64)
-        if self.has_integer_ids if are_strings(ids) else self.names is not None:
-            raise kind_error(name, ids)
+        check_kind(name, ids, has_integers=self.has_integer_ids, has_strings=self.names is not None)
         if self.names is not None:
             return find_keys(self.names, ids)
         return np.full(len(ids), -1) if are_strings(ids) else ids

@@ -67,11 +67,11 @@ class Draft:
             room = np.append(room, np.full(n_more, _PAGE_ROWS))
         return room.cumsum().searchsorted(np.arange(count), side="right").astype(np.int32)
 
-    def sample(self, size: int) -> Iterator[tuple[Segment, Words, Keys]]:
+    def sample(self, size: int) -> Iterator[tuple[Segment, Words]]:
         """About so many rows, from each segment by its size."""
         counts = [count_in(self.store, segment.lists) for segment in self.segments]
         for segment, count in zip(self.segments, counts, strict=True):
             share = round(size * count / max(sum(counts), 1))
             if share:
                 places = places_in(self.store, segment.lists, share)
-                yield segment, *read(self.store, segment.layout, places)
+                yield segment, read(self.store, segment.layout, places)[0]

@@ -104,7 +104,7 @@ def _typical(X: _Rows) -> _Rows:
 def _earlier_rows(draft: Draft, frame: Frame, size: int) -> list[Floats]:
     """Of about so many decoded rows, those that are near enough, in the frame."""
     parts = []
-    for segment, rows, _ in draft.sample(size):
+    for segment, rows in draft.sample(size):
         for part in chunks(len(rows), len(frame.centre)):
             vectors = segment.codec.frame.restored(segment.decode(rows[part]))
             moved = centred(vectors, frame.centre, frame.unit)

@@ -60,10 +60,18 @@ def are_strings(ids: Ids) -> bool:
     return bool(ids.dtype == object)
 
 
-def kind_error(name: str, ids: Ids) -> TypeError:
-    """For ids of the other kind than the index's."""
-    own = "integers" if are_strings(ids) else "strings"
-    return TypeError(f"The index's ids are {own}, so {name} must be too; got {ids[:1].item()!r}.")
+def check_kind(name: str, ids: Ids, *, has_integers: bool, has_strings: bool) -> None:
+    """Refuse ids of the other kind than those that an index has."""
+    if has_integers if are_strings(ids) else has_strings:
+        own = "integers" if are_strings(ids) else "strings"
+        raise TypeError(
+            f"The index's ids are {own}, so {name} must be too; got {ids[:1].item()!r}."
+        )
+
+
+def check_one_each(ids: Ids | None, n_rows: int | None) -> None:
+    if ids is not None and len(ids) != n_rows:
+        raise ValueError(f"Got {len(ids):,} ids for {n_rows:,} vectors. Give one each.")
 
 
 def find_keys(names: core.Names, ids: Ids, *, add: bool = False) -> Keys:

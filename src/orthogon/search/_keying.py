@@ -7,8 +7,8 @@ from orthogon.search._contents import Contents
 from orthogon.search._ids import (
     Ids,
     are_strings,
+    check_kind,
     find_keys,
-    kind_error,
     no_names,
     spell,
 )
@@ -61,8 +61,8 @@ class Keying:
         return keys
 
     def _keys_for(self, ids: Ids, store: core.Store) -> Keys:
-        if self._has_integer_ids if are_strings(ids) else self.names is not None:
-            raise kind_error("ids", ids)
+        has_strings = self.names is not None
+        check_kind("ids", ids, has_integers=self._has_integer_ids, has_strings=has_strings)
         if are_strings(ids):
             if self.names is None:
                 self.names = no_names()

@@ -35,7 +35,7 @@ def calibrated(contents: Contents) -> Contents:
     """With the shares of the lists to probe, their slack, and the sieve's margin."""
     queries = []
     errors = []
-    for segment, sampled, _ in Draft(contents.store, contents.segments).sample(_N_QUERIES):
+    for segment, sampled in Draft(contents.store, contents.segments).sample(_N_QUERIES):
         codec = segment.codec
         # Many copies of a row would each be compared with all the others.
         firsts = {own.tobytes(): place for place, own in enumerate(sampled)}

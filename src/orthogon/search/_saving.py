@@ -27,7 +27,7 @@ from orthogon.search._store import (
     sizes_of,
 )
 from orthogon.search._vectors import chunks, find_fault
-from orthogon.storage._pieces import Pieces, empty_aligned
+from orthogon.storage._pieces import Pieces
 
 FIELDS = (
     *("quantizer", "given", "segments", "held", "names", "next_id", "source"),
@@ -138,11 +138,7 @@ def _is_mapped(values: Any) -> bool:
 
 def _aligned(values: Any) -> NDArray[Any]:
     array = np.ascontiguousarray(values)
-    if array.ctypes.data % 8 == 0:
-        return array
-    copy = empty_aligned(array.shape, array.dtype)
-    copy[...] = array
-    return copy
+    return array if array.ctypes.data % 8 == 0 else np.asarray(Pieces.of(array))
 
 
 def _checked_keys(values: Any) -> Keys:

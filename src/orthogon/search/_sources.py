@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from orthogon._utils._dask_rows import Block, DaskRows, check_same_order, is_dask
 from orthogon.estimator._dask import as_array, as_numbers
 from orthogon.search._fitting import sample_size
-from orthogon.search._ids import Ids, check_ids
+from orthogon.search._ids import Ids, check_ids, check_one_each
 from orthogon.search._quantization import Quantization
 from orthogon.search._vectors import (
     Fault,
@@ -74,11 +74,6 @@ class Source(ABC):
                 n_read += count
             if n_read > first:
                 yield results, n_read - first, ids if self.ids is None else self.ids[first:n_read]
-
-    def _expect(self, ids: Ids | None) -> None:
-        if ids is not None and len(ids) != self.n_rows:
-            raise ValueError(f"Got {len(ids):,} ids for {self.n_rows:,} vectors. Give one each.")
-        self.ids = ids
 
 
 def as_batch(X: Any) -> Any:
@@ -155,7 +150,8 @@ class ArraySource(Source):
         self._X = X
         self.n_rows = X.shape[0]
         self.metric = metric
-        self._expect(ids)
+        check_one_each(ids, self.n_rows)
+        self.ids = ids
 
     def sample(self, size: int) -> Sample:
         return Picked(self._X, spread_over(self.n_rows, size))
@@ -174,7 +170,8 @@ class DaskSource(Source):
         self._rows = rows
         self.n_rows = rows.n_rows
         self.metric = metric
-        self._expect(ids)
+        check_one_each(ids, self.n_rows)
+        self.ids = ids
 
     def sample(self, size: int) -> Sample:
         places = spread_over(self.n_rows, copied_size(size, self._rows.n_columns))

@@ -16,7 +16,7 @@ from orthogon.data._vectors import are_whole, coordinate_names, read_ids, vector
 from orthogon.data.files._opening import TableFile
 from orthogon.search._choosing import sample_for
 from orthogon.search._contents import Contents, Reading
-from orthogon.search._ids import Ids, check_ids
+from orthogon.search._ids import Ids, check_ids, check_one_each
 from orthogon.search._originals import Originals, from_array, lacking_error
 from orthogon.search._quantization import Quantization
 from orthogon.search._querying import Hits, Plan, answer
@@ -57,7 +57,8 @@ class FileSource(Source):
         self.quantizer = quantizer.started(self.width, coordinate_names(loader))
         self._loader = loader
         self._contents = contents
-        self._given = None if ids is None or id_name else _given_ids(loader, ids)
+        self._given = None if ids is None or id_name else check_ids("ids", ids)
+        check_one_each(self._given, loader.n_rows)
         self._as_text = contents.names is not None
         self.n_rows = 0
         size = sample_for(loader.n_rows or 0, len(contents.store), self.quantizer)
@@ -98,13 +99,6 @@ class FileSource(Source):
 def _loader(table: Table, quantizer: Quantization, **roles: Any) -> Loader:
     nonzero = quantizer.metric == "cosine"
     return vector_loader(table, nonzero=nonzero, names=quantizer.names, **roles)
-
-
-def _given_ids(loader: Loader, values: Any) -> Ids:
-    ids = check_ids("ids", values)
-    if len(ids) != loader.n_rows:
-        raise ValueError(f"Got {len(ids):,} ids for {loader.n_rows:,} vectors. Give one each.")
-    return ids
 
 
 def _check_width(loader: Loader, quantizer: Quantization) -> None:
