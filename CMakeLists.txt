@@ -21,6 +21,7 @@ nanobind_add_module(_orthogon_core NOMINSIZE
   native/core/cost.cpp
   native/core/dispatch.cpp
   native/core/fourier.cpp
+  native/core/grams.cpp
   native/core/layers.cpp
   native/core/pool.cpp
   native/core/reflections.cpp
@@ -36,7 +37,8 @@ nanobind_add_module(_orthogon_core NOMINSIZE
   native/core/search/shortlists.cpp
   native/core/search/store.cpp
   native/core/search/trellis.cpp
-  native/core/transport.cpp)
+  native/core/transport.cpp
+  native/core/trees.cpp)
 target_include_directories(_orthogon_core PRIVATE native)
 target_link_libraries(_orthogon_core PRIVATE Threads::Threads)
 target_compile_definitions(_orthogon_core PRIVATE

@@ -34,6 +34,21 @@ inline Embedding checked_embedding(const Floats2& positions, const Array1<std::i
   return {positions.data(), sized(offsets, positions.shape(1)), offsets.size(), table_rows, dim};
 }
 
+inline void check_outputs(const Loss& loss, size_t outputs) {
+  require(outputs > 0 && (outputs > 1) == (loss.family == Family::kSoftmax),
+          "the outputs do not suit the loss");
+}
+
+inline void add_waves(Floats2 points, Packed<const float, 3> bundles, Packed<float, 2> scores) {
+  const size_t rank = bundles.shape(1) - 2;
+  require(rank <= points.shape(1) && bundles.shape(2) == kWaveBundle,
+          "the waves do not match the points");
+  const Waves waves{points.data(), points.shape(1), rank, bundles.data(), bundles.shape(0)};
+  float* out = shaped(scores, points.shape(0), 1);
+  const Released released;
+  run_add_waves(waves, out, points.shape(0));
+}
+
 inline void fourier_apply(Floats2 points, Packed<const float, 3> directions,
                           Packed<const float, 3> coef, Packed<float, 2> scores) {
   const FourierBlock blocks =
@@ -52,8 +67,8 @@ inline void fourier_gradient(Floats2 points, Floats2 directions, Loss loss, Floa
                              std::optional<Packed<float, 2>> point_gradients) {
   const FourierBlock block = checked_block(points, directions);
   const size_t rows = points.shape(0), outputs = scores.shape(1), width = 2 * block.count;
-  require(outputs > 0 && (outputs > 1) == (loss == Loss::kSoftmax) && (coef || !point_gradients),
-          "the outputs do not suit the loss");
+  check_outputs(loss, outputs);
+  require(coef || !point_gradients, "the points' gradients need coefficients");
   const GradientPass pass{loss,
                           outputs,
                           coef ? shaped(*coef, outputs, width) : nullptr,
@@ -111,10 +126,16 @@ inline void locate(Packed<const double, 2> values, Array1<double> knots, Floats1
 // No argument is converted: a converted output would be a copy, and its values would be lost.
 inline void bind_fourier(nb::module_ module) {
   const auto in = [](const char* name) { return nb::arg(name).noconvert(); };
-  nb::enum_<Loss>(module, "Loss")
-      .value("squared", Loss::kSquared)
-      .value("logistic", Loss::kLogistic)
-      .value("softmax", Loss::kSoftmax);
+  nb::enum_<Family>(module, "Family")
+      .value("squared", Family::kSquared)
+      .value("logistic", Family::kLogistic)
+      .value("softmax", Family::kSoftmax)
+      .value("poisson", Family::kPoisson)
+      .value("tweedie", Family::kTweedie);
+  nb::class_<Loss>(module, "Loss").def(nb::init<Family, float, float>());
+  module.attr("largest_log") = kLargestLog;
+  module.attr("wave_bundle") = kWaveBundle;
+  module.def("add_waves", add_waves, in("points"), in("bundles"), in("scores"));
   module.def("fourier_apply", fourier_apply, in("points"), in("directions"), in("coef"),
              in("scores"));
   module.def("fourier_gradient", fourier_gradient, in("points"), in("directions"), in("loss"),

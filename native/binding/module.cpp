@@ -11,6 +11,7 @@
 #include "binding/reflections.h"
 #include "binding/release.h"
 #include "binding/search.h"
+#include "binding/tables.h"
 #include "binding/transport.h"
 #include "core/pool.h"
 #include "core/run.h"
@@ -138,6 +139,7 @@ NB_MODULE(_orthogon_core, module) {
       .def_ro("phase", &Feature::phase);
 
   bind_fourier(module);
+  bind_tables(module);
   bind_search(module);
   bind_reflections(module);
   bind_precision<float>(module.def_submodule("single"));

@@ -106,6 +106,54 @@ void run_scatter(const Embedding& embedding, const float* point_gradients, size_
   target().fourier.scatter(embedding, point_gradients, sums, 0, rows);
 }
 
+void run_add_waves(const Waves& waves, float* scores, size_t rows) {
+  const size_t steps = waves.n_bundles * kWaveBundle * (waves.rank + 12) / lanes<float>();
+  for_rows(rows, double(rows) * double(steps), 0, [&](float*, size_t begin, size_t end) {
+    target().fourier.waves(waves, scores, begin, end);
+  });
+}
+
+void run_add_leaves(const Trees& trees, const std::int32_t* codes, float* scores, size_t rows) {
+  const size_t steps = trees.count * (3 * kTreeDepth + 2 * trees.outputs) / lanes<float>();
+  const double cycles = double(rows) * double(trees.variables + steps);
+  parallel(ceil_div(rows, kTreeTile), cycles, [&](Tasks& tasks) {
+    const Buffer<std::uint32_t> columns(trees.variables * kTreeTile);
+    const Buffer<float> sums(trees.outputs * kTreeTile);
+    for (size_t task; tasks.claim(task);) {
+      const size_t first = task * kTreeTile;
+      target().fourier.leaves(trees, codes + first * trees.variables,
+                              scores + first * trees.outputs, columns.data(), sums.data(),
+                              std::min(kTreeTile, rows - first));
+    }
+  });
+}
+
+void run_sparse_sums(const Pattern& pattern, const float* table, float* sums, size_t rows) {
+  const double cycles = double(pattern.starts[rows] - pattern.starts[0]) * double(pattern.dim) / 4;
+  for_rows(rows, cycles, 0, [&](float*, size_t begin, size_t end) {
+    target().fourier.sparse_sums(pattern, table, sums, begin, end);
+  });
+}
+
+void run_add_cells(const Views& views, const std::int32_t* codes, float* scores, size_t rows) {
+  const size_t k = views.outputs;
+  const auto part = [&](size_t row, size_t axis) {
+    const size_t code = size_t(codes[row * views.variables + size_t(views.read[axis])]);
+    const std::int32_t* bounds = views.bounds + 2 * axis;
+    return size_t(views.parts[std::min(size_t(bounds[0]) + code, size_t(bounds[1]))]);
+  };
+  for_rows(rows, double(rows * views.count) * double(6 + k), 0,
+           [&](float*, size_t begin, size_t end) {
+             for (size_t view = 0; view < views.count; ++view) {
+               for (size_t row = begin; row < end; ++row) {
+                 const size_t cell = part(row, 2 * view) + part(row, 2 * view + 1);
+                 const float* values = views.cells + std::min(cell, views.n_cells - 1) * k;
+                 for (size_t j = 0; j < k; ++j) scores[row * k + j] += values[j];
+               }
+             }
+           });
+}
+
 void run_locate(const Knots& knots, const double* values, size_t rows, float* positions,
                 std::int32_t* codes) {
   const size_t width = knots.variables;

@@ -21,6 +21,25 @@ void run_embed(const Embedding& embedding, const float* table, float* points, st
 void run_scatter(const Embedding& embedding, const float* point_gradients, std::size_t rows,
                  float* sums);
 
+void run_add_waves(const Waves& waves, float* scores, std::size_t rows);
+
+void run_add_leaves(const Trees& trees, const std::int32_t* codes, float* scores, std::size_t rows);
+
+void run_sparse_sums(const Pattern& pattern, const float* table, float* sums, std::size_t rows);
+
+// Look-up tables, each of which reads two variables. Each of those has its first and last place in
+// `parts`, which gives for every code its part of the index of a row of `cells`.
+struct Views {
+  const std::int64_t* read;
+  const std::int32_t* bounds;
+  const std::int32_t* parts;
+  std::size_t count;
+  const float* cells;
+  std::size_t n_cells, variables, outputs;
+};
+
+void run_add_cells(const Views& views, const std::int32_t* codes, float* scores, std::size_t rows);
+
 // Variable v has the rising knots [starts[v], starts[v + 1]), each with its entry of `places`.
 struct Knots {
   const double* values;

@@ -21,7 +21,44 @@ struct FourierBlock {
   std::size_t count;
 };
 
-enum class Loss { kSquared, kLogistic, kSoftmax };
+constexpr std::size_t kWaveBundle = 64, kTreeTile = 64;
+constexpr std::size_t kTreeDepth = 5, kTreeLeaves = std::size_t{1} << kTreeDepth;
+
+// Each bundle is (rank + 2) × kWaveBundle: directions on the points' first `rank` axes, and then
+// phases, both in turns, and amplitudes.
+struct Waves {
+  const float* points;
+  std::size_t dim, rank;
+  const float* bundles;
+  std::size_t n_bundles;
+};
+
+// `splits` is count × kTreeDepth × (variable, low, high). Bit d of a row's leaf is whether its code
+// lies in [low, high) of split d. `leaves` is count × outputs × kTreeLeaves.
+struct Trees {
+  const std::int32_t* splits;
+  const float* leaves;
+  std::size_t count, variables, outputs;
+};
+
+// Row i is the sum of a table's rows at indices[starts[i] : starts[i + 1]].
+struct Pattern {
+  const std::int64_t* starts;
+  const std::int32_t* indices;
+  std::size_t table_rows, dim;
+};
+
+enum class Family { kSquared, kLogistic, kSoftmax, kPoisson, kTweedie };
+
+// Under a log link, a quantity over its mean is 1 + variation · target, and is predicted as
+// exp(slope · score). Tweedie's power is 3/2.
+struct Loss {
+  Family family;
+  float variation, slope;
+};
+
+// The bound on slope · score.
+constexpr float kLargestLog = 14;
 
 // Adds `coef` times the features to `scores`, unless it is null, and then takes the loss's negative
 // gradient at those scores. `coef` is outputs × 2·count, and `scores` is rows × outputs.
@@ -56,6 +93,13 @@ struct FourierKernels {
                 std::size_t end);
   void (*scatter)(const Embedding&, const float* point_gradients, float* sums, std::size_t begin,
                   std::size_t end);
+  void (*waves)(const Waves&, float* scores, std::size_t begin, std::size_t end);
+  // This one takes up to a tile of rows, and room for a tile of their codes and of their scores.
+  void (*leaves)(const Trees&, const std::int32_t* codes, float* scores, std::uint32_t* columns,
+                 float* sums, std::size_t rows);
+  // This one overwrites its sums.
+  void (*sparse_sums)(const Pattern&, const float* table, float* sums, std::size_t begin,
+                      std::size_t end);
 };
 
 }  // namespace orthogon

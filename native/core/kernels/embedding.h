@@ -19,18 +19,31 @@ ORTHOGON_INLINE void for_each_position(const Embedding& embedding, size_t row, U
   }
 }
 
-inline void embed(const Embedding& embedding, const float* table, float* points, size_t begin,
-                  size_t end) {
+// So many vectors of a point, from its coordinate `first`, stay in registers.
+template <size_t Vectors = 4>
+ORTHOGON_INLINE void embed_row(const Embedding& embedding, const float* table, size_t row,
+                               float* point, size_t first = 0) {
   const size_t dim = embedding.dim;
-  for (size_t row = begin; row < end; ++row) {
-    float* point = points + row * dim;
-    __builtin_memset(point, 0, dim * sizeof(float));
+  for (; first + Vectors * kLanes<float> <= dim; first += Vectors * kLanes<float>) {
+    Vector<float> sums[Vectors] = {};
     for_each_position(embedding, row, [&](size_t place, float share) {
-      for (size_t j = 0; j < dim; j += kLanes<float>) {
-        const Vector<float> low = load(table + place + j), high = load(table + place + dim + j);
-        store(point + j, load(point + j) + (low + (high - low) * share));
+      ORTHOGON_UNROLL
+      for (size_t v = 0; v < Vectors; ++v) {
+        const float* from = table + place + first + v * kLanes<float>;
+        const Vector<float> low = load(from), high = load(from + dim);
+        sums[v] += low + (high - low) * share;
       }
     });
+    ORTHOGON_UNROLL
+    for (size_t v = 0; v < Vectors; ++v) store(point + first + v * kLanes<float>, sums[v]);
+  }
+  if constexpr (Vectors > 1) embed_row<Vectors - 1>(embedding, table, row, point, first);
+}
+
+inline void embed(const Embedding& embedding, const float* table, float* points, size_t begin,
+                  size_t end) {
+  for (size_t row = begin; row < end; ++row) {
+    embed_row(embedding, table, row, points + row * embedding.dim);
   }
 }
 

@@ -50,14 +50,34 @@ inline void fourier_apply(const FourierBlock& blocks, size_t n_blocks, const flo
   }
 }
 
-// weight · (target − prediction), for each row and output. `to` has room for whole vectors.
+inline void fill_log_residuals(const Loss& loss, const float* scores, const float* targets,
+                               const float* weights, size_t rows, float* to) {
+  for (size_t r = 0; r < rows; ++r) to[r] = loss.slope * scores[r];
+  for (size_t r = rows; r % kLanes<float>; ++r) to[r] = 0;
+  for (size_t r = 0; r < rows; r += kLanes<float>) {
+    const Vector<float> logs = at_most(at_least(load(to + r), -kLargestLog), kLargestLog);
+    store(to + r, saturating_exp2<float>(logs * float(kLog2E / 2)));
+  }
+  const float factor = loss.slope / (loss.variation * loss.variation);
+  for (size_t r = 0; r < rows; ++r) {
+    const float root = to[r], ratio = 1 + loss.variation * targets[r];
+    const float error = (ratio > 0 ? ratio : 0) - root * root;
+    to[r] = factor * weights[r] * (loss.family == Family::kTweedie ? error / root : error);
+  }
+}
+
+// The loss's weighted negative gradient, for each row and output. `to` has room for whole vectors.
 inline void fill_residuals(const GradientPass& pass, size_t first, size_t rows, float* to) {
   const size_t k = pass.outputs;
   const float *scores = pass.scores + first * k, *targets = pass.targets + first;
   const float* weights = pass.weights + first;
-  if (pass.loss == Loss::kSquared) {
+  const Family family = pass.loss.family;
+  if (family == Family::kSquared) {
     for (size_t r = 0; r < rows; ++r) to[r] = weights[r] * (targets[r] - scores[r]);
     return;
+  }
+  if (family == Family::kPoisson || family == Family::kTweedie) {
+    return fill_log_residuals(pass.loss, scores, targets, weights, rows, to);
   }
   for (size_t r = 0; r < rows; ++r) {
     const float* own = scores + r * k;
@@ -72,7 +92,7 @@ inline void fill_residuals(const GradientPass& pass, size_t first, size_t rows, 
     store(to + i, saturating_exp2<float>(at_most(power, 40.f)));
   }
   for (size_t r = 0; r < rows; ++r, to += k) {
-    if (pass.loss == Loss::kLogistic) {
+    if (family == Family::kLogistic) {
       *to = weights[r] * (targets[r] - 1 / (1 + *to));
       continue;
     }

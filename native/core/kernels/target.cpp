@@ -2,10 +2,13 @@
 #include "core/kernels/embedding.h"
 #include "core/kernels/fourier_blocks.h"
 #include "core/kernels/givens_layer.h"
+#include "core/kernels/leaves.h"
 #include "core/kernels/project.h"
 #include "core/kernels/recurrence.h"
 #include "core/kernels/reflections.h"
+#include "core/kernels/sparse_sums.h"
 #include "core/kernels/structured.h"
+#include "core/kernels/waves.h"
 
 namespace orthogon::ORTHOGON_TARGET {
 
@@ -17,7 +20,8 @@ constexpr Kernels<T> kKernels{transform<T>,      join_pieces<T>,   project_block
 extern const Target kTarget{kVectorBytes,
                             kKernels<float>,
                             kKernels<double>,
-                            {fourier_apply, fourier_gradient, fourier_gram, embed, scatter},
+                            {fourier_apply, fourier_gradient, fourier_gram, embed, scatter,
+                             add_waves, add_leaves, sparse_sums},
                             {couple_block, sweep_rows, block_triangle, gradient_columns}};
 
 }  // namespace orthogon::ORTHOGON_TARGET

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._runtime import core
+from orthogon.boosting._knots import soft_clipped
 from orthogon.boosting._rows import Float32s
-from orthogon.boosting._variables import Variables, soft_clipped
+from orthogon.boosting._variables import Variables
 
 
 def by_size(n_rows: float, few: float, many: float) -> float:

@@ -68,7 +68,7 @@ def gram_sums(
 
 def _curvature(loss: Loss, rows: ScoredRows) -> Float32s:
     errors, curvature = loss.derivatives(rows)
-    if loss.n_classes:  # a row that is surely wrong has little curvature, but not for long
+    if not loss.is_quadratic:  # a row that is surely wrong has little curvature, but not for long
         return np.asarray(np.maximum(curvature, np.abs(errors) / 4).max(axis=1))
     return curvature[:, 0]
 

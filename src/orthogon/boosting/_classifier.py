@@ -15,8 +15,9 @@ from orthogon.estimator._scoring import Classifier
 class TableClassifier(Classifier, TableEstimator):
     """Predict a class, and its probability, from a raw table, with nothing to tune.
 
-    It learns a metric on the columns, and then boosts blocks of orthogonal random features under
-    that metric. Every setting is chosen on held-out rows.
+    It learns a metric on the columns and on the words of their text, boosts blocks of orthogonal
+    random features under that metric, and blends in shallow trees. Every setting is chosen on
+    held-out rows.
 
     Parameters
     ----------
@@ -39,6 +40,8 @@ class TableClassifier(Classifier, TableEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted labels, of which there may be up to 1,000.
+    baseline_ : ndarray of shape (n_classes,)
+        The mean probabilities over the background, from which `explain` starts.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the squared change in the predictions when it is shuffled.
     validation_scores_ : dict

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream
 from orthogon._utils._threads import one_blas_thread
+from orthogon.boosting._background import Background
 from orthogon.boosting._budget import Budget
 from orthogon.boosting._checked import Checked
+from orthogon.boosting._choosing import choose_loss
 from orthogon.boosting._copies import FEWEST_ROWS, MOST_COPIES, are_unlikely, merge_copies
 from orthogon.boosting._encoder import Encoder
 from orthogon.boosting._forward import Forward
@@ -36,6 +38,7 @@ class Composed(NamedTuple):
 def fit_predictor(
     rows: TrainingRows,
     class_factors: NDArray[np.float64] | None,
+    loss: str,
     method: Method,
     stream: Stream,
     budget: Budget,
@@ -50,6 +53,16 @@ def fit_predictor(
     time = find_time(columns, rows.sample)
     grouping = find_grouping(rows, sample, time and time.place)
     encoder = Encoder.learn(columns, sample, class_factors)
+    if not rows.classes and rows.least_target >= 0:
+        encoder = replace(encoder, floor=True)
+        if loss == "auto":
+            labels = _kept_together(sample, grouping, time)
+            with one_blas_thread():
+                loss = choose_loss(
+                    encoder, sample, labels, method, stream, budget.part(0.2, 0, 0.1)
+                )
+            budget = budget.part(1, 0.1, 1)
+        encoder = encoder.with_loss(loss, sample)
     jobs, key = _jobs(rows, sample, encoder, grouping, time is not None)
     # Where a row's entity cannot be told, every row needs the ensemble for new ones.
     of_later = _job_for_later(jobs[0], time) if time and jobs[0].labels is None else None
@@ -75,7 +88,19 @@ def fit_predictor(
                 forecast = replace(forecast, ensemble=later)
     entities = Entities(key, _known(key, sample), trained[-1].ensemble) if key else None
     complete = [profile.column.name for profile in rows.choice.used if not profile.n_missing]
-    return Composed(Predictor(ensemble, entities, forecast, complete), changes, checks, time)
+    background = Background.learn(ensemble.variables, sample, stream)
+    predictor = Predictor(ensemble, entities, forecast, complete, background)
+    return Composed(predictor, changes, checks, time)
+
+
+def _kept_together(
+    sample: Batch, grouping: Grouping | None, time: Slot | None
+) -> NDArray[np.intp] | None:
+    """Labels for the rows of one entity, or else of one span of time."""
+    if grouping:
+        return grouping.labels
+    spans = time and Spans.of(sample, time.place)
+    return spans.labels(sample) if spans and len(spans.ends) >= FEWEST_ROWS else None
 
 
 def _jobs(
@@ -103,8 +128,9 @@ def _jobs(
         return ([of_rows, of_entities], grouping.key) if grouping.key else ([of_entities], None)
     if rows.sample.n_rows > MOST_COPIES * sample.n_rows:
         # The table lists a few cases again and again, so those are worth learning by heart.
-        encoder = Encoder.learn(rows.choice.columns, rows.sample, encoder.class_factors)
-        return [Job(encoder, rows.sample, None, rows.rest), of_rows], whole_row
+        unmerged = Encoder.learn(rows.choice.columns, rows.sample, encoder.class_factors)
+        unmerged = replace(unmerged, floor=encoder.floor).with_loss(encoder.loss_name, rows.sample)
+        return [Job(unmerged, rows.sample, None, rows.rest), of_rows], whole_row
     return [of_rows], None
 
 

@@ -15,6 +15,9 @@ from orthogon.data._batch import Batch
 from orthogon.data._columns import Column
 from orthogon.data._landmarks import landmarks
 
+# Below this ratio of standard deviation to mean, float32 could not follow a log link.
+_LEAST_VARIATION = 1e-4
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -24,6 +27,8 @@ class Encoder:
     unit_weight: float
     class_factors: NDArray[np.float64] | None
     redundancy: float = 1  # the rows for each independent one, whose weight they share
+    loss_name: str = "squared"
+    floor: bool = False  # whether the target is a quantity that is never negative
 
     @classmethod
     def learn(
@@ -41,7 +46,21 @@ class Encoder:
 
     @property
     def loss(self) -> Loss:
+        if self.loss_name != "squared":
+            return Loss(0, self.loss_name, self.scale / self.shift)
         return Loss(0 if self.class_factors is None else len(self.class_factors))
+
+    def with_loss(self, name: str, sample: Batch) -> Self:
+        """For a quantity. One that hardly varies has nothing to gain from a log link."""
+        if name == "squared":
+            return self
+        unit = sample.target.max() or 1.0
+        weights = sample.weight / sample.weight.max()
+        mean = np.average(sample.target / unit, weights=weights)
+        spread = np.sqrt(np.average((sample.target / unit - mean) ** 2, weights=weights))
+        if spread <= _LEAST_VARIATION * mean:
+            return self
+        return replace(self, shift=float(unit * mean), scale=float(unit * spread), loss_name=name)
 
     def relearnt(self, sample: Batch, grouping: Grouping | None, *, ahead: bool = False) -> Self:
         """In the same units, for other rows. A column that only names an entity is not used."""

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_count, check_number, check_reals
-from orthogon.boosting._losses import Loss
+from orthogon._utils._runtime import core
+from orthogon.boosting._losses import QUANTITY_LOSSES, Loss
 from orthogon.boosting._member import Member
 from orthogon.boosting._rows import Encoded, Float32s
 from orthogon.boosting._spread import spread_at
@@ -54,6 +55,9 @@ def mean_scores(variables: Variables, members: Sequence[Member], encoded: Encode
 class Ensemble(Storable):
     """The mean of its members' scores. A regressor predicts `shift` + `scale` times that.
 
+    Under a log link the mean is unlinked first, and `shift` is the mean target. With a `floor`, no
+    prediction is negative.
+
     The first `n_checked` members never saw the calibration rows. A regressor's `errors` are theirs
     on those rows, sorted, each over the spread that the two `spread` arrays give for its row. Its
     `widening` has the extra half-widths for a row that lacks each variable, and then all of them.
@@ -70,8 +74,12 @@ class Ensemble(Storable):
         "spread",
         "errors",
         "widening",
+        "loss_name",
+        "floor",
     )
     widening = np.empty((0, len(COVERAGES)))  # as in a model of format 1 or 2
+    loss_name = "squared"  # as in one of format 1 to 4
+    floor = False
 
     def __init__(
         self,
@@ -84,6 +92,8 @@ class Ensemble(Storable):
         spread: Sequence[Any] = (),
         errors: Any = (),
         widening: Any = (),
+        loss_name: str = "squared",
+        floor: bool = False,
     ) -> None:
         self.variables = variables
         self.members = list(members)
@@ -92,6 +102,11 @@ class Ensemble(Storable):
         self.n_classes = check_count("n_classes", n_classes, MOST_CATEGORIES, least=0)
         self.shift = float(shift)
         self.scale = check_number("scale", scale)
+        self.loss_name = loss_name
+        self.floor = bool(floor)
+        can_link = not n_classes and self.shift > 0 and self.scale > 0
+        if loss_name not in (QUANTITY_LOSSES if can_link else QUANTITY_LOSSES[:1]):
+            raise ValueError("the loss does not match the target")
         self.n_checked = check_count("n_checked", n_checked, len(members))
         self.spread = [np.array(check_reals("spread", a, 3), np.float32) for a in spread]
         self.errors = check_reals("errors", errors, 1)
@@ -113,20 +128,33 @@ class Ensemble(Storable):
 
     @property
     def loss(self) -> Loss:
+        if self.loss_name != "squared":
+            return Loss(0, self.loss_name, self.scale / self.shift)
         return Loss(self.n_classes)
 
-    def scores(self, encoded: Encoded) -> Float32s:
-        return mean_scores(self.variables, self.members, encoded)
+    def scores(self, encoded: Encoded, n_members: int | None = None) -> Float32s:
+        """Unlinked, of the first members or of all."""
+        return self.loss.unlinked(mean_scores(self.variables, self.members[:n_members], encoded))
+
+    @property
+    def least(self) -> float:
+        """Of a predicted quantity. Under a log link, rounding must not take one to zero."""
+        if self.loss.has_log_link:
+            return self.shift * math.exp(-core.largest_log)
+        return 0.0 if self.floor else -math.inf
 
     def finish(self, scores: Float32s) -> NDArray[np.float64]:
         doubles = scores.astype(float)
         if not self.n_classes:
-            return np.asarray(self.shift + self.scale * doubles[:, 0])
+            return np.asarray((self.shift + self.scale * doubles[:, 0]).clip(self.least))
         # One less a probability near 1 would round to zero.
         return self.loss.means(np.hstack([-doubles, doubles]) if self.n_classes == 2 else doubles)
 
+    def supports(self, coverage: float) -> bool:
+        return self._rank(coverage) <= len(self.errors)
+
     def check_coverage(self, coverage: float) -> None:
-        if self._rank(coverage) > len(self.errors):
+        if not self.supports(coverage):
             raise ValueError(
                 f"A coverage of {coverage} needs more than the {len(self.errors):,} rows that this "
                 f"model held out, which support {1 - 1 / (len(self.errors) + 1):.4g} at most. "
@@ -148,7 +176,7 @@ class Ensemble(Storable):
 
         `strange` marks each row's variables that are absent, or far from all that were seen.
         """
-        centres = mean_scores(self.variables, self.members[: self.n_checked], encoded)
+        centres = self.scores(encoded, self.n_checked)
         margin = self.errors[min(self._rank(coverage), len(self.errors)) - 1]
         widths = margin * self.spreads(encoded, centres)
         if len(self.widening) and strange.any():

@@ -33,8 +33,8 @@ class TableEstimator(Estimator):
         X : table or array-like of shape (n_samples, n_features)
             A pandas, polars, pyarrow or Dask frame; a dict of columns, or a list of records; a file
             from `open_table`; or a NumPy or Dask array. Columns may hold numbers of any scale,
-            text, booleans, dates, times or vectors, and any cell may be missing. Identifiers are
-            left out, with a warning.
+            categories, free text, booleans, dates, times or vectors, and any cell may be missing.
+            Identifiers are left out, with a warning.
         y : array-like of shape (n_samples,) or str
             The targets, none of which may be missing; or the name of the column that has them.
         sample_weight : array-like of shape (n_samples,) or str, default=None
@@ -50,7 +50,9 @@ class TableEstimator(Estimator):
             The fitted estimator.
         """
         self._mark_unfitted()
-        settings = Settings(self.time_limit, self.method, self.random_state)
+        settings = Settings(
+            self.time_limit, self.method, self.random_state, getattr(self, "loss", "auto")
+        )
         request = Request(y, sample_weight, groups, is_classifier(self), self.categorical)
         with _progress_bar(check_flag("verbose", self.verbose)) as report:
             budget = settings.start(report)
@@ -61,6 +63,39 @@ class TableEstimator(Estimator):
             with training_rows(X, request) as rows:
                 model, _ = fit_model(rows, settings, budget, getattr(self, "class_weight", None))
         return self._hold(replace(model, parameters={}))
+
+    def explain(self, X: Any) -> Any:
+        """Give each column's contribution to each row's prediction.
+
+        These are Shapley values against a background of made-up rows, each of whose columns is
+        distributed as in training. They are estimated from fixed orders of the columns, which are
+        drawn along orthogonal directions. They describe the model, and not causes.
+
+        Parameters
+        ----------
+        X : table or array-like of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw, in any of its forms. Any cell may be missing.
+
+        Returns
+        -------
+        ndarray or Dask array of shape (n_samples, n_features_in_)
+            A row sums to its prediction less `baseline_`. A classifier explains the probabilities,
+            and has a last axis of classes. Lazy for Dask input.
+
+        Raises
+        ------
+        ValueError
+            If the model was fitted by version 0.1.0, which kept no background.
+        """
+        return self._fitted_model().explain(X)
+
+    @property
+    def baseline_(self) -> Any:
+        """The mean prediction over the background, from which `explain` starts."""
+        if not self._fitted or self._model.predictor.background is None:
+            raise AttributeError("baseline_ needs a model that this version has fitted. Call fit.")
+        baseline = self._model.explainer.baseline
+        return baseline.copy() if baseline.ndim else float(baseline)
 
     def _hold(self, model: FittedModel) -> Self:
         self._model: Any = model

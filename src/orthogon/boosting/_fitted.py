@@ -11,11 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import check_reals
+from orthogon._utils._locks import cached_property
 from orthogon._utils._names import Naming, checked_names
+from orthogon.boosting._explaining import Explainer
 from orthogon.boosting._predictor import Predictor, Rows
 from orthogon.data._applying import Outputs, Reader, Results, as_written
 from orthogon.linear._targets import restored_classes
 from orthogon.storage._storable import Storable
+
+_CELLS = 2**22
+
+
+def explained_classes(probabilities: NDArray[Any]) -> NDArray[np.intp]:
+    """For each row: the second of two classes, or else the likeliest."""
+    if probabilities.shape[1] == 2:
+        return np.ones(len(probabilities), np.intp)
+    return np.asarray(probabilities.argmax(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +53,51 @@ class FittedModel(Storable):
     def reader(self) -> Reader:
         return Reader(self._tag, self.predictor, self.names, self.naming)
 
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.predictor)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._state()
+
+    def explain(self, X: Any) -> Any:
+        like = np.empty((0, len(self.names), *self.explainer.baseline.shape))
+        return self.reader.apply(X, self._contributions, like)
+
+    def _contributions(self, rows: Rows) -> NDArray[np.float64]:
+        """For each of the names."""
+        found = self.explainer(rows.batch)
+        places = {name: place for place, name in enumerate(self.names)}
+        read = [places[self.predictor.columns[own].name] for own in self.explainer.columns]
+        contributions = np.zeros((len(found), len(self.names), *found.shape[2:]))
+        contributions[:, read] = found
+        return contributions
+
+    def with_contributions(self, outputs: Outputs) -> Outputs:
+        """A classifier's `outputs` have its probabilities, and one of those is explained."""
+        baseline = self.explainer.baseline
+        added = ["baseline", *(f"contribution_{name}" for name in self.names)]
+        added = [f"{name}_" if name in outputs.names else name for name in added]
+
+        def explained(rows: Rows) -> Results:
+            results = outputs.function(rows)
+            assert results.values is not None
+            if not baseline.ndim:
+                more = [np.full(rows.batch.n_rows, baseline), self._contributions(rows)]
+                return results._replace(values=np.column_stack([results.values, *more]))
+            classes = explained_classes(results.values)
+            # A few rows at a time, since each has a number for every column and class.
+            step = max(_CELLS // (len(self.names) * len(baseline)), 1)
+            parts = []
+            for first in range(0, len(classes), step):
+                own = slice(first, first + step)
+                every = self._contributions(rows.take(own))
+                parts.append(every[np.arange(len(every)), :, classes[own]])
+            more = [baseline[classes], np.vstack(parts)]
+            return results._replace(values=np.column_stack([results.values, *more]))
+
+        return Outputs([*outputs.names, *added], explained)
+
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Any:
         predictor = state["predictor"]
@@ -65,6 +121,10 @@ class FittedModel(Storable):
 @dataclass(frozen=True, eq=False)
 class FittedRegressor(FittedModel):
     _tag = "TableRegressor"
+
+    @property
+    def loss(self) -> str:
+        return self.predictor.ensemble.loss_name
 
     def predict(self, X: Any) -> Any:
         return self.reader.apply(X, self.predictor.predict, np.empty(0))

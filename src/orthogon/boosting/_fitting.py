@@ -15,6 +15,7 @@ from orthogon._utils._runtime import apply_cpu_quota
 from orthogon.boosting._budget import Budget
 from orthogon.boosting._composing import Composed, fit_predictor
 from orthogon.boosting._fitted import FittedClassifier, FittedModel, FittedRegressor
+from orthogon.boosting._losses import QUANTITY_LOSSES
 from orthogon.boosting._order import without_row_numbers
 from orthogon.data._choice import Choice
 from orthogon.data._examples import TrainingRows
@@ -26,10 +27,15 @@ class Settings(NamedTuple):
     time_limit: float | None = None
     method: Method = "auto"
     random_state: Seed = None
+    loss: str = "auto"  # of a quantity
 
     def start(self, report: Callable[[float], object] = lambda done: None) -> Budget:
         """Check the settings, and start the clock."""
         resolve_method(self.method, 1, 1)
+        if not isinstance(self.loss, str) or self.loss not in ("auto", *QUANTITY_LOSSES):
+            raise ValueError(
+                f"loss must be 'auto', 'squared', 'poisson' or 'tweedie', got {self.loss!r}."
+            )
         limit = math.inf if self.time_limit is None else self.time_limit
         if limit != math.inf:
             check_number("time_limit", limit, positive=True)
@@ -42,9 +48,10 @@ def fit_model(
     """The model, and how it did on held-out rows."""
     apply_cpu_quota()
     factors = _class_factors(rows.classes, class_weight) if rows.classes else None
+    _check_loss(settings.loss, rows)
     rows = without_row_numbers(rows)
     stream = make_stream(settings.random_state)
-    composed = fit_predictor(rows, factors, settings.method, stream, budget)
+    composed = fit_predictor(rows, factors, settings.loss, settings.method, stream, budget)
     budget.advance(1)
     fields: dict[str, Any] = {
         "parameters": settings._asdict(),
@@ -56,8 +63,24 @@ def fit_model(
         "scores": {name: checked.score for name, checked in composed.checks.items()},
     }
     if rows.classes:
+        del fields["parameters"]["loss"]
+        # JSON would make the keys of a dict text.
+        is_mapping = isinstance(class_weight, Mapping)
+        fields["parameters"]["class_weight"] = (
+            [*class_weight.items()] if is_mapping else class_weight
+        )
         return FittedClassifier(**fields, classes=rows.classes.labels), composed
     return FittedRegressor(**fields), composed
+
+
+def _check_loss(loss: str, rows: TrainingRows) -> None:
+    if loss != "auto" and rows.classes:
+        raise ValueError(f"The loss {loss!r} is for a quantity, but the target has classes.")
+    if loss not in ("auto", "squared") and rows.least_target < 0:
+        raise ValueError(
+            f"The loss {loss!r} is for a target that is never negative, but one is "
+            f"{rows.least_target:g}. Correct it, or choose the loss 'squared'."
+        )
 
 
 def _importances(choice: Choice, changes: NDArray[np.float64]) -> NDArray[np.float64]:

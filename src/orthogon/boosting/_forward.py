@@ -18,10 +18,11 @@ from orthogon.boosting._encoder import Encoder
 from orthogon.boosting._ensemble import Ensemble, mean_scores
 from orthogon.boosting._forecast import Forecast
 from orthogon.boosting._grouping import Grouping
-from orthogon.boosting._member import Member
+from orthogon.boosting._losses import Loss
 from orthogon.boosting._order import Spans
 from orthogon.boosting._rows import Encoded, Float32s
 from orthogon.boosting._splits import Split, split_rows
+from orthogon.boosting._summarising import summarise
 from orthogon.boosting._threads import side_by_side
 from orthogon.boosting._training import Trainer, check_of
 from orthogon.boosting._variables import Variables
@@ -94,13 +95,13 @@ class Forward:
         horizon = float(np.mean([trial.elapsed.max() for trial in trials]))
         timed = np.flatnonzero(~np.isnan(self._times))
         last = _last(self._times[timed])
-        is_size = not self.encoder.loss.n_classes and self.sample.target.min() >= 0
-        zero = float(-self.encoder.shift / self.encoder.scale) if is_size else None
+        zero = float(-self.encoder.shift / self.encoder.scale) if self.encoder.floor else None
         level = Forecast(self.place, last, horizon, np.zeros(1), 0, np.zeros(len(COVERAGES)), zero)
         with_trend = self._best_rule(trials, level)
         scores = [_ahead(trial, with_trend(trial.trend)) for trial in trials]
         some = self.sample.take(stream.permutation(timed)[:_MOST_FOR_SLOPE])
-        forecast = with_trend(_fit_trend(ensemble.variables, ensemble.members, self.place, some))
+        recent = ensemble.scores(ensemble.variables.encode(some))
+        forecast = with_trend(_fit_trend(ensemble.variables, recent, self.place, some))
         if not self.encoder.loss.n_classes:
             forecast = replace(forecast, extras=self._extras(ensemble, trials, scores, level))
         latest = trials[0]
@@ -118,15 +119,25 @@ class Forward:
         examples = encoder(rows)
         train, held, checked = split_rows(examples, encoder.loss, labels, stream)[0]
         split = Split(np.hstack([train, checked]), held, checked[:0])
-        members = Trainer(encoder, examples, [split], self.method, stream).boosted_members(budget)
-        variables = encoder.variables
-        trend = _fit_trend(variables, members, self.place, rows.take(slice(_MOST_FOR_SLOPE)))
+        views = summarise(
+            encoder, rows, examples, [split], labels, stream, budget.part(0.3, 0, 0.1)
+        )
+        trainer = Trainer(views, [split], self.method, stream)
+        members = trainer.boosted_members(budget.part(1, 0.1, 1))
+        variables = views.encoder.variables
+
+        def scores_of(batch: Batch) -> Float32s:
+            return encoder.loss.unlinked(mean_scores(variables, members, variables.encode(batch)))
+
+        some = rows.take(slice(_MOST_FOR_SLOPE))
+        trend = _fit_trend(variables, scores_of(some), self.place, some)
         following = self.sample.take(later)
-        scores = mean_scores(variables, members, variables.encode(following))
         elapsed = self._times[later] - self._times[past].max()
-        held = held[:_MOST_AHEAD]
-        of_held = rows.take(held), mean_scores(variables, members, examples.encoded.take(held))
-        return _Trial(following, elapsed, scores, trend, members[0].constant, of_held)
+        earlier = rows.take(held[:_MOST_AHEAD])
+        constant = encoder.loss.unlinked(members[0].constant)
+        return _Trial(
+            following, elapsed, scores_of(following), trend, constant, (earlier, scores_of(earlier))
+        )
 
     def _kept_together(
         self, rows: Batch, learnt: NDArray[np.intp], later: NDArray[np.intp]
@@ -148,7 +159,7 @@ class Forward:
 
         def loss(rule: Callable[[_Trend], Forecast]) -> float:
             scores = np.vstack([_ahead(trial, rule(trial.trend)) for trial in trials])
-            return self.encoder.loss.value(scores, targets, weights)
+            return Loss(self.encoder.loss.n_classes).value(scores, targets, weights)
 
         # A quantity that is never negative may grow in proportion to itself.
         zeros = [None] if level.zero is None else [None, level.zero]
@@ -206,17 +217,15 @@ def _last(times: NDArray[np.float64]) -> float:
     return float(between(distinct[-1], distinct[-1] + np.median(np.diff(distinct)) / 2))
 
 
-def _fit_trend(variables: Variables, members: Sequence[Member], place: int, rows: Batch) -> _Trend:
+def _fit_trend(variables: Variables, scores: Float32s, place: int, rows: Batch) -> _Trend:
     """The slope of time in an additive model of the scores, in which recent rows count most."""
-    encoded = variables.encode(rows)
-    scores = mean_scores(variables, members, encoded)
     times = rows.numbers[:, place].astype(float)
     span = np.ptp(times) or 1.0
     ages = (times - times.max()) / span
     weights = rows.weight / rows.weight.max() * np.exp(_FORGETTING * ages)
     roots = np.sqrt(weights / weights.mean())
     ages = roots * (ages - np.average(ages, weights=weights))
-    others = scipy.sparse.diags_array(roots) @ _effects(variables, place, encoded)
+    others = scipy.sparse.diags_array(roots) @ _effects(variables, place, variables.encode(rows))
     # By Frisch and Waugh's theorem, the slope is that on the part of time which they leave.
     fitted = scipy.sparse.linalg.lsmr(others, ages, damp=np.sqrt(_PENALTY), maxiter=200)[0]
     left = ages - others @ fitted

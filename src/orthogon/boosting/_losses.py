@@ -1,4 +1,4 @@
-"""Squared, logistic and softmax loss, on scores of shape (rows, outputs)."""
+"""Squared, Poisson, Tweedie, logistic and softmax loss, on scores of shape (rows, outputs)."""
 
 from typing import Any, NamedTuple
 
@@ -11,8 +11,32 @@ from orthogon.boosting._rows import Float32s, ScoredRows, row_pieces
 _LONGEST_STEP = 8.0
 
 
+# The losses of a quantity. Tweedie's power is 3/2.
+QUANTITY_LOSSES = ("squared", "poisson", "tweedie")
+
+
 class Loss(NamedTuple):
+    """A quantity's targets are standardised under every loss.
+
+    Under a log link, the quantity over its mean is 1 + `variation` × target, and is predicted as
+    exp(`slope` × score). The deviance is scaled to match half the squared error near the mean.
+    """
+
     n_classes: int  # 0 for regression
+    name: str = "squared"  # of a quantity's loss
+    variation: float = 1.0  # its standard deviation over its mean
+
+    @property
+    def has_log_link(self) -> bool:
+        return self.name != "squared"
+
+    @property
+    def is_quadratic(self) -> bool:
+        return not self.n_classes and not self.has_log_link
+
+    @property
+    def slope(self) -> float:
+        return min(self.variation, 1.0)
 
     @property
     def n_outputs(self) -> int:
@@ -20,32 +44,45 @@ class Loss(NamedTuple):
 
     @property
     def native(self) -> core.Loss:
-        return {0: core.Loss.squared, 2: core.Loss.logistic}.get(self.n_classes, core.Loss.softmax)
+        name = {0: self.name, 2: "logistic"}.get(self.n_classes, "softmax")
+        return core.Loss(core.Family[name], self.variation, self.slope)
 
     def best_constant(self, targets: Float32s, weights: Float32s) -> Float32s:
         if not self.n_classes:
-            return np.array([np.average(targets, weights=weights)], np.float32)
+            mean = np.average(targets, weights=weights)
+            if self.has_log_link:
+                mean = np.log(max(1 + self.variation * float(mean), 1e-3)) / self.slope
+            return np.array([mean], np.float32)
         counts = np.bincount(targets.astype(int), weights, self.n_classes) + 0.5 * weights.min()
         logs = np.log(counts).astype(np.float32)
         return np.asarray(logs - logs.mean() if self.n_classes > 2 else logs[1:] - logs[0])
 
+    def _logs(self, scores: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray((self.slope * scores).clip(-core.largest_log, core.largest_log))
+
+    def unlinked(self, scores: NDArray[Any]) -> NDArray[Any]:
+        """A quantity's scores in the unit of its targets. Those of classes stay as they are."""
+        return np.expm1(self._logs(scores)) / self.variation if self.has_log_link else scores
+
     def means(self, scores: NDArray[Any]) -> NDArray[Any]:
         """The prediction of each output: the target, or the probability of a class."""
         if not self.n_classes:
-            return scores
+            return self.unlinked(scores)
         if self.n_classes == 2:
             return np.asarray(1 / (1 + np.exp(-scores.clip(-40, 40))))
         powers = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(-40))
         return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
     def value(self, scores: Float32s, targets: Float32s, weights: Float32s) -> float:
-        """The weighted mean of half the squared error, or of the log loss."""
+        """The weighted mean of half the squared error or deviance, or of the log loss."""
         pieces = row_pieces(*scores.shape)
         total = sum(self._total(scores[own], targets[own], weights[own]) for own in pieces)
         return total / float(weights.sum(dtype=float))
 
     def _total(self, scores: Float32s, targets: Float32s, weights: Float32s) -> float:
-        if not self.n_classes:
+        if self.has_log_link:
+            losses = self._deviances(scores[:, 0].astype(float), targets.astype(float))
+        elif not self.n_classes:
             losses = (scores[:, 0] - targets) ** 2 / 2
         elif self.n_classes == 2:
             losses = np.logaddexp(0, scores[:, 0] * (1 - 2 * targets))
@@ -53,8 +90,25 @@ class Loss(NamedTuple):
             losses = -np.log(self.means(scores)[np.arange(len(scores)), targets.astype(int)])
         return float((losses * weights).sum(dtype=float))
 
+    def _deviances(self, scores: NDArray[Any], targets: NDArray[Any]) -> NDArray[Any]:
+        ratios = (1 + self.variation * targets).clip(1e-30)
+        logs = self._logs(scores)
+        if self.name == "poisson":
+            halves = ratios * (np.log(ratios) - logs - 1) + np.exp(logs)
+        else:
+            roots = np.exp(logs / 2)
+            halves = 2 * (np.sqrt(ratios) - roots) ** 2 / roots
+        return np.asarray(halves / self.variation**2)
+
     def derivatives(self, rows: ScoredRows) -> tuple[Float32s, Float32s]:
-        """Each score's negative gradient and its curvature, both weighted."""
+        """Each score's negative gradient and its expected curvature, both weighted."""
+        if self.has_log_link:
+            means = np.exp(self._logs(rows.scores))
+            factors = rows.weights[:, None] * (self.slope / self.variation**2)
+            if self.name == "tweedie":
+                factors = factors / np.sqrt(means)
+            ratios = (1 + self.variation * rows.targets[:, None]).clip(0)
+            return factors * (ratios - means), factors * self.slope * means
         means = self.means(rows.scores)
         weights = rows.weights[:, None]
         curvature = weights * means * (1 - means) if self.n_classes else weights
@@ -71,7 +125,7 @@ class Loss(NamedTuple):
         """The multiple of `change` that lowers the loss of these rows most, and the loss then."""
         pieces = [(rows.take(own), change[own]) for own in row_pieces(*change.shape)]
         step = 0.0
-        for _ in range(3 if self.n_classes else 1):  # Newton's method
+        for _ in range(1 if self.is_quadratic else 3):  # Newton's method
             slope, bend = np.sum([self._along(*piece, step) for piece in pieces], axis=0)
             if not bend > 0:
                 break
@@ -83,6 +137,9 @@ class Loss(NamedTuple):
 
     def _along(self, rows: ScoredRows, change: Float32s, step: float) -> tuple[float, float]:
         """The loss's downward slope and its curvature, so far along `change`."""
+        if self.has_log_link:
+            errors, bends = self.derivatives(rows._replace(scores=rows.scores + step * change))
+            return (errors * change).sum(dtype=float), (bends * change**2).sum(dtype=float)
         weights = rows.weights[:, None]
         means = self.means(rows.scores + step * change)
         slope = (weights * self._errors(means, rows.targets) * change).sum(dtype=float)

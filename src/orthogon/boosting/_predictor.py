@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon._utils._locks import cached_property
+from orthogon.boosting._background import Background
 from orthogon.boosting._ensemble import Ensemble, by_pieces
 from orthogon.boosting._forecast import Forecast
 from orthogon.boosting._ranges import Ranges
@@ -64,27 +65,33 @@ class Predictor(Storable):
     entities: Entities | None = None
     forecast: Forecast | None = None
     complete: Sequence[str] = ()  # the columns that had no missing cell
+    background: Background | None = None  # which a model of format 1 to 4 lacks
 
     _tag = "TablePredictor"
-    _fields = ("ensemble", "entities", "forecast", "complete")
+    _fields = ("ensemble", "entities", "forecast", "complete", "background")
 
     def __post_init__(self) -> None:
         kinds = (
             isinstance(self.entities, Entities | None),
             isinstance(self.forecast, Forecast | None),
+            isinstance(self.background, Background | None),
         )
         if not isinstance(self.ensemble, Ensemble) or not all(kinds):
             raise ValueError("it has no ensemble, or parts of other kinds")
         numbers = range(sum(c.length for c in self.columns if c.kind not in LEVELS))
         texts = range(sum(c.kind in LEVELS for c in self.columns))
         for other in self._others:
-            is_alike = isinstance(other, Ensemble) and other.loss == self.ensemble.loss
+            is_alike = isinstance(other, Ensemble) and other.n_classes == self.ensemble.n_classes
             if not is_alike or other.variables.columns != self.columns:
                 raise ValueError("its ensembles do not match")
         if self.entities:
             key = self.entities.key
             if not (any(key) and {*key.numbers} <= {*numbers} and {*key.texts} <= {*texts}):
                 raise ValueError("the entities do not match the columns")
+        if self.background:
+            widths = self.background.numbers.shape[1], len(self.background.texts)
+            if widths != (len(numbers), len(texts)):
+                raise ValueError("the background does not match the columns")
         if not all(isinstance(name, str) for name in self.complete):
             raise ValueError("a column's name is not text")
         if self.forecast:
@@ -95,6 +102,12 @@ class Predictor(Storable):
     @property
     def _others(self) -> list[Ensemble]:
         return [part.ensemble for part in (self.entities, self.forecast) if part and part.ensemble]
+
+    @property
+    def read_columns(self) -> list[int]:
+        """The places among `columns` of those that have a variable."""
+        parts = [ensemble.variables.by_column() for ensemble in (self.ensemble, *self._others)]
+        return [place for place, own in enumerate(zip(*parts, strict=True)) if any(own)]
 
     @cached_property
     def _ranges(self) -> Ranges:
@@ -151,6 +164,7 @@ class Predictor(Storable):
             predictions = ensemble.finish(scores)
             middles = ensemble.finish(centres)
             lower = np.minimum(middles - ensemble.scale * widths, predictions)
+            lower = lower.clip(0 if ensemble.floor else -np.inf)
             upper = np.maximum(middles + ensemble.scale * widths, predictions)
             return np.column_stack([predictions, lower, upper])
 

@@ -60,24 +60,28 @@ class Ranges:
             unseen.missing.update(
                 {self._columns[p].name: counts[p] for p in np.flatnonzero(counts)}
             )
-        halves = batch.numbers / 2
-        unusual = (halves < self._low) | (halves > self._high)
+        numbers = batch.numbers
+        with np.errstate(over="ignore"):
+            low, small, high = 2 * self._low, 2 * self._small, 2 * self._high
+        unusual = (numbers < low) | (numbers > high)
         if batch.n_rows >= ENOUGH_ROWS:
-            unusual |= (halves < self._small) & (halves > self._low) & (halves != 0)
+            unusual |= (numbers < small) & (numbers > low) & (numbers != 0)
         if not unusual.any():
             return
-        counts = unusual.sum(axis=0)
+        counts = np.count_nonzero(unusual, axis=0)
+        ends = np.stack([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
+        excess = self._excess(ends, slice(None))
+        examples = np.where(excess[1] > excess[0].clip(0), ends[1], ends[0]).tolist()
+        has_far = (np.fmax(*excess) > _FAR).tolist()
         worst = {}
         for place in np.flatnonzero(counts)[counts[counts > 0].argsort()].tolist():
             worst[self._columns[place].name] = place
         for name, place in worst.items():
-            values = batch.numbers[unusual[:, place], place]
-            own = self._excess(values, place)
-            found = Outliers(
-                n_unusual=int(counts[place]),
-                n_far=int((own > _FAR).sum()),
-                n_wild=int((own > _WILD).sum()),
-                example=float(values[own.argmax()]),
-                span=(2 * self._low[place], 2 * self._high[place]),
-            )
+            n_far = n_wild = 0
+            if has_far[place]:
+                own = self._excess(numbers[:, place], place)
+                n_far = int((own > _FAR).sum())
+                n_wild = int((own > _WILD).sum())
+            span = low[place], high[place]
+            found = Outliers(int(counts[place]), n_far, n_wild, examples[place], span)
             unseen.outliers[name] = found.plus(unseen.outliers.get(name))

@@ -11,11 +11,16 @@ from orthogon.estimator._scoring import Regressor
 class TableRegressor(Regressor, TableEstimator):
     """Predict a quantity from a raw table, with nothing to tune.
 
-    It learns a metric on the columns, and then boosts blocks of orthogonal random features under
-    that metric. Every setting is chosen on held-out rows.
+    It learns a metric on the columns and on the words of their text, boosts blocks of orthogonal
+    random features under that metric, and blends in shallow trees. Every setting is chosen on
+    held-out rows.
 
     Parameters
     ----------
+    loss : {"auto", "squared", "poisson", "tweedie"}, default="auto"
+        The last two have a log link, and need a target that is never negative: Poisson's for
+        counts, and Tweedie's, of power 1.5, for amounts. "auto" weighs them on held-out rows. Under
+        any loss, if no training target is negative then no prediction or lower end is.
     time_limit : float, default=None
         Seconds that `fit` may take. A seed then no longer fixes the model.
     categorical : list of str or int, default=None
@@ -30,6 +35,10 @@ class TableRegressor(Regressor, TableEstimator):
 
     Attributes
     ----------
+    loss_ : str
+        The loss that was used.
+    baseline_ : float
+        The mean prediction over the background, from which `explain` starts.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the squared change in the predictions when it is shuffled.
     validation_scores_ : dict
@@ -70,17 +79,29 @@ class TableRegressor(Regressor, TableEstimator):
     def __init__(
         self,
         *,
+        loss: str = "auto",
         time_limit: float | None = None,
         categorical: Any = None,
         method: Method = "auto",
         verbose: bool = False,
         random_state: Seed = None,
     ) -> None:
+        self.loss = loss
         self.time_limit = time_limit
         self.categorical = categorical
         self.method = method
         self.verbose = verbose
         self.random_state = random_state
+
+    @property
+    def loss_(self) -> str:
+        """The loss that was used."""
+        if not self._fitted:
+            raise AttributeError("loss_")
+        return str(self._model.loss)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"loss": "auto"} | state)  # a pickle before format 5 has none
 
     def predict(self, X: Any) -> Any:
         """Predict the target of each row.

@@ -34,6 +34,9 @@ _GOOD_GAIN = 0.012
 _IDLE_GAIN = 0.002
 _MOST_IDLE = 3
 
+# Last blocks that gain less than this are not worth their time in a prediction.
+_SLIGHT_GAIN = 0.0007
+
 
 @dataclass(frozen=True)
 class _Visit:
@@ -71,11 +74,12 @@ def boost(
     """
     dim = train.points.shape[1]
     blocks = []
+    is_slight = []
     pending = None
     frequency = _LOWEST_FREQUENCY
     alpha = _FIRST_ALPHA
     idle = 0
-    most_steps = (_MOST_STEPS if loss.n_classes else _MOST_SQUARED_STEPS) // (2 if rest else 1)
+    most_steps = (_MOST_SQUARED_STEPS if loss.is_quadratic else _MOST_STEPS) // (2 if rest else 1)
 
     def gradient_after(step: Float32s | None) -> Float32s:
         sums = gradient_sums(loss, train, directions, step)
@@ -100,10 +104,11 @@ def boost(
         pending = (directions, last)
         if last.any():
             add_block(train.points, directions, last, train.scores)
-        if coef.any():
-            blocks.append((directions, coef))
         seconds = time.monotonic() - start
         after = loss.value(held.scores, held.targets, held.weights)
+        if coef.any():
+            blocks.append((directions, coef))
+            is_slight.append(after >= (1 - _SLIGHT_GAIN) * before)
         idle = idle + 1 if after >= (1 - _IDLE_GAIN) * before else 0
         if after >= (1 - _GOOD_GAIN) * before:
             frequency *= _FREQUENCY_FACTOR
@@ -111,6 +116,10 @@ def boost(
             between(budget)
         if frequency > _HIGHEST_FREQUENCY or idle >= _MOST_IDLE:
             break
+    while is_slight and is_slight.pop():
+        directions, coef = blocks.pop()
+        for rows in (train, held):
+            add_block(rows.points, directions, -coef, rows.scores)
     return (
         np.array([block[0] for block in blocks], np.float32).reshape(-1, dim, count),
         np.array([block[1] for block in blocks], np.float32).reshape(-1, loss.n_outputs, 2 * count),

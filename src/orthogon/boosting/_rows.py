@@ -11,6 +11,15 @@ Float32s: TypeAlias = NDArray[np.float32]
 _SCORES_IN_A_PIECE = 2**18
 
 
+def aligned(values: Any) -> Float32s:
+    """A copy that starts on a cache line. A vector that straddles two loads half as fast."""
+    values = np.asarray(values)
+    room = np.empty(values.size + 16, np.float32)
+    copy = room[-room.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
 def row_pieces(n_rows: int, n_outputs: int) -> list[slice]:
     step = max(_SCORES_IN_A_PIECE // n_outputs, 1)
     return [slice(start, start + step) for start in range(0, n_rows, step)]

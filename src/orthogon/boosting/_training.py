@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,13 @@ from orthogon.boosting._encoder import Encoder
 from orthogon.boosting._ensemble import Ensemble, mean_scores
 from orthogon.boosting._importance import importances
 from orthogon.boosting._losses import Loss
-from orthogon.boosting._member import Member, fit_member
+from orthogon.boosting._member import Member
+from orthogon.boosting._rivals import blend_rivals, fit_rivals
 from orthogon.boosting._rounds import boost
 from orthogon.boosting._rows import Examples, Float32s, ScoredRows
 from orthogon.boosting._splits import Split, split_rows
 from orthogon.boosting._spread import fit_spread, spread_at
+from orthogon.boosting._summarising import Views, summarise
 from orthogon.boosting._threads import side_by_side
 from orthogon.boosting._widening import allowance, fit_widening, usual_widths
 from orthogon.data._batch import Batch
@@ -34,6 +36,8 @@ _SCORES_AT_ONCE = 2**25
 
 # Of more errors than about this, an evenly spaced share is stored.
 _MOST_ERRORS = 4000
+
+_Result = TypeVar("_Result")
 
 
 class Job(NamedTuple):
@@ -67,23 +71,33 @@ def fit_ensemble(job: Job, method: Method, stream: Stream, budget: Budget) -> Tr
     splits = split_rows(
         examples, encoder.loss, labels, stream, redundancy=encoder.redundancy, checks=job.checks
     )
-    trainer = Trainer(encoder, examples, splits, method, stream)
+    views = summarise(encoder, sample, examples, splits, labels, stream, budget.part(0.3, 0, 0.1))
+    encoder = views.encoder
+    trainer = Trainer(views, splits, method, stream)
     share = 0.45 if rest else 0.9
-    members = trainer.boosted_members(budget.part(share, 0, share))
+    members = trainer.boosted_members(budget.part(share, 0.1, share))
     seconds = time.monotonic() - budget.start
     if rest:
         members[0] = trainer.extended(members, job, budget.part(0.9, share, 0.95))
-        checks = [_Check(members, splits[0].checked)]
+        checks = [_Check(members, splits[0].checked, views.examples[0])]
     else:
-        pairs = zip(members, splits, strict=False)
-        checks = [_Check([member], split.checked) for member, split in pairs if len(split.checked)]
-    unseen = [_scored(encoder, own, examples.take(rows)) for own, rows in checks]
+        checks = [
+            _Check([member], split.checked, own)
+            for member, split, own in zip(members, splits, views.examples, strict=False)
+            if len(split.checked)
+        ]
+    unseen = [_unlinked(encoder, own, seen.take(rows)) for own, rows, seen in checks]
     spread, errors = trainer.calibrated(checks, unseen, budget)
     if job.in_folds and labels is not None:
         errors = errors * allowance(int(labels.max()) + 1)
-    changes = trainer.importances(members[0], budget.part(1, 0.95, 0.96))
-    widening = trainer.widening(checks[0], spread, errors, changes, budget.part(1, 0.96, 0.96))
-    constant = members[0].constant
+    held_out = sample.take(np.hstack([splits[0].checked, splits[0].held]))
+    changes = importances(
+        views.first, members[0], encoder.loss, held_out, stream, budget.part(1, 0.95, 0.96)
+    )
+    widening = trainer.widening(
+        checks[0].members, held_out, spread, errors, changes, budget.part(1, 0.96, 0.96)
+    )
+    constant = encoder.loss.unlinked(members[0].constant)
     n_checked = sum(len(check.members) for check in checks)
     if not rest and trainer.wants_plain_members and budget.left > 2 * seconds:
         members = trainer.with_plain_members(members, budget.part(1, 0.96, 1))
@@ -91,24 +105,22 @@ def fit_ensemble(job: Job, method: Method, stream: Stream, budget: Budget) -> Tr
     variables = encoder.variables.without_unused_categories(looked_up)
     scale = encoder.scale if np.ptp(sample.target) > 0 else 0.0
     n_classes = encoder.loss.n_classes
-    calibration = spread, errors, widening
-    ensemble = Ensemble(
-        variables, members, n_classes, encoder.shift, scale, n_checked, *calibration
-    )
+    rest_of_fields = n_checked, spread, errors, widening, encoder.loss_name, encoder.floor
+    ensemble = Ensemble(variables, members, n_classes, encoder.shift, scale, *rest_of_fields)
     rows = sample.take(np.hstack([check.rows for check in checks]))
     scores = np.vstack([own.scores for own in unseen])
     return Trained(ensemble, changes, check_of(ensemble, rows, scores, constant))
 
 
 def check_of(ensemble: Ensemble, rows: Batch, scores: Float32s, constant: Float32s) -> Checked:
-    predictions = ensemble.finish(scores)
-    guess = np.broadcast_to(ensemble.finish(np.atleast_2d(constant)), predictions.shape)
-    return Checked(rows.target, rows.weight / rows.weight.max(), predictions, guess)
+    checked = Checked.of(rows.target, rows.weight / rows.weight.max(), ensemble.finish(scores))
+    return checked.beside(ensemble.finish(np.atleast_2d(constant))[0])
 
 
 class _Check(NamedTuple):
     members: Sequence[Member]
     rows: NDArray[np.intp]  # which they never saw
+    examples: Examples  # all the rows, as they see them
 
 
 def _scored(encoder: Encoder, members: Sequence[Member], rows: Examples) -> ScoredRows:
@@ -117,6 +129,11 @@ def _scored(encoder: Encoder, members: Sequence[Member], rows: Examples) -> Scor
     scores = mean_scores(encoder.variables, members, encoded)
     points = members[0].points(encoder.variables, encoded)
     return ScoredRows(points, encoded.codes[:, :0], targets, weights, scores)
+
+
+def _unlinked(encoder: Encoder, members: Sequence[Member], rows: Examples) -> ScoredRows:
+    scored = _scored(encoder, members, rows)
+    return scored._replace(scores=encoder.loss.unlinked(scored.scores))
 
 
 @dataclass(frozen=True)
@@ -139,11 +156,18 @@ class _Preparer:
 class Trainer:
     """The steps of a fit to one set of examples. They draw from the stream in turn."""
 
-    encoder: Encoder
-    examples: Examples
+    views: Views
     splits: Sequence[Split]
     method: Method
     stream: Stream
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.views.encoder
+
+    @property
+    def examples(self) -> Examples:
+        return self.views.examples[0]
 
     @property
     def loss(self) -> Loss:
@@ -161,8 +185,8 @@ class Trainer:
             constant = self.loss.best_constant(self.examples.targets, self.examples.weights)
             blocks = np.empty((0, 16, 16)), np.empty((0, len(constant), 32))
             return [Member(np.zeros((2, 16)), constant, *blocks, [], np.empty((0, len(constant))))]
-        fit = partial(fit_member, variables, self._basis(), self.loss)
-        return self._for_each(self.splits, fit, budget)
+        fit = partial(fit_rivals, variables, self._basis(), self.loss)
+        return blend_rivals(self.loss, self._for_each(self.splits, fit, budget))
 
     def extended(self, members: Sequence[Member], job: Job, budget: Budget) -> Member:
         """The first member, with blocks that fit the whole ensemble's residual on all the rows."""
@@ -184,7 +208,7 @@ class Trainer:
         )
         directions = np.concatenate([first.directions, directions])
         coef = np.concatenate([first.coef, len(members) * coef])
-        return Member(first.table, first.constant, directions, coef, first.views, first.cells)
+        return first.changed(directions=directions, coef=coef)
 
     def calibrated(
         self, checks: Sequence[_Check], unseen: Sequence[ScoredRows], budget: Budget
@@ -195,7 +219,7 @@ class Trainer:
         members = checks[0].members
         train, held, _ = self.splits[0]
         some = train[: 1000 if budget.left < 0.3 else 12_000]
-        scored = [_scored(self.encoder, members, self.examples.take(own)) for own in (some, held)]
+        scored = [_unlinked(self.encoder, members, self.examples.take(own)) for own in (some, held)]
         spread = fit_spread(scored[0], scored[1], self.method, self.stream)
         checked = self.examples.take(np.hstack([check.rows for check in checks]))
         scores = np.vstack([rows.scores for rows in unseen])
@@ -208,7 +232,8 @@ class Trainer:
 
     def widening(
         self,
-        check: _Check,
+        members: Sequence[Member],
+        held_out: Batch,
         spread: Any,
         errors: NDArray[Any],
         changes: NDArray[Any],
@@ -219,19 +244,13 @@ class Trainer:
             return np.empty(0)
 
         def measure(rows: Examples) -> tuple[NDArray[Any], NDArray[Any]]:
-            own = _scored(self.encoder, check.members, rows)
+            own = _unlinked(self.encoder, members, rows)
             spreads = spread_at(spread[0], spread[1], own.points, own.scores)
             return abs(own.targets - own.scores[:, 0]), usual_widths(spreads, errors)
 
-        rows = self.examples.take(np.hstack([check.rows, self.splits[0].held]))
         n_absent = self.encoder.variables.absent(self.examples.encoded).sum(axis=0)
-        return fit_widening(self.encoder.variables, n_absent, changes, rows, measure, budget)
-
-    def importances(self, member: Member, budget: Budget) -> NDArray[np.float64]:
-        unseen = self.examples.take(
-            np.hstack([self.splits[0].checked, self.splits[0].held])
-        ).encoded
-        return importances(self.encoder.variables, member, self.loss, unseen, self.stream, budget)
+        first = replace(self.encoder, variables=self.views.first)
+        return fit_widening(first, n_absent, changes, held_out, measure, budget)
 
     @property
     def wants_plain_members(self) -> bool:
@@ -248,7 +267,8 @@ class Trainer:
         for fit in (plain.fit_kernel_ridge, plain.fit_discriminant):
             own = partial(fit, basis, self.loss)
             kinds.append(self._for_each(self.splits[: len(members)], own, budget))
-        held = [self.examples.take(split.held) for split in self.splits[: min(map(len, kinds))]]
+        pairs = zip(self.views.examples, self.splits[: min(map(len, kinds))], strict=False)
+        held = [examples.take(split.held) for examples, split in pairs]
 
         def held_out_scores(kind: list[Member]) -> NDArray[Any]:
             pairs = zip(kind, held, strict=False)
@@ -257,18 +277,19 @@ class Trainer:
         factors = plain.blend(
             self.loss, [held_out_scores(kind) for kind in kinds], held, basis.redundancy
         )
-        pairs = zip(kinds, factors, strict=True)
-        kept = [(kind, factor) for kind, factor in pairs if factor > 1e-3 or kind is members]
+        shares = zip(kinds, factors, strict=True)
+        kept = [(kind, factor) for kind, factor in shares if factor > 1e-3 or kind is members]
         total = sum(len(kind) for kind, _ in kept)  # the ensemble takes their mean
         return [member.scaled(f * total / len(kind)) for kind, f in kept for member in kind]
 
     def _for_each(
-        self, splits: Sequence[Split], fit: Callable[..., Member], budget: Budget
-    ) -> list[Member]:
-        def job(split: Split, stream: Stream, own_budget: Budget) -> Member:
-            parts = self.examples.take(split.train), self.examples.take(split.held)
+        self, splits: Sequence[Split], fit: Callable[..., _Result], budget: Budget
+    ) -> list[_Result]:
+        def job(examples: Examples, split: Split, stream: Stream, own_budget: Budget) -> _Result:
+            parts = examples.take(split.train), examples.take(split.held)
             return fit(parts, self.method, stream, own_budget)
 
-        jobs = [partial(job, split, make_stream(self.stream)) for split in splits]
+        pairs = zip(self.views.examples, splits, strict=False)
+        jobs = [partial(job, *pair, make_stream(self.stream)) for pair in pairs]
         n_scores = len(self.examples.targets) * self.loss.n_outputs
         return side_by_side(jobs, budget, max(_SCORES_AT_ONCE // n_scores, 1))

@@ -11,34 +11,31 @@ from numpy.typing import NDArray
 from orthogon._utils._checks import check_reals
 from orthogon._utils._locks import cached_property
 from orthogon._utils._runtime import core
-from orthogon.boosting._rows import Encoded
+from orthogon.boosting._knots import (
+    LEARNT_CATEGORIES,
+    Scale,
+    category_counts,
+    category_knots,
+    number_scales,
+)
+from orthogon.boosting._rows import Encoded, Examples
+from orthogon.boosting._summaries import Summaries
 from orthogon.data._batch import Batch
 from orthogon.data._columns import LEVELS, Column, Kind, from_stored, to_stored
 from orthogon.data._dates import DAY, YEAR
-from orthogon.data._landmarks import landmarks
-from orthogon.data._learning import ranked_categories
 from orthogon.data._levels import Levels, checked_categories, concealed
 from orthogon.data._unseen import Unseen
 from orthogon.storage._storable import Storable
 
-# A variable has fine knots for the look-ups, and coarse ones among them for the metric. A wide
-# table's variables share the second number of each pair.
-_FINE_KNOTS = 8192
-_ALL_FINE_KNOTS = 2**18
-_COARSE_KNOTS = 27
-_ALL_COARSE_KNOTS = 1500
-_ROWS_FOR_A_KNOT = 40
-
-# Rarer categories share one row of the metric's table, and the rarest are forgotten.
-_ROWS_FOR_A_CATEGORY = 10
-_LEARNT_CATEGORIES = 250
-_MOST_CATEGORIES = 20_000
-
+_SUMMARY_KNOTS = 256
 _MOST_DIFFERENCES = 8
+
+# A text that is no category, and has no words.
+NEW_TEXT = "\0"
 
 
 class Variables(Storable):
-    """The numbers of a batch; then parts of its dates, and gaps between them; then its categories.
+    """A batch's numbers; parts of its dates, and gaps between them; its categories; its summaries.
 
     Those of them in `kept` vary. Variable v has `knots[starts[v] : starts[v + 1]]`, which for a
     category are 0, 1, 2 and so on. Each knot has a place among the variable's rows of the metric's
@@ -46,7 +43,8 @@ class Variables(Storable):
     """
 
     _tag = "TableVariables"
-    _fields = ("columns", "categories", "kept", "knots", "places", "starts")
+    _fields = ("columns", "categories", "kept", "knots", "places", "starts", "summaries")
+    summaries: Summaries | None = None  # as in a model of format 1 to 4
 
     def __init__(
         self,
@@ -56,7 +54,11 @@ class Variables(Storable):
         knots: Any,
         places: Any,
         starts: Any,
+        summaries: Summaries | None = None,
     ) -> None:
+        if not isinstance(summaries, Summaries | None):
+            raise ValueError("its summaries are of another kind")
+        self.summaries = summaries
         self.columns = [column._replace(aside="") for column in columns]
         self.categories = checked_categories(categories)
         self.knots = check_reals("knots", knots, 1)
@@ -65,14 +67,15 @@ class Variables(Storable):
         self.starts = np.array(starts, np.int64)
         self.n_knots = np.diff(self.starts)
         n_sources = self._count_sources()
+        n_summaries = len(summaries.sources) if summaries else 0
         if (
             list(categories) != [column.name for column in columns if column.kind in LEVELS]
             or any(column.kind is Kind.EMPTY for column in columns)
-            or not (np.diff(self.kept, prepend=-1, append=n_sources) > 0).all()
+            or not (np.diff(self.kept, prepend=-1, append=n_sources + n_summaries) > 0).all()
             or self.n_knots.shape != self.kept.shape
             or not (self.starts[0] == 0 and (self.n_knots > 0).all())
             or not self.starts[-1] == len(self.knots) == len(self.places)
-            or not ((self.places >= 0) & (self.places <= _LEARNT_CATEGORIES)).all()
+            or not ((self.places >= 0) & (self.places <= LEARNT_CATEGORIES)).all()
         ):
             raise ValueError("the knots do not match the columns")
         highest = [self.places[start:end].max() for start, end in pairwise(self.starts)]
@@ -81,7 +84,7 @@ class Variables(Storable):
         self.offsets = np.cumsum(self.n_rows) - self.n_rows
         self.width = len(self.kept)
         first = n_sources - len(self.categories)
-        self.is_category = self.kept >= first
+        self.is_category = (self.kept >= first) & (self.kept < n_sources)
         spans = zip(self.kept.tolist(), pairwise(self.starts), strict=True)
         own = {place: self.knots[start:end] for place, (start, end) in spans}
         if not all((values[:-1] < values[1:]).all() for values in own.values()):
@@ -90,9 +93,11 @@ class Variables(Storable):
         for place, texts in enumerate(self.categories.values(), first):
             if not np.array_equal(own.get(place, [0]), np.arange(max(len(texts), 1))):
                 raise ValueError("the knots do not match the categories")
+        if summaries:
+            summaries.check([len(texts) for texts in self.categories.values()])
 
     def _count_sources(self) -> int:
-        """The length of `_sources`, which a vector's stored length could make too long to list."""
+        """All but the summaries. A vector's stored length could make them too many to list."""
         kinds = Counter(column.kind for column in self.columns)
         gaps = min(sum(max(kinds[k] - 1, 0) for k in (Kind.DATE, Kind.TIME)), _MOST_DIFFERENCES)
         return sum(column.length for column in self.columns) + 3 * kinds[Kind.DATE] + gaps
@@ -104,7 +109,7 @@ class Variables(Storable):
         """There are `redundancy` rows for each independent one. Later rows may lie `ahead`."""
         n_rows = batch.n_rows
         names = [c.name for c in columns if c.kind in LEVELS]
-        counts = [ranked_categories(Counter(cells), _MOST_CATEGORIES) for cells in batch.texts]
+        counts = [category_counts(cells) for cells in batch.texts]
         categories = {
             name: [concealed(*pair) for pair in own.items()] if len(own) > 1 else []
             for name, own in zip(names, counts, strict=True)
@@ -114,15 +119,59 @@ class Variables(Storable):
         numbers = blank._numbers(batch)
         if ahead:
             blank._clear_short_years(numbers)
-        width = max(numbers.shape[1], 1)
-        fine = int(np.clip(min(n_rows // 2, _ALL_FINE_KNOTS // width), 16, _FINE_KNOTS))
-        coarse = min(n_rows // (_ROWS_FOR_A_KNOT * redundancy), _ALL_COARSE_KNOTS // width)
-        scales = [_number_knots(v, fine, int(np.clip(coarse, 2, _COARSE_KNOTS))) for v in numbers.T]
-        scales += [_category_knots(np.array(list(own.values())), n_rows) for own in counts]
-        kept = {place: scale for place, scale in enumerate(scales) if scale is not None}
-        knots, places = ([np.empty(0), *(scale[i] for scale in kept.values())] for i in (0, 1))
-        starts = np.cumsum([len(own) for own in knots])
-        return cls(columns, categories, list(kept), np.hstack(knots), np.hstack(places), starts)
+        scales = number_scales(numbers, redundancy)
+        scales += [category_knots(np.array(list(own.values())), n_rows) for own in counts]
+        return blank._with_scales(categories, scales, 0, None)
+
+    def _with_scales(
+        self,
+        categories: Mapping[str, Sequence[Any]],
+        scales: Sequence[Scale],
+        first: int,
+        summaries: Summaries | None,
+    ) -> Self:
+        """With further variables, for those sources from the `first` that have a scale."""
+        kept = {place: scale for place, scale in enumerate(scales, first) if scale is not None}
+        knots = [self.knots, *(scale[0] for scale in kept.values())]
+        places = [self.places, *(scale[1] for scale in kept.values())]
+        starts = np.append(self.starts[:-1], np.cumsum([len(own) for own in knots]))
+        scaled = [*self.kept, *kept], np.hstack(knots), np.hstack(places), starts
+        return type(self)(self.columns, categories, *scaled, summaries)
+
+    def with_summaries(
+        self, summaries: Summaries, numbers: NDArray[Any], redundancy: float
+    ) -> Self:
+        """`numbers` are what they give for the rows of a sample."""
+        scales = number_scales(numbers.astype(float), redundancy, _SUMMARY_KNOTS)
+        return self._with_scales(self.categories, scales, self._count_sources(), summaries)
+
+    def with_same_knots(self, summaries: Summaries) -> Self:
+        return self._with_scales(self.categories, [], 0, summaries)
+
+    def joined(self, examples: Examples, numbers: NDArray[Any]) -> Examples:
+        """Rows that were encoded before there were summaries, with these `numbers` for them."""
+        first = examples.encoded.codes.shape[1]
+        own = self._located(numbers[:, self.kept[first:] - self._count_sources()], first)
+        parts = (np.hstack(pair) for pair in zip(examples.encoded, own, strict=True))
+        return examples._replace(encoded=Encoded(*parts))
+
+    @property
+    def of_texts(self) -> dict[int, int]:
+        """The variable that has the categories of a batch's text, by the place of that text."""
+        first = self._count_sources() - len(self.categories)
+        variables = np.flatnonzero(self.is_category).tolist()
+        return {int(self.kept[variable]) - first: variable for variable in variables}
+
+    @property
+    def summarised(self) -> dict[int, int]:
+        """The place among a batch's texts of each column that the summaries read."""
+        places = self.summaries.places if self.summaries else ()
+        return {self._levelled[place]: place for place in places}
+
+    @property
+    def worded_columns(self) -> list[Column]:
+        places = sorted(self.summaries.worded if self.summaries else ())
+        return [self.columns[self._levelled[place]] for place in places]
 
     def without_unused_categories(self, looked_up: Collection[int]) -> Self:
         """Forget those of a column that has one row of the metric's table, and no look-up.
@@ -131,15 +180,19 @@ class Variables(Storable):
         """
         names = [""] * (self._count_sources() - len(self.categories)) + list(self.categories)
         categories = dict(self.categories)
+        coded = self.summaries.coded if self.summaries else ()
+        needed = {*looked_up, *(own for place, own in self.of_texts.items() if place in coded)}
         retained = np.ones(len(self.knots), bool)
         for variable in np.flatnonzero(self.is_category & (self.n_rows == 2)).tolist():
-            if variable not in looked_up:
+            if variable not in needed:
                 categories[names[self.kept[variable]]] = []
                 retained[self.starts[variable] + 1 : self.starts[variable + 1]] = False
         starts = np.append(0, retained.cumsum())[self.starts]
         knots = self.knots[retained]
         places = self.places[retained]
-        return type(self)(self.columns, categories, self.kept, knots, places, starts)
+        return type(self)(
+            self.columns, categories, self.kept, knots, places, starts, self.summaries
+        )
 
     @cached_property
     def _slots(self) -> list[int]:
@@ -158,10 +211,17 @@ class Variables(Storable):
         return [*pairwise(self._dates), *pairwise(times)][:_MOST_DIFFERENCES]
 
     @cached_property
+    def _levelled(self) -> list[int]:
+        """The column of each of a batch's texts."""
+        return [index for index, column in enumerate(self.columns) if column.kind in LEVELS]
+
+    @cached_property
     def _sources(self) -> list[tuple[int, ...]]:
         slots = [(slot,) for slot in [*range(len(self._slots)), *self._dates * 3]] + self._gaps
-        levelled = [(i,) for i, column in enumerate(self.columns) if column.kind in LEVELS]
-        return [tuple(self._slots[slot] for slot in own) for own in slots] + levelled
+        texts: list[tuple[int, ...]] = [(place,) for place in range(len(self._levelled))]
+        texts += self.summaries.sources if self.summaries else []
+        of_numbers = [tuple(self._slots[slot] for slot in own) for own in slots]
+        return of_numbers + [tuple(self._levelled[place] for place in own) for own in texts]
 
     def by_column(self) -> list[list[int]]:
         """The variables that each column contributes to."""
@@ -192,16 +252,28 @@ class Variables(Storable):
         return [Levels(own) for own in self.categories.values()]
 
     def encode(self, batch: Batch, unseen: Unseen | None = None) -> Encoded:
-        values = [self._numbers(batch)]
-        for name, levels, cells in zip(self.categories, self.levels, batch.texts, strict=True):
-            found = levels.find(cells)
+        values: list[NDArray[Any]] = [self._numbers(batch)]
+        worded = self.summaries.worded if self.summaries else ()
+        codes = {}
+        for place, (name, cells) in enumerate(zip(self.categories, batch.texts, strict=True)):
+            found = self.levels[place].find(cells)
             values.append(np.where(found < 0, np.nan, found)[:, None])
-            if unseen and self.categories[name]:
-                unseen.add_categories(name, cells, found < 0)
-        kept = np.hstack(values).take(self.kept, axis=1)
-        encoded = Encoded(np.empty(kept.shape, np.float32), np.empty(kept.shape, np.int32))
-        knots = self.knots, self.places, self.starts, self.missing_places
-        core.locate(np.ascontiguousarray(kept), *knots, *encoded)
+            if self.categories[name]:
+                codes[place] = found
+                if unseen:
+                    unseen.add_categories(name, cells, found < 0, is_worded=place in worded)
+        if self.summaries:
+            values.append(self.summaries(batch.texts, codes))
+        joined = np.hstack(values) if len(values) > 1 else values[0]
+        return self._located(joined if joined.shape[1] == self.width else joined[:, self.kept], 0)
+
+    def _located(self, values: NDArray[Any], first: int) -> Encoded:
+        """The values are those of the variables from the `first`."""
+        start = self.starts[first]
+        knots = self.knots[start:], self.places[start:], self.starts[first:] - start
+        encoded = Encoded(np.empty(values.shape, np.float32), np.empty(values.shape, np.int32))
+        values = np.ascontiguousarray(values, float)
+        core.locate(values, *knots, self.missing_places[first:], *encoded)
         return encoded
 
     def absent(self, encoded: Encoded) -> NDArray[np.bool_]:
@@ -215,6 +287,11 @@ class Variables(Storable):
         positions[:, variables] = self.missing_places[variables]
         codes[:, variables] = self.n_knots[variables]
         return Encoded(positions, codes)
+
+    def nearest_knots(self, variable: int, values: NDArray[Any]) -> NDArray[np.float64]:
+        knots = self.knots[slice(*self.starts[variable : variable + 2])]
+        nearest = knots[(knots[:-1] / 2 + knots[1:] / 2).searchsorted(values)]
+        return np.where(np.isnan(values), np.nan, nearest)
 
     def coarse_values(self, variable: int) -> NDArray[np.float64]:
         """A number's value at each of its rows of the table, but for the last."""
@@ -235,56 +312,3 @@ class Variables(Storable):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle of format 1 may have its `Levels` under this name, in a form of their own.
         vars(self).update({name: value for name, value in state.items() if name != "_levels"})
-
-
-def soft_clipped(values: NDArray[Any], sample: NDArray[Any]) -> NDArray[np.float64]:
-    """z / √(1 + (z / 5)²), for z the distance from the sample's median in standard deviations.
-
-    The deviation leaves out the outer half per cent, or one wild value would flatten the rest.
-    """
-    unit = max(np.abs(sample).max(), np.finfo(float).tiny)
-    low, median, high = np.quantile(sample / unit, [0.005, 0.5, 0.995])
-    spread = (sample / unit).clip(low, high).std() or (sample / unit).std() or 1.0
-    z = ((values / unit - median) / spread).clip(-1e6, 1e6)
-    return np.asarray(z / np.sqrt(1 + (z / 5) ** 2))
-
-
-_Scale = tuple[NDArray[Any], NDArray[Any]] | None
-
-
-def _number_knots(values: NDArray[np.float64], n_fine: int, n_coarse: int) -> _Scale:
-    present = values[~np.isnan(values)]
-    if not len(present) or (len(present) == len(values) and present.min() == present.max()):
-        return None
-    distinct, counts = landmarks(present)
-    fine = _quantile_indices(counts, np.linspace(0, 1, n_fine))
-    # A knot near each end keeps outliers out of the outermost wide step.
-    levels = np.linspace(0, 1, n_coarse) if n_coarse < 8 else _with_tails(n_coarse)
-    coarse = distinct[_quantile_indices(counts, levels)]
-    knots = np.union1d(distinct[fine], coarse)
-    z, coarse_z = np.split(soft_clipped(np.hstack([knots, coarse]), present), [len(knots)])
-    coarse_z = np.unique(coarse_z)
-    return knots, np.interp(z, coarse_z, np.arange(len(coarse_z)))
-
-
-def _with_tails(count: int) -> NDArray[np.float64]:
-    return np.sort(np.hstack([np.linspace(0, 1, count - 2), 0.005, 0.995]))
-
-
-def _quantile_indices(counts: NDArray[Any], levels: NDArray[np.float64]) -> NDArray[np.intp]:
-    """A very common value counts for less, which leaves more knots for the others."""
-    if len(counts) <= len(levels):
-        return np.arange(len(counts))
-    capped = counts
-    for _ in range(3):
-        capped = np.minimum(counts, max(2 * capped.sum() / len(levels), 1))
-    middles = np.cumsum(capped) - capped / 2
-    wanted = middles[0] + levels * (middles[-1] - middles[0])
-    return np.unique(np.rint(np.interp(wanted, middles, np.arange(len(counts)))).astype(np.intp))
-
-
-def _category_knots(counts: NDArray[Any], n_rows: int) -> _Scale:
-    if counts[0] == n_rows:
-        return None
-    learnt = min(int((counts >= min(_ROWS_FOR_A_CATEGORY, n_rows / 50)).sum()), _LEARNT_CATEGORIES)
-    return np.arange(len(counts), dtype=float), np.minimum(np.arange(len(counts)), learnt)

@@ -5,14 +5,18 @@ differ in the same way, and is stored for each of `COVERAGES`.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orthogon.boosting._budget import Budget
-from orthogon.boosting._rows import Examples
-from orthogon.boosting._variables import Variables
+from orthogon.boosting._rows import Encoded, Examples
+from orthogon.boosting._variables import NEW_TEXT
+from orthogon.data._batch import Batch
+
+if TYPE_CHECKING:
+    from orthogon.boosting._encoder import Encoder
 
 # These belong to the file format.
 COVERAGES = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99, 1])
@@ -54,10 +58,10 @@ def usual_widths(spreads: NDArray[Any], errors: NDArray[np.float64]) -> NDArray[
 
 
 def fit_widening(
-    variables: Variables,
+    encoder: "Encoder",
     n_absent: NDArray[np.intp],
     changes: NDArray[np.float64],
-    rows: Examples,
+    rows: Batch,
     measure: Callable[[Examples], tuple[NDArray[Any], NDArray[Any]]],
     budget: Budget,
 ) -> NDArray[np.float64]:
@@ -65,24 +69,39 @@ def fit_widening(
 
     `changes` rank the columns. `measure` gives the errors and usual widths of held-out `rows`.
     """
+    variables = encoder.variables
     table = np.zeros((variables.width + 1, len(COVERAGES)))
     by_column = variables.by_column()
-    ranked = (by_column[column] for column in np.argsort(-changes, kind="stable"))
-    columns = [own for own in ranked if own and n_absent[own[0]] < _ENOUGH_ABSENT][:_MOST_COLUMNS]
+    summarised = variables.summarised
+
+    def needs_extras(column: int) -> bool:
+        own = by_column[column]
+        is_prose = column in summarised and summarised[column] not in variables.of_texts
+        return bool(own) and not is_prose and n_absent[own[0]] < _ENOUGH_ABSENT
+
+    ranked = np.argsort(-changes, kind="stable").tolist()
+    columns = list(filter(needs_extras, ranked))[:_MOST_COLUMNS]
     count = min(_ALL_ROWS // max(len(columns), 1), _MOST_ROWS)
     rows = rows.take(slice(count // 4 if budget.left < 1 else count))
-    before, _ = measure(rows)
+    examples = encoder(rows)
+    before, _ = measure(examples)
 
-    def extras_without(absent: list[int]) -> NDArray[np.float64]:
+    def extras_of(changed: Encoded) -> NDArray[np.float64]:
         budget.advance(0)
-        errors, usual = measure(rows._replace(encoded=variables.without(rows.encoded, absent)))
+        errors, usual = measure(examples._replace(encoded=changed))
         if np.allclose(errors, before, rtol=0, atol=1e-4):
             return np.zeros(len(COVERAGES))
         return extras(errors, usual)
 
-    for own in columns:
-        table[own[0]] = extras_without(own)
+    for column in columns:
+        own = by_column[column]
+        if column in summarised:
+            new = np.full(rows.n_rows, NEW_TEXT, object)
+            table[own[0]] = extras_of(variables.encode(rows.with_text(summarised[column], new)))
+        else:
+            table[own[0]] = extras_of(variables.without(examples.encoded, own))
         if variables.is_category[own[0]]:
             table[own[0]] *= allowance(int(variables.n_knots[own[0]]))
-    table[-1] = np.maximum(extras_without(list(range(variables.width))), table.max(axis=0))
+    without_any = variables.without(examples.encoded, list(range(variables.width)))
+    table[-1] = np.maximum(extras_of(without_any), table.max(axis=0))
     return table

@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 
 import typer
 
-_NAMED_ALIKE = ("compare", "features", "fit", "train", "predict", "index", "search")
+_NAMED_ALIKE = ("compare", "features", "fit", "train", "predict", "score", "index", "search")
 
 # Each command's place in `commands`.
 _COMMANDS = {

@@ -1,5 +1,6 @@
 """Run a model over the rows of any source, whose columns are matched to the model's."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from orthogon.data._choice import Choice, LeftOut
 from orthogon.data._columns import Column
 from orthogon.data._levels import Levels
 from orthogon.data._listener import Remedies
-from orthogon.data._loader import Loader
+from orthogon.data._loader import Flaw, Loader
 from orthogon.data._survey import survey
 from orthogon.data._table import Table
 from orthogon.data._unseen import Unseen
@@ -80,7 +81,7 @@ class Reader:
         if isinstance(X, TableFile):
             with X.open_strictly() as table:
                 loader = self.file_loader(table)
-                parts = self.encoded(loader, like.shape[-1])
+                parts = self.encoded(loader, math.prod(like.shape[1:]))
                 return np.concatenate([function(encoded) for _, encoded in parts])
         table = table_to_predict(self._with_absent_keys(X) if is_records(X) else X, "X")
         loader = Loader(table, Schema(self._find(table)), None, Remedies(**_SETTLED))
@@ -92,7 +93,9 @@ class Reader:
         table.listener.report_unseen(unseen)
         return function(encoded)
 
-    def file_loader(self, table: Table, keep: Sequence[str] = ()) -> Loader:
+    def file_loader(
+        self, table: Table, keep: Sequence[str] = (), flaws: Sequence[Flaw] = (), **roles: Column
+    ) -> Loader:
         """A file's text may be ambiguous, so it is surveyed first, and its user is told."""
         kept = tuple(table.find_all(keep))
         columns = self._find(table)
@@ -103,12 +106,16 @@ class Reader:
                 "Do not exclude it, or make another model without it."
             )
         remedies = table.remedies._replace(**_SETTLED)
-        profiles, n_rows, _, notes = survey(table, columns, remedies, self.encoder.levels)
-        read |= {column.position for column in kept}
+        targets = [roles["target"]] if "target" in roles else []
+        profiles, n_rows, _, notes = survey(
+            table, [*columns, *targets], remedies, self.encoder.levels
+        )
+        target = profiles.pop() if targets else None
+        read |= {column.position for column in (*kept, *roles.values())}
         others = (column for column in table.columns if column.position not in read)
         left_out = [LeftOut(column, "not in the model", surprising=False) for column in others]
-        choice = Choice(table, n_rows, profiles, left_out, notes, remedies)
-        return (choice.reviewed() if columns else choice).loader(kept=kept)
+        choice = Choice(table, n_rows, profiles, left_out, notes, remedies, target=target)
+        return (choice.reviewed() if columns else choice).loader(flaws, {}, kept=kept, **roles)
 
     def encoded(self, loader: Loader, n_outputs: int) -> Iterator[tuple[Batch, Any]]:
         """A file's rows in parts, each with its encoding."""

@@ -56,6 +56,9 @@ class Batch(NamedTuple):
 
         return Batch(*map(taken, self))
 
+    def with_text(self, place: int, cells: NDArray[np.object_]) -> "Batch":
+        return self._replace(texts=[*self.texts[:place], cells, *self.texts[place + 1 :]])
+
     def where(self, keep: NDArray[np.bool_]) -> "Batch":
         return self if keep.all() else self.take(keep)
 

@@ -112,6 +112,7 @@ def choose_columns(
     categorical: Sequence[str | int] = (),
     kinds: Collection[Kind] = tuple(Kind),
     remedies: Remedies | None = None,
+    reads_prose: bool = False,
 ) -> Choice:
     """Survey the table, and use each column of these `kinds` that holds data.
 
@@ -128,7 +129,7 @@ def choose_columns(
         elif column.kind not in kinds:
             reason = "text" if column.kind is Kind.CATEGORY else column.kind.value
             left_out.append(LeftOut(column, reason))
-        elif profile.identifier:
+        elif profile.identifier and not (reads_prose and profile.is_prose):
             left_out.append(LeftOut(column, profile.identifier))
         else:
             used.append(profile)

@@ -1,5 +1,6 @@
 """Rows to train on, from any source: a sample in memory, and the rest in parts."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -18,7 +19,7 @@ from orthogon.data._dask import sample_and_rest
 from orthogon.data._frames import checked_shape
 from orthogon.data._given import GivenTarget, check_groups, check_weights, keeping_gaps
 from orthogon.data._listener import either
-from orthogon.data._loader import Flaw, Loader
+from orthogon.data._loader import Loader, weight_flaw
 from orthogon.data._shards import Shards, StreamedShards
 from orthogon.data._sources import as_table, values_of
 from orthogon.data._table import Table
@@ -53,6 +54,7 @@ class TrainingRows(NamedTuple):
     sample: Batch  # in the table's order
     rest: Shards | None
     n_rows: int  # of the whole table
+    least_target: float  # among all its rows, for a quantity
 
 
 @contextmanager
@@ -89,6 +91,7 @@ def _choose(request: Request, table: Table) -> Choice:
         target=target if table.is_file else None,
         categorical=categorical,
         remedies=remedies,
+        reads_prose=True,
     )
     choice = choice.with_keys_as_categories().reviewed()
     table.find_all([column.name for column in choice.columns])  # a model finds them by name
@@ -131,18 +134,22 @@ def _from_dask(X: Any, request: Request) -> TrainingRows:
     size = _sample_size(rows.n_columns)
     choose = partial(_choose, request)
     choice, sample, rest = sample_and_rest(rows, by_block, size, choose, target.labels)
-    return TrainingRows(
-        choice, *_names(X, choice.table, request), target.settle(), sample, rest, n_rows
-    )
+    least = 0.0 if request.classify else float(target.values[weights > 0].min())
+    names = _names(X, choice.table, request)
+    return TrainingRows(choice, *names, target.settle(), sample, rest, n_rows, least)
 
 
 def _from_table(X: Any, table: Table, request: Request, scratch: ExitStack) -> TrainingRows:
     choice = _choose(request, table)
     loader, target = _labelled_loader(X, choice, request)
     reservoir = Reservoir(_sample_size(loader.schema.width))
+    least = math.inf
     for batch in loader.batches():
         target.add(batch)
-        reservoir.add(batch.where(batch.weight > 0))
+        weighted = batch.where(batch.weight > 0)
+        reservoir.add(weighted)
+        if weighted.n_rows and batch.target.dtype != object:
+            least = min(least, float(weighted.target.min()))
     if not reservoir.n_added:
         raise ValueError("Every weight is zero. At least one must be non-zero.")
     classes = target.settle()
@@ -164,7 +171,8 @@ def _from_table(X: Any, table: Table, request: Request, scratch: ExitStack) -> T
         on_disk = table.is_file or n_scores > _SCORES_IN_MEMORY
         folder = scratch.enter_context(scratch_folder()) if on_disk else None
         rest = StreamedShards(others, n_others, folder)
-    return TrainingRows(choice, *_names(X, table, request), classes, sample, rest, choice.n_rows)
+    names = _names(X, table, request)
+    return TrainingRows(choice, *names, classes, sample, rest, choice.n_rows, least)
 
 
 def _labelled_loader(
@@ -186,8 +194,7 @@ def _labelled_loader(
     if choice.table.is_file and isinstance(request.weight, str):
         column = choice.table.find(request.weight)
         roles["weight"] = column._replace(kind=Kind.NUMBER, aside="the weights")
-        description = f"has a weight in {column.name!r} that is missing or negative"
-        flaws.append(Flaw(lambda batch: ~(batch.weight >= 0), description))
+        flaws.append(weight_flaw(column))
     else:
         given["weight"] = check_weights(values_of(X, request.weight), n_rows)
     if isinstance(request.group, str):

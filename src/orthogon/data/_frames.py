@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_pyarrow, is_pandas_dataframe
+from narwhals.dependencies import get_pandas, get_pyarrow, is_pandas_dataframe, is_pandas_series
 from numpy.typing import NDArray
 
 from orthogon._utils._checks import MAX_DIM, check_count
 from orthogon._utils._dask_rows import check_same_order
 from orthogon._utils._names import has_names
-from orthogon.data._cells import Cells, Typed, from_array, from_objects
+from orthogon.data._cells import Cells, Texts, Typed, from_array, from_objects
 from orthogon.data._columns import Column, Kind
 from orthogon.data._options import ReadOptions
 from orthogon.data._table import ArrayCells, CellBlock, Table
@@ -75,8 +75,8 @@ class FrameTable(Table):
         return np.asarray(series.to_native() if isinstance(series, nw.Series) else series)
 
 
-class _ShortFrame(Table):
-    """A pandas frame of a few rows. A series for each column would take far longer than they do."""
+class _PandasFrame(Table):
+    """A pandas frame to predict. A series for each column could take longer than its rows do."""
 
     is_file = False
 
@@ -86,13 +86,35 @@ class _ShortFrame(Table):
         self._frame = frame
 
     def blocks(self, positions: Sequence[int], n_rows: int | None) -> Iterator[CellBlock]:
-        yield _ObjectCells(self._frame)
+        yield (_ObjectCells if len(self._frame) <= _FEW_ROWS else _PandasCells)(self._frame)
 
 
-class _ObjectCells(CellBlock):
+class _PandasCells(CellBlock):
     def __init__(self, frame: Any) -> None:
         self.n_rows = len(frame)
         self._frame = frame
+
+    def cells(self, position: int) -> Cells:
+        series = self._frame.iloc[:, position]
+        return _factorized(series) or _as_cells(nw.from_native(series, series_only=True))
+
+    def plain(
+        self, positions: Sequence[int], decimal: str | None
+    ) -> tuple[NDArray[Any], list[int]]:
+        dtypes = self._frame.dtypes.tolist()
+        if all(isinstance(dtypes[p], np.dtype) and dtypes[p].kind in "iuf" for p in positions):
+            is_whole = list(positions) == list(range(len(dtypes)))
+            taken = self._frame if is_whole else self._frame.take(positions, axis=1)
+            return taken.to_numpy(float, copy=True), []
+        others = {position: self.cells(position) for position in positions}
+        return ArrayCells(np.empty((self.n_rows, 0)), others).plain(positions, decimal)
+
+
+class _ObjectCells(_PandasCells):
+    """Of a few rows."""
+
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame)
         self._objects = frame.to_numpy(object).T.tolist()
 
     def cells(self, position: int) -> Cells:
@@ -100,7 +122,7 @@ class _ObjectCells(CellBlock):
         # Only the series knows a float's precision, and so how it is written.
         if all(one is None or isinstance(one, str | int | date) for one in objects):
             return from_objects(objects)
-        return _as_cells(nw.from_native(self._frame.iloc[:, position], series_only=True))
+        return super().cells(position)
 
     def plain(
         self, positions: Sequence[int], decimal: str | None
@@ -118,8 +140,8 @@ def _is_number(cell: object) -> bool:
 
 def table_to_predict(data: Any, name: str) -> Table:
     """For a model, which knows the kinds of the columns."""
-    if is_pandas_dataframe(data) and 0 < len(data) <= _FEW_ROWS and data.index.names == [None]:
-        return _ShortFrame(data, name)
+    if is_pandas_dataframe(data) and len(data) and data.index.names == [None]:
+        return _PandasFrame(data, name)
     return FrameTable(checked_shape(data), name)
 
 
@@ -223,9 +245,23 @@ def _declared_kind(values: Any) -> Kind | None:
     return Kind.CATEGORY if declared else None
 
 
+def _factorized(series: Any) -> Texts | None:
+    """A pandas series of strings, which pandas tells apart without making an object of each."""
+    pandas = get_pandas()
+    if not pandas or not isinstance(
+        series.dtype if is_pandas_series(series) else None, pandas.StringDtype
+    ):
+        return None
+    codes, distinct = series.array.factorize()
+    texts = [text.strip() for text in distinct.tolist()]
+    return Texts(codes % (len(texts) + 1), [*texts, ""])  # a missing cell has −1
+
+
 def _as_cells(values: Any) -> Cells:
     if isinstance(values, np.ndarray):
         return from_array(values.reshape(len(values), -1) if values.ndim > 2 else values)
+    if cells := _factorized(values.to_native()):
+        return cells
     dtype = values.dtype
     missing = values.is_null().to_numpy()
     if isinstance(dtype, nw.Datetime):

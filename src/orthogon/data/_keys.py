@@ -45,5 +45,6 @@ def codes_of(cells: NDArray[Any]) -> NDArray[np.intp]:
     """Equal cells get equal codes, from 0. Texts go by first appearance, and numbers by rank."""
     if cells.dtype != object:
         return np.unique(cells, return_inverse=True)[1]
-    codes: dict[str, int] = {}
-    return np.fromiter((codes.setdefault(cell, len(codes)) for cell in cells), np.intp, len(cells))
+    texts = cells.tolist()
+    codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    return np.fromiter(map(codes.__getitem__, texts), np.intp, len(texts))

@@ -56,16 +56,17 @@ class Levels:
             self._by_value[value] = -1 if value in self._by_value else place
 
     def __contains__(self, text: object) -> bool:
-        return isinstance(text, str) and self._find(text) >= 0
+        return isinstance(text, str) and self.place_of(text) >= 0
 
     def find(self, cells: NDArray[np.object_]) -> NDArray[np.intp]:
         """The place of each cell, or −1."""
         if not self._by_text:
             return np.full(len(cells), -1)
-        places = {text: self._find(text) for text in set(cells)}
-        return np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+        texts = cells.tolist()
+        places = {text: self.place_of(text) for text in set(texts)}
+        return np.fromiter(map(places.__getitem__, texts), np.intp, len(texts))
 
-    def _find(self, text: str) -> int:
+    def place_of(self, text: str) -> int:
         if (place := self._by_text.get(text)) is not None:
             return place
         written = as_category(text)

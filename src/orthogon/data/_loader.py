@@ -34,6 +34,11 @@ class Flaw(NamedTuple):
     description: str  # which follows the row's place in a message
 
 
+def weight_flaw(column: Column) -> Flaw:
+    description = f"has a weight in {column.name!r} that is missing or negative"
+    return Flaw(lambda batch: ~(batch.weight >= 0), description)
+
+
 @dataclass
 class Loader:
     """Passes over a table. A bad row is an error, unless `skip_bad_rows`. A gap is not bad.

@@ -15,8 +15,13 @@ from orthogon.data._listener import Remedies, either
 from orthogon.data._numbers import MISSING_WORDS, parse_number
 from orthogon.data._table import CellBlock, Table
 from orthogon.data._tally import MOST_CATEGORIES, CellTally, NumberStatistics
+from orthogon.data._text import kind_of
 
 _MOST_SUMMARY_ROWS = 3
+
+# A column of numbers with no more values than this may be one of categories.
+_FEW_VALUES = 24
+_LABEL_KINDS = (Kind.CATEGORY, Kind.DATE)  # a spreadsheet makes a date of "2-10"
 
 _NO_CELLS = CellTally()
 
@@ -26,6 +31,7 @@ class Profile(NamedTuple):
     n_missing: int
     example: str
     identifier: str = ""  # why its values seem only to name the rows
+    is_prose: bool = False  # whether they all differ, but are words
     counts_rows: bool = False
     is_key: bool = False  # whole numbers, under a name such as store_id
     problem: str = ""  # the error for anything that reads it as its kind
@@ -152,6 +158,8 @@ class Scan:
         if kinds[Kind.NUMBER] > kinds[Kind.BOOLEAN]:
             kinds[Kind.NUMBER] += kinds.pop(Kind.BOOLEAN, 0)
         kind = column.kind or _usual_kind(kinds, n_present)
+        if column.kind is None and kind is Kind.NUMBER and self._has_labels(place, tally):
+            kind = Kind.CATEGORY
         if kind is Kind.CATEGORY:
             n_present += n_absent - tally.n_blank
         example = self._examples.get(place, "")
@@ -168,6 +176,17 @@ class Scan:
         if kind is Kind.CATEGORY:
             return self._as_categories(profile, place, tally, kinds[Kind.NUMBER])
         return profile
+
+    def _has_labels(self, place: int, tally: CellTally) -> bool:
+        """Whether labels recur among a few numbers, as "2-10" does beside 1."""
+        # Blocks of nothing but numbers pass the tally by, and only their range is known.
+        are_many = self._numbers.high[place] > self._numbers.low[place] + _FEW_VALUES
+        if are_many or len(tally.words) > _FEW_VALUES:
+            return False
+        name = self._columns[place].name  # which recurs where files were joined
+        counts = tally.words.items()
+        labels = [n for word, n in counts if word != name and kind_of(word) in _LABEL_KINDS]
+        return max(labels, default=0) >= (2 if self.n_rows <= 100 else 3)
 
     def _holds(self, profile: Profile, what: str) -> str:
         return f"{self._table.name}, column {profile.column.name!r} holds {what}"
@@ -255,7 +274,10 @@ class Scan:
                 f"numbers, and others hold text such as {word!r}."
             )
         if self._repeats[place].all_differ:
-            return profile._replace(identifier="an identifier, with a different value in each row")
+            is_prose = not suspects.is_identifier_name(name) and suspects.is_prose(words)
+            reason = "text" if is_prose else "an identifier"
+            reason += ", with a different value in each row"
+            return profile._replace(identifier=reason, is_prose=is_prose)
         if len(words) > MOST_CATEGORIES:
             return profile
         return profile.with_remarks(*suspects.remarks_on_categories(name, words))

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,10 @@ _TIME_WORDS = frozenset(
 _SUMMARY_WORD = re.compile(r"((grand |sub.?)?totals?|sum|mean|average)\s?:?", re.I)
 _MOST_UNITS = 3
 
+# Two words that stand apart; or a name, with no digit; or four characters beyond Latin's in a row.
+_WORD = re.compile(r"(?<!\S)[(\"']?[^\W\d_]{2,}[.,;:!?)\"']*(?!\S)")
+_NAME_OR_SCRIPT = re.compile(r"^(?=.*[a-z])[^\d@_/]+$|[^\0-\u036f]{4}|^[^\0-\u036f]+$")
+
 # Repeats are counted among so many different values of a column.
 _VALUES_COUNTED = 4096
 
@@ -68,6 +72,15 @@ def words_of(name: str) -> set[str]:
 
 def is_time_name(name: str) -> bool:
     return name.lower() in _TIME_WORDS or not _TIME_WORDS.isdisjoint(words_of(name))
+
+
+def is_prose(texts: Collection[str]) -> bool:
+    """Whether texts that all differ are sentences, titles or names, and not codes."""
+
+    def has_words(text: str) -> bool:
+        return len(_WORD.findall(text)) > 1 or _NAME_OR_SCRIPT.search(text) is not None
+
+    return 2 * sum(has_words(text[:200]) for text in texts) > len(texts)
 
 
 def is_summary_word(text: str) -> bool:

@@ -1,6 +1,6 @@
 """The column that a model predicts: whether it holds classes, and how their labels are written."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -13,11 +13,20 @@ from orthogon.data._cells import Texts, read_numbers
 from orthogon.data._choice import Choice
 from orthogon.data._columns import Kind
 from orthogon.data._keys import codes_of
+from orthogon.data._suspects import words_of
 from orthogon.data._tally import MOST_CATEGORIES
 from orthogon.data._text import as_category
 
 # Up to this many different whole numbers are taken for classes.
 _MOST_NUMBERED_CLASSES = 20
+
+# Of counts that are not named so, the largest is at most this, in under that share of the rows.
+_LARGEST_COUNT = 100
+_THIN_TAIL = 0.05
+
+# In the singular, as `words_of` gives them.
+_COUNT_WORDS = {"count", "cnt", "n", "num", "nb", "qty", "quantity", "claim", "visit"}
+_CLASS_WORDS = {"clas", "label", "category", "type", "kind", "code", "id", "statu", "cluster"}
 
 
 class Classes(NamedTuple):
@@ -29,7 +38,7 @@ class TargetColumn:
     """Takes all the batches that a schema with its `roles` gives, and then `settle`s."""
 
     def __init__(self, choice: Choice, classify: bool | None) -> None:
-        """With None for `classify`, a few whole numbers are classes, as is any other kind."""
+        """With None for `classify`, a few whole numbers are classes, unless they are counts."""
         assert choice.target is not None
         column = choice.target.column
         self.name = column.name
@@ -47,7 +56,7 @@ class TargetColumn:
         self._asked = classify
         self._spellings: defaultdict[str, set[str]] = defaultdict(set)
         self._weights: defaultdict[str, float] = defaultdict(float)
-        self._values: set[float] = set()
+        self._values = Counter[float]()
         self._indices: dict[str, int] = {}
         self._may_be_classes = classify is not False
         first = next(choice.table.blocks([column.position], choice.n_rows)).cells(column.position)
@@ -89,6 +98,9 @@ class TargetColumn:
         """The classes, or None for regression."""
         whole = all(value.is_integer() for value in self._values)
         overrides = f"{self._listener.option('task')} overrides that"
+        if self._may_be_classes and whole and self._asked is None and self._are_counts():
+            self._listener.say(f"Regression of {self.name!r}, which holds counts; {overrides}.")
+            return None
         if not (self._may_be_classes and (whole or self._asked)):
             self._check_varies(self._values)
             if self._may_be_classes and len(self._spellings) > len(self._values):
@@ -110,6 +122,20 @@ class TargetColumn:
             f"Classification into {len(labels)} classes of {self.name!r}; {overrides}."
         )
         return Classes(labels, np.bincount(indices, list(self._weights.values())))
+
+    def _are_counts(self) -> bool:
+        """By their name; or else they start at zero, and thin out after one peak."""
+        words = words_of(self.name)
+        if len(self._values) < 3 or min(self._values) < 0 or words & _CLASS_WORDS:
+            return False
+        if words & _COUNT_WORDS or {"number", "of"} <= words:
+            return True
+        if min(self._values) > 0 or max(self._values) > _LARGEST_COUNT:
+            return False
+        rows = np.array([self._values[value] for value in range(int(max(self._values)) + 1)])
+        rises = np.diff(rows) > 2 * np.sqrt(rows[:-1] + rows[1:] + 1)  # by more than chance
+        peak = 1 + rows[1:].argmax()  # zeros may have a peak of their own
+        return bool(not rises[peak:].any() and rows[-1] < _THIN_TAIL * rows.sum())
 
     def _check_varies(self, values: Collection[object]) -> None:
         if len(values) < 2:

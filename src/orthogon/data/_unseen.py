@@ -43,14 +43,21 @@ class Unseen:
         self.categories = Counter[str]()
         self.present = Counter[str]()  # all the categories, seen or not
         self.examples: dict[str, str] = {}
+        self.worded: set[str] = set()  # the columns whose new values still tell by their words
 
     def add_categories(
-        self, name: str, cells: NDArray[np.object_], lost: NDArray[np.bool_]
+        self,
+        name: str,
+        cells: NDArray[np.object_],
+        lost: NDArray[np.bool_],
+        is_worded: bool = False,
     ) -> None:
-        present = cells != ""
-        self.present[name] += int(present.sum())
-        self.missing[name] += int((lost & ~present).sum())
-        new = cells[lost & present]
+        if is_worded:
+            self.worded.add(name)
+        self.present[name] += int(np.count_nonzero(cells))
+        new = cells[lost]
+        self.missing[name] += int((new == "").sum())
+        new = new[new != ""]
         if len(new):
             self.categories[name] += len(new)
             self.examples.setdefault(name, new[0])
@@ -59,8 +66,12 @@ class Unseen:
         for name, count in self.categories.most_common():
             message = (
                 f"Column {name!r} has {count:,} of {self.present[name]:,} values that the model "
-                f"never saw, such as {self.examples[name]!r}, and they tell it nothing."
+                f"never saw, such as {self.examples[name]!r}"
             )
+            if name in self.worded:
+                yield Finding(f"{message}. It reads their words.", False)
+                continue
+            message += ", and they tell it nothing."
             if 2 * count > self.present[name]:
                 yield Finding(f"{message} Check that they are written as in training.", True)
             else:

@@ -55,6 +55,18 @@ def _to_format_4(tag: str, state: dict[str, Any]) -> None:
         state.update(changed)
 
 
+def _to_format_5(tag: str, state: dict[str, Any]) -> None:
+    """A table model gains summaries, trees, a link, a floor and a background, and has none."""
+    if tag == "TableVariables":
+        state["summaries"] = None
+    elif tag == "TableMember":
+        state.update(splits=None, leaves=None)
+    elif tag == "TableEnsemble":
+        state.update(loss_name="squared", floor=False)
+    elif tag == "TablePredictor":
+        state["background"] = None
+
+
 def index_in_segments(
     state: dict[str, Any], is_fitted: bool, as_node: Callable[[dict[str, Any]], Any]
 ) -> dict[str, Any]:
@@ -92,7 +104,8 @@ def _of_each_object(change: Callable[[str, dict[str, Any]], None], node: Any) ->
 # Entry i rewrites a manifest of version i + 1 as one of version i + 2. It sees JSON alone, so it
 # keeps working whatever happens to the classes. A new tag needs no entry; a changed field does.
 MIGRATIONS: list[Callable[[Any], Any]] = [
-    partial(_of_each_object, change) for change in (_to_format_2, _to_format_3, _to_format_4)
+    partial(_of_each_object, change)
+    for change in (_to_format_2, _to_format_3, _to_format_4, _to_format_5)
 ]
 
 

@@ -30,6 +30,7 @@ Standardize = Annotated[
 Keep = Annotated[
     list[str] | None, typer.Option(help="A column to copy to the output, as text; repeatable.")
 ]
+Weight = Annotated[str | None, typer.Option(help="A column of weights for the rows.")]
 Method = Annotated[str, typer.Option(help="How directions are drawn, such as 'hadamard'.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the directions.")]
 Target = Annotated[str, typer.Option(help="The column to predict, or an array of an .npz.")]
@@ -48,7 +49,7 @@ class Task(StrEnum):
 
 
 TaskOption = Annotated[
-    Task, typer.Option(help="Auto: text, or up to 20 whole numbers, are classes.")
+    Task, typer.Option(help="Auto: text, or up to 20 whole numbers other than counts, are classes.")
 ]
 
 _HELP = {

@@ -73,6 +73,8 @@ def shortened(text: str) -> str:
 def _kind(profile: Profile) -> str:
     column = profile.column
     assert column.kind is not None
+    if profile.is_prose:
+        return "text"
     return f"vector of {column.length:,}" if column.kind is Kind.VECTOR else column.kind.value
 
 

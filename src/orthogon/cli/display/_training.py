@@ -1,6 +1,5 @@
 """What `orthogon train` shows of its model: held-out scores, and a picture."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +10,16 @@ from numpy.typing import NDArray
 
 from orthogon.boosting._checked import Checked
 from orthogon.boosting._composing import Composed
-from orthogon.boosting._fitted import FittedClassifier, FittedModel
+from orthogon.boosting._fitted import FittedClassifier, FittedModel, FittedRegressor
 from orthogon.cli.display._console import console
 from orthogon.cli.display._pictures import save_picture
-from orthogon.cli.display._summary import shortened, show_rows
+from orthogon.cli.display._scores import count_panels, plot_results, show_scores
+from orthogon.cli.display._summary import shortened
 from orthogon.data._columns import Column, Kind
 from orthogon.data._dates import DAY
 
 _COLUMNS_SHOWN = 15
 _COLUMNS_NAMED = 5
-_MOST_CLASSES = 30
-_MOST_ANNOTATED = 12
-
 
 # A forecast is drawn as the means of up to so many spans of time.
 _MOST_POINTS = 150
@@ -35,17 +32,15 @@ def report_training(model: FittedModel, composed: Composed) -> None:
         "groups": "rows of groups that it had not seen",
         "future": f"rows that came later, by {time!r}, than all that it had learnt",
     }
+    loss = model.loss if isinstance(model, FittedRegressor) else "squared"
+    if loss != "squared":
+        console.print(f"It has the {loss.title()} loss, with a log link.")
+    variables = model.predictor.ensemble.variables
+    if worded := [repr(column.name) for column in variables.worded_columns]:
+        console.print(f"It reads the words of {', '.join(worded)}.")
     for name, checked in composed.checks.items():
         console.print(f"On {len(checked.targets):,} {meanings[name]}:")
-        both = checked.predictions, checked.constant
-        rows = [["", "model", "constant guess"]]
-        if isinstance(model, FittedClassifier):
-            rows.append(["accuracy", *(f"{checked.accuracy(own):.4f}" for own in both)])
-            rows.append(["log loss", *(f"{checked.log_loss(own):.4f}" for own in both)])
-        else:
-            rows.append(["RMSE", *(f"{checked.rmse(own):.4g}" for own in both)])
-            rows.append(["R²", *(f"{checked.r2(own):.4f}" for own in both)])
-        show_rows(rows)
+        show_scores(checked, getattr(model, "classes", None), loss != "squared")
     if forecast := model.predictor.forecast:
         carried = "The trend is carried" if forecast.slopes.any() else "No trend is carried"
         console.print(f"{carried} past the last {time!r}, as did best on later rows.")
@@ -61,10 +56,10 @@ def _ranked(model: FittedModel) -> list[tuple[str, float]]:
 def plot_training(model: FittedModel, composed: Composed, path: Path) -> None:
     checked = composed.checks.get("groups", composed.checks["rows"])
     future = composed.checks.get("future")
-    figure = Figure(figsize=(11, 8 if future else 5), layout="constrained")
-    panels = figure.subplot_mosaic("ab;cc" if future else "ab")
+    top = "abd"[: 1 + count_panels(checked)]
+    figure = Figure(figsize=(5.5 * len(top), 8 if future else 5), layout="constrained")
+    panels = figure.subplot_mosaic(f"{top};{'c' * len(top)}" if future else top)
     columns = panels["a"]
-    results = panels["b"]
     if future and composed.time:
         _plot_forecast(panels["c"], future, composed.time.column, model)
     names, shares = zip(*_ranked(model)[:_COLUMNS_SHOWN], strict=True)
@@ -72,21 +67,17 @@ def plot_training(model: FittedModel, composed: Composed, path: Path) -> None:
     columns.set_yticks(range(len(names)), map(shortened, names), parse_math=False)
     columns.invert_yaxis()
     columns.set(title="The columns that matter", xlabel="share of the importance")
-    if isinstance(model, FittedClassifier):
-        _plot_confusion(results, checked, [shortened(str(label)) for label in model.classes])
-    else:
-        results.plot(checked.targets, checked.predictions, ".", alpha=0.4, markersize=4)
-        ends = checked.targets.min(), checked.targets.max()
-        results.plot(ends, ends, color="grey", linewidth=1)
-        results.set(xlabel="true", ylabel="predicted")
     which = "rows of new groups" if "groups" in composed.checks else "held-out rows"
     title = f"{shortened(model.target)}, on {len(checked.targets):,} {which}"
-    results.set_title(title, parse_math=False)
+    plot_results([panels[key] for key in top[1:]], checked, getattr(model, "classes", None), title)
     save_picture(figure, path)
 
 
 def _plot_forecast(axes: Axes, checked: Checked, time: Column, model: FittedModel) -> None:
-    """Against time: the mean target, or the share of the rows that are of the commonest class."""
+    """Against time: the mean target, or the share of the rows that are of the commonest class.
+
+    With more than two classes, the forecast is the share for which that one is the likeliest.
+    """
     assert checked.times is not None
     true = checked.targets
     predicted = checked.predictions
@@ -94,7 +85,9 @@ def _plot_forecast(axes: Axes, checked: Checked, time: Column, model: FittedMode
     if isinstance(model, FittedClassifier):
         commonest = np.bincount(true).argmax()
         true = true == commonest
-        predicted = predicted[:, commonest]
+        predicted = predicted == commonest
+        if checked.n_classes == 2 and checked.chances is not None:
+            predicted = np.where(true, checked.chances, 1 - checked.chances)
         label = f"share of {shortened(str(model.classes[commonest]))}"
     distinct, ranks = np.unique(checked.times, return_inverse=True)
     spans = ranks * min(len(distinct), _MOST_POINTS) // len(distinct)
@@ -112,24 +105,3 @@ def _plot_forecast(axes: Axes, checked: Checked, time: Column, model: FittedMode
     axes.set_xlabel(shortened(time.name), parse_math=False)
     axes.set_ylabel(label, parse_math=False)
     axes.legend(frameon=False)
-
-
-def _plot_confusion(axes: Axes, checked: Checked, labels: Sequence[str]) -> None:
-    """Of the most common classes. A cell's shade is its share of the true class."""
-    counts = np.zeros((len(labels), len(labels)), int)
-    np.add.at(counts, (checked.targets, checked.predictions.argmax(axis=1)), 1)
-    totals = counts.sum(axis=1)
-    shown = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES])
-    counts = counts[np.ix_(shown, shown)]
-    shares = counts / totals[shown, None].clip(1)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    names = [labels[index] for index in shown]
-    rotation = 90 if max(map(len, names)) > 2 else 0
-    axes.set_xticks(range(len(shown)), names, parse_math=False, rotation=rotation)
-    axes.set_yticks(range(len(shown)), names, parse_math=False)
-    axes.set(xlabel="predicted", ylabel="true")
-    if len(shown) > _MOST_ANNOTATED:
-        return
-    for (row, column), count in np.ndenumerate(counts):
-        colour = "white" if shares[row, column] > 0.5 else "black"
-        axes.text(column, row, str(count), ha="center", va="center", color=colour)
