@@ -36,8 +36,10 @@ _FEW_VARIABLES = 24
 _FEW_OUTPUTS = 8
 _MANY_VARIABLES = 48
 
-# Axes that together have less than this share of the points' variance are dropped.
+# Axes that together have less than this share of the points' variance are dropped. Where the
+# loss is small, slighter axes matter, and the share is at most that many times the loss.
 _IDLE_VARIANCE = 0.001
+_IDLE_FOR_A_LOSS = 0.02
 
 # Adam's rates, and the penalties times the rows: for the variables' and the functions' terms of s,
 # for D, and for the features' weights. They were chosen on training rows of public tables.
@@ -117,13 +119,14 @@ def learn_metric(
         if done == 1:
             break
         learner.step(next(batches), rate=min(1, 2 * (1 - done)))
-    return _on_leading_axes(best, embed(train.encoded.positions[:4000], basis.offsets, best.table))
+    points = embed(train.encoded.positions[:4000], basis.offsets, best.table)
+    return _on_leading_axes(best, points, min(_IDLE_VARIANCE, _IDLE_FOR_A_LOSS * least))
 
 
-def _on_leading_axes(metric: Metric, points: Float32s) -> Metric:
+def _on_leading_axes(metric: Metric, points: Float32s, idle_share: float) -> Metric:
     """Turned to the principal axes of these points, and without the idle ones, which cost time."""
     variances, axes = np.linalg.eigh(points.T.astype(float) @ points)
-    n_idle = int(np.searchsorted(variances.cumsum(), _IDLE_VARIANCE * variances.sum()))
+    n_idle = int(np.searchsorted(variances.cumsum(), idle_share * variances.sum()))
     axes = axes[:, n_idle:][:, ::-1]
     axes = np.pad(axes, [(0, 0), (0, -axes.shape[1] % 16)]).astype(np.float32)
     return Metric(metric.table @ axes, axes.T @ metric.directions, metric.coef)

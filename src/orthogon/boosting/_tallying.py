@@ -10,11 +10,15 @@ from numpy.typing import NDArray
 from orthogon.boosting._budget import Budget
 from orthogon.boosting._rows import Float32s
 from orthogon.boosting._summaries import Codes, Tally, joint_keys
+from orthogon.data._landmarks import COMMON_ROWS
 
 N_FOLDS = 5
 
 # A mean is shrunk as if by so many rows of the average target.
 _PRIOR_ROWS = 2.0
+
+# The tally of a few rows is rounded to this, or a model would list their targets and weights.
+_GRID = 1 / 32
 
 # A tally must explain something by so many standard errors. Combinations are many, and need more.
 _LEAST_EVIDENCE = 3.0
@@ -45,7 +49,10 @@ class Counter:
     def tally(self, rows: NDArray[np.intp]) -> Tally:
         sums = self._sums(rows, self._cells[rows], len(self._keys))
         seen = sums[:, 0] > 0
-        return Tally(self.places, self._keys[seen], _described(sums[seen]))
+        table = _described(sums[seen])
+        rare = np.bincount(self._cells[rows], minlength=len(seen))[seen] < COMMON_ROWS
+        table[rare] = np.rint(table[rare] / _GRID) * _GRID
+        return Tally(self.places, self._keys[seen], table)
 
     def seen_from(self, rows: NDArray[np.intp], folds: NDArray[np.intp]) -> Float32s:
         """For every row, the tally of these `rows`; for one of those, without its own fold."""

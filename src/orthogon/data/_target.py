@@ -133,9 +133,10 @@ class TargetColumn:
         if min(self._values) > 0 or max(self._values) > _LARGEST_COUNT:
             return False
         rows = np.array([self._values[value] for value in range(int(max(self._values)) + 1)])
-        rises = np.diff(rows) > 2 * np.sqrt(rows[:-1] + rows[1:] + 1)  # by more than chance
+        steps = np.diff(rows) / np.sqrt(rows[:-1] + rows[1:] + 1)  # in standard errors
         peak = 1 + rows[1:].argmax()  # zeros may have a peak of their own
-        return bool(not rises[peak:].any() and rows[-1] < _THIN_TAIL * rows.sum())
+        has_one_peak = (steps[1:peak] > -2).all() and (steps[peak:] < 2).all()
+        return bool(has_one_peak and rows[-1] < _THIN_TAIL * rows.sum())
 
     def _check_varies(self, values: Collection[object]) -> None:
         if len(values) < 2:

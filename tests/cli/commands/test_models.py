@@ -84,8 +84,7 @@ print(orthogon.load("model.npz").predict({"size": [1000], "depth": [0], "city": 
 def test_labels_that_look_like_formulas_stay_text(command):
     TABLE.assign(**{"@class": LABEL}).to_csv("train.csv", index=False)
     arguments = ("fit", "train.csv", "--target", "@class", *QUICK)
-    assert "--categorical" in command(*arguments, fails=True)  # over half of them are numbers
-    assert score(command(*arguments, "--categorical", "@class")) > 0.85
+    assert score(command(*arguments)) > 0.85
     command("predict", "model.npz", "train.csv", "--keep", "@class")
     written = pd.read_csv("predictions.csv", dtype=str)
     assert list(written.columns) == ["'@class_input", "'@class"]
