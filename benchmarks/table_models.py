@@ -1,9 +1,8 @@
-"""The table models beside gradient boosting at its defaults: `make bench-tables DATA=folder`.
+"""The table models beside gradient boosting: `make bench-tables DATA=folder`.
 
 docs/measurements/tables.md describes the folder. Further arguments choose among the parts below.
 """
 
-import json
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,83 +11,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import catboost
-import lightgbm
 import numpy as np
 import pandas as pd
-from sklearn import datasets, ensemble
+from sklearn import datasets
 from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.model_selection import RepeatedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from table_peers import SEEDS, for_peers, ours, peer, summary, trial
 from timing import describe_machine, duration, header, measure_command, race, row
+from working_tables import counts, explanations, working
 
 import orthogon
-from orthogon.studies._timing import result_and_time, settle
 
-SEEDS = 3
 PEERS = ("CatBoost", "LightGBM", "HistGradientBoosting")
-
-
-def ours(classify: bool, **settings: Any) -> Any:
-    kind: Any = orthogon.TableClassifier if classify else orthogon.TableRegressor
-    return kind(**{"random_state": 0} | settings)
-
-
-def peer(name: str, classify: bool, categories: list[str]) -> Any:
-    task, threads = "Classifier" if classify else "Regressor", orthogon.get_num_threads()
-    if name == "CatBoost":
-        quiet = {"allow_writing_files": False, "verbose": False}
-        return getattr(catboost, name + task)(
-            cat_features=categories, thread_count=threads, **quiet
-        )
-    if name == "LightGBM":
-        return getattr(lightgbm, f"LGBM{task}")(n_jobs=threads, verbose=-1)
-    return getattr(ensemble, name + task)(random_state=0)
-
-
-def for_peers(X: Any) -> tuple[Any, list[str]]:
-    """Native categories, with a word for a missing one, and calendar columns for dates."""
-    X, categories = X.copy(), []
-    for name in list(X):
-        if X[name].dtype.kind == "M":
-            for part in ("hour", "day_of_week", "day_of_year"):
-                X[f"{name}_{part}"] = getattr(X[name].dt, part)
-            X[name] = X[name].astype("int64") / 1e6
-        elif X[name].dtype.kind not in "biuf":
-            X[name] = X[name].fillna("missing").astype("category")
-            categories.append(name)
-    return X, categories
-
-
-def trial(model: Any, X: Any, y: Any, train: Any, test: Any) -> dict[str, float]:
-    """The time to fit, and on the test rows the RMSE, or the share wrong and the log loss."""
-    settle(0.15)
-    _, seconds = result_and_time(partial(model.fit, X.iloc[train], y[train]))
-    X, y = X.iloc[test], y[test]
-    if hasattr(model, "predict_proba"):
-        shares, truth = model.predict_proba(X), np.searchsorted(model.classes_, y)
-        loss = -np.log(shares[np.arange(len(y)), truth].clip(1e-15)).mean()
-        return {"time": seconds, "error": np.mean(shares.argmax(axis=1) != truth), "loss": loss}
-    result = {"time": seconds, "error": np.sqrt(np.mean((model.predict(X) - y) ** 2))}
-    if hasattr(model, "predict_interval"):
-        low, high = model.predict_interval(X).T
-        result["coverage"] = np.mean((low <= y) & (y <= high))
-        misses = (low - y).clip(0) + (y - high).clip(0)
-        result["winkler"] = np.mean(high - low + 2 / 0.1 * misses)
-        result["r2"] = 1 - result["error"] ** 2 / y.var()
-        result["reported"] = model.validation_score_
-    return result
-
-
-def summary(ratios: Any) -> str:
-    """The geometric mean with a bootstrap interval over the tables, the median and the worst."""
-    logs = np.log(np.asarray(ratios, float))
-    logs = logs[np.isfinite(logs)]
-    draws = np.random.RandomState(0).choice(logs, (10_000, len(logs))).mean(axis=1)
-    low, high = np.exp(np.percentile(draws, [2.5, 97.5]))
-    mean, median, worst = np.exp([logs.mean(), np.median(logs), logs.max()])
-    return f"{mean:.3f} ({low:.2f}–{high:.2f}) | {median:.3f} | {worst:.3f}"
 
 
 def one_table(path: Path) -> dict[str, float]:
@@ -169,47 +105,6 @@ def tables(folder: Path) -> None:
         row(label, summary(every[above] / every[below]))
 
 
-def dependent(folder: Path) -> None:
-    """Tables whose test rows come later than the training rows, or are of other people."""
-    titles = "CatBoost's RMSE", f"ours ({SEEDS} seeds)", "ours ÷ CatBoost's", "test R²"
-    intervals = "coverage of 90% intervals", "Winkler's score"
-    header("Later rows and new entities", "table", *titles, "`validation_score_`", *intervals)
-    means = {}
-    splits = json.loads((folder / "work" / "splits.json").read_text())
-    for name, own in splits.items():
-        if own["kind"] not in ("future", "groups"):
-            continue
-        frame = pd.read_parquet(folder / "work" / f"{name}.parquet")
-        X = frame.iloc[:, :-1]
-        y = frame.iloc[:, -1].to_numpy()
-        split = slice(-own["n_test"]), slice(-own["n_test"], None)
-        prepared, categories = for_peers(X)
-        theirs = trial(peer("CatBoost", False, categories), prepared, y, *split)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of the new ids
-            runs = [trial(ours(False, random_state=s), X, y, *split) for s in range(SEEDS)]
-        seeds = pd.DataFrame(runs)
-        mean = means[name] = dict(seeds.mean())
-        mean["ratio"] = mean["error"] / theirs["error"]
-        mean["time ratio"] = mean["time"] / theirs["time"]
-        row(
-            name,
-            f"{theirs['error']:.4g}",
-            f"{mean['error']:.4g} ({seeds.error.min():.4g}–{seeds.error.max():.4g})",
-            *(f"{mean[key]:.3f}" for key in ("ratio", "r2", "reported")),
-            f"{mean['coverage']:.1%} ({seeds.coverage.min():.1%}–{seeds.coverage.max():.1%})",
-            f"{mean['winkler']:.4g}",
-        )
-    every = pd.DataFrame(means).T
-    future = [name for name in means if splits[name]["kind"] == "future"]
-    header("Ratios", "what", "geometric mean", "median", "worst")
-    row("RMSE on later rows over CatBoost's", summary(every.ratio[future]))
-    row("time to fit over CatBoost's", summary(every["time ratio"]))
-    print(f"\nMean coverage: {every.coverage.mean():.1%}.")
-    print(
-        f"Mean of `validation_score_` less the test R²: {(every.reported - every.r2).mean():.3f}."
-    )
-
-
 def small(folder: Path) -> None:
     header("Bundled sets, in five folds", "set", "CatBoost", "linear", "ours", "over the better")
     ratios = []
@@ -281,11 +176,11 @@ def classes(folder: Path) -> None:
 
 
 def chosen_parts() -> Iterator[Callable[[Path], None]]:
-    parts = tables, dependent, small, wide, long, classes
+    parts = working, counts, explanations, tables, small, wide, long, classes
     return (part for part in parts if part.__name__ in sys.argv[2:] or not sys.argv[2:])
 
 
 if __name__ == "__main__":
-    describe_machine(["catboost", "lightgbm", "scikit-learn"])
+    describe_machine(["catboost", "lightgbm", "scikit-learn", "skrub"])
     for part in chosen_parts():
         part(Path(sys.argv[1]).resolve())

@@ -60,9 +60,8 @@ class Grams {
       if (role == Role::kSymbol) continue;
       if (previous) add(mixed(previous * 3, word), true);
       previous = word;
-      if (role == Role::kLetter && (begin < kSpelledCharacters || at - begin >= kLongWord)) {
-        add_runs(text + begin, at - begin);
-      }
+      const bool is_spelled = begin < kSpelledCharacters || at - begin >= kLongWord;
+      if (role == Role::kLetter && is_spelled) add_runs(text + begin, at - begin);
     }
     for (size_t i = first; i < count_; ++i) seen_[size_t(to_[i]) / 64] = 0;
     return key;
@@ -71,14 +70,17 @@ class Grams {
  private:
   static constexpr uint64_t kWordSeed = 0x243F6A8885A308D3, kRunSeed = 0x13198A2E03707344;
 
-  // Of three and four characters, with a space at each end of the word.
+  // Of three and four characters, with a space at each end of the word. A run with a digit is left
+  // out, since the digits of a serial number would give away the order of the rows.
   void add_runs(const uint32_t* word, size_t length) {
     const auto padded = [&](size_t i) { return i - 1 < length ? word[i - 1] : uint32_t{' '}; };
+    const auto is_digit = [&](size_t i) { return padded(i) - '0' < 10; };
     for (size_t i = 0; i < length; ++i) {
+      if (is_digit(i) || is_digit(i + 1) || is_digit(i + 2)) continue;
       const uint64_t two = padded(i) | uint64_t{padded(i + 1)} << 32;
       const uint64_t three = mixed(mixed(kRunSeed, two), padded(i + 2));
       add(three, false);
-      if (i + 1 < length) add(mixed(three, padded(i + 3)), false);
+      if (i + 1 < length && !is_digit(i + 3)) add(mixed(three, padded(i + 3)), false);
     }
   }
 

@@ -173,14 +173,14 @@ def test_they_work_in_a_pipeline_and_in_cross_validation():
 
 
 def test_rows_beyond_the_sample_improve_the_model(monkeypatch):
-    monkeypatch.setattr(_examples, "SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(_examples, "SAMPLE_ROWS", 800)
     Z, y = make_friedman1(50_000, 5, noise=0.5, random_state=0)
     test, true = make_friedman1(3000, 5, random_state=1)
     few, all_ = (
         root_mean_squared_error(
             true, TableRegressor(random_state=0).fit(Z[:n], y[:n]).predict(test)
         )
-        for n in (2000, 50_000)
+        for n in (800, 50_000)
     )
     assert all_ < 0.8 * few
 

@@ -97,7 +97,13 @@ def test_a_misspelt_category_counts_as_its_own():
 
 @pytest.mark.parametrize(
     ("name", "form"),
-    [("ref", "{:08x}-77ab"), ("ref", "INV 2024 {}"), ("mail", "a{}@b.org"), ("id", "the row {}")],
+    [
+        ("ref", "{:08x}-77ab"),
+        ("ref", "INV 2024 {}"),
+        ("mail", "a{}@b.org"),
+        ("id", "the row {}"),
+        ("ref", "Patient Record {:05}"),
+    ],
 )
 def test_identifiers_stay_out(name, form):
     X = {name: [form.format(row) for row in range(60)], "x": np.sin(np.arange(60))}
@@ -208,3 +214,23 @@ def test_a_log_link_takes_targets_that_hardly_vary(y):
 def test_an_unknown_loss_is_refused():
     with pytest.raises(ValueError, match="'poisson' or 'tweedie', got 'gamma'"):
         TableRegressor(loss="gamma").fit([[1], [2], [3]], [1, 2, 3])
+
+
+def test_a_serial_number_does_not_give_away_the_order():
+    X = {"invoice": [f"INV-2024-{min(row, 598):05}" for row in range(600)]}
+    X["x"] = np.random.default_rng(0).normal(size=600)
+    assert TableClassifier(random_state=0).fit(X, np.arange(600) < 300).validation_score_ < 0.62
+
+
+@pytest.mark.parametrize("loss", ["auto", "poisson", "tweedie"])
+def test_a_few_large_claims_keep_their_mean_and_do_not_blow_up(loss):
+    ratios = []
+    for seed in (1, 2, 5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(2000, 3))
+        y = (rng.random(2000) < 0.03) * rng.lognormal(7, 1.5, 2000)
+        model = TableRegressor(loss=loss, random_state=0).fit(X, y)
+        predictions = model.predict(rng.normal(size=(5000, 3)))
+        assert predictions.max() < y.max()
+        ratios.append(predictions.mean() / y.mean())
+    assert 0.75 < np.mean(ratios) < 1.25

@@ -26,6 +26,10 @@ _MANY_ZEROS = 0.2
 _FEWEST_ROWS = 100
 _LEAST_VARIATION = 0.1
 
+# Rows over the squared variation are as many as the events that a target holds, in effect. With
+# fewer, a log link learns only their accidents.
+_FEWEST_EVENTS = 40
+
 # A trial learns so many targets that are not zero. With fewer rows than that, there are two.
 _TRIAL_ROWS = 4000
 
@@ -53,6 +57,8 @@ def choose_loss(
     encoders = [encoder.with_loss(name, sample) for name in names]
     linked = encoders[names.index("poisson")].loss
     if not linked.has_log_link or linked.variation < _LEAST_VARIATION:
+        return "squared"
+    if zeros >= _MANY_ZEROS and sample.n_rows < _FEWEST_EVENTS * linked.variation**2:
         return "squared"
     if sample.n_rows < _FEWEST_ROWS or not encoder.variables.width:
         return names[0]

@@ -13,10 +13,13 @@ from orthogon.boosting._rows import Examples, Float32s
 from orthogon.boosting._variables import Variables
 from orthogon.data._batch import Batch
 from orthogon.data._columns import Column
-from orthogon.data._landmarks import landmarks
+from orthogon.data._landmarks import bounds, landmarks
 
-# Below this ratio of standard deviation to mean, float32 could not follow a log link.
-_LEAST_VARIATION = 1e-4
+# Outside these ratios of standard deviation to mean, float32 could not follow a log link.
+_VARIATIONS = (1e-4, 1e4)
+
+# Under a log link, a prediction may lie so many times as far above the mean as any target does.
+_CEILING = 1.5
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Encoder:
     class_factors: NDArray[np.float64] | None
     redundancy: float = 1  # the rows for each independent one, whose weight they share
     loss_name: str = "squared"
+    ceiling: float = 0.0  # of a standardised prediction, under a log link
     floor: bool = False  # whether the target is a quantity that is never negative
 
     @classmethod
@@ -47,7 +51,7 @@ class Encoder:
     @property
     def loss(self) -> Loss:
         if self.loss_name != "squared":
-            return Loss(0, self.loss_name, self.scale / self.shift)
+            return Loss(0, self.loss_name, self.scale / self.shift, self.ceiling)
         return Loss(0 if self.class_factors is None else len(self.class_factors))
 
     def with_loss(self, name: str, sample: Batch) -> Self:
@@ -58,9 +62,16 @@ class Encoder:
         weights = sample.weight / sample.weight.max()
         mean = np.average(sample.target / unit, weights=weights)
         spread = np.sqrt(np.average((sample.target / unit - mean) ** 2, weights=weights))
-        if spread <= _LEAST_VARIATION * mean:
+        if not _VARIATIONS[0] * mean < spread < _VARIATIONS[1] * mean:
             return self
-        return replace(self, shift=float(unit * mean), scale=float(unit * spread), loss_name=name)
+        ceiling = (bounds(sample.target / unit)[1] - mean) / spread * _CEILING
+        return replace(
+            self,
+            shift=float(unit * mean),
+            scale=float(unit * spread),
+            loss_name=name,
+            ceiling=float(ceiling),
+        )
 
     def relearnt(self, sample: Batch, grouping: Grouping | None, *, ahead: bool = False) -> Self:
         """In the same units, for other rows. A column that only names an entity is not used."""

@@ -55,8 +55,8 @@ def mean_scores(variables: Variables, members: Sequence[Member], encoded: Encode
 class Ensemble(Storable):
     """The mean of its members' scores. A regressor predicts `shift` + `scale` times that.
 
-    Under a log link the mean is unlinked first, and `shift` is the mean target. With a `floor`, no
-    prediction is negative.
+    Under a log link the mean is first unlinked, up to the `ceiling`, and `shift` is the mean
+    target. With a `floor`, no prediction is negative.
 
     The first `n_checked` members never saw the calibration rows. A regressor's `errors` are theirs
     on those rows, sorted, each over the spread that the two `spread` arrays give for its row. Its
@@ -76,10 +76,12 @@ class Ensemble(Storable):
         "widening",
         "loss_name",
         "floor",
+        "ceiling",
     )
     widening = np.empty((0, len(COVERAGES)))  # as in a model of format 1 or 2
     loss_name = "squared"  # as in one of format 1 to 4
     floor = False
+    ceiling = 0.0
 
     def __init__(
         self,
@@ -94,6 +96,7 @@ class Ensemble(Storable):
         widening: Any = (),
         loss_name: str = "squared",
         floor: bool = False,
+        ceiling: float = 0.0,
     ) -> None:
         self.variables = variables
         self.members = list(members)
@@ -104,6 +107,7 @@ class Ensemble(Storable):
         self.scale = check_number("scale", scale)
         self.loss_name = loss_name
         self.floor = bool(floor)
+        self.ceiling = check_number("ceiling", ceiling)
         can_link = not n_classes and self.shift > 0 and self.scale > 0
         if loss_name not in (QUANTITY_LOSSES if can_link else QUANTITY_LOSSES[:1]):
             raise ValueError("the loss does not match the target")
@@ -129,7 +133,7 @@ class Ensemble(Storable):
     @property
     def loss(self) -> Loss:
         if self.loss_name != "squared":
-            return Loss(0, self.loss_name, self.scale / self.shift)
+            return Loss(0, self.loss_name, self.scale / self.shift, self.ceiling)
         return Loss(self.n_classes)
 
     def scores(self, encoded: Encoded, n_members: int | None = None) -> Float32s:

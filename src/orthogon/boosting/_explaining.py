@@ -55,11 +55,11 @@ class Explainer:
         if ranks is None:
             repeats = np.clip(_STEPS_FROM_A_ROW // max(2 * count, 1), 1, _MOST_PAIRS_FROM_A_ROW)
             ranks = orthogonal_orders(repeats * len(self._starts), count, make_stream(0))
-        self._ranks = np.vstack([ranks, count - 1 - ranks])
-        self._origins = np.arange(len(self._ranks)) % len(ranks) * len(self._starts) // len(ranks)
+        self.ranks = np.vstack([ranks, count - 1 - ranks])
+        self._origins = np.arange(len(self.ranks)) % len(ranks) * len(self._starts) // len(ranks)
         # A column that the model does not read has the row's own cell from the first step on.
-        of_all = np.zeros((len(self._ranks), len(predictor.columns)), np.int32)
-        of_all[:, self.columns] = self._ranks
+        of_all = np.zeros((len(self.ranks), len(predictor.columns)), np.int32)
+        of_all[:, self.columns] = self.ranks
         is_text = np.array([column.kind in LEVELS for column in predictor.columns])
         lengths = np.array([column.length for column in predictor.columns])
         self._of_numbers = np.repeat(of_all[:, ~is_text], lengths[~is_text], axis=1)
@@ -72,14 +72,14 @@ class Explainer:
         """For each row and each of `columns`; and for each class, if there are classes."""
         contributions = np.zeros((batch.n_rows, len(self.columns), *self.baseline.shape))
         if self.columns:
-            step = max(_CELLS // (self._ranks.size * self.baseline.size), 1)
+            step = max(_CELLS // (self.ranks.size * self.baseline.size), 1)
             for first in range(0, batch.n_rows, step):
                 own = slice(first, first + step)
                 contributions[own] = self._explain(batch.take(own))
         return contributions
 
     def _explain(self, batch: Batch) -> NDArray[np.float64]:
-        n_paths, count = self._ranks.shape
+        n_paths, count = self.ranks.shape
         values = np.empty((batch.n_rows, n_paths, count + 1, *self.baseline.shape))
         values[:, :, 0] = self._starts[self._origins]
         values[:, :, -1] = self._predict(batch)[:, None]
@@ -90,7 +90,7 @@ class Explainer:
             rows, paths, ranks = np.unravel_index(np.arange(first, min(first + step, total)), shape)
             values[rows, paths, ranks + 1] = self._predict(self._mixed(batch, rows, paths, ranks))
         effects = np.diff(values, axis=2)
-        return np.asarray(effects[:, np.arange(n_paths)[:, None], self._ranks].mean(axis=1))
+        return np.asarray(effects[:, np.arange(n_paths)[:, None], self.ranks].mean(axis=1))
 
     def _mixed(
         self, batch: Batch, rows: NDArray[Any], paths: NDArray[Any], ranks: NDArray[Any]

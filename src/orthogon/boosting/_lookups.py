@@ -193,6 +193,10 @@ class Lookups:
                 gain = slope**2 / bend / 2 if slope > 0 and bend > 0 else 0.0
                 if gain > best[0]:
                     best = gain, near[:, :k] / (near[:, k:] + prior)
+        if self._loss.has_log_link:  # where Newton's step to a large target overshoots it by far
+            steps = self._loss.slope * best[1]
+            steps[steps > 0] = np.log1p(steps[steps > 0])
+            return best[0], steps / self._loss.slope
         return best
 
     def _smoothed(self, view: View, sums: Float32s) -> Float32s | None:

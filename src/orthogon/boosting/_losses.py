@@ -1,5 +1,6 @@
 """Squared, Poisson, Tweedie, logistic and softmax loss, on scores of shape (rows, outputs)."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class Loss(NamedTuple):
     n_classes: int  # 0 for regression
     name: str = "squared"  # of a quantity's loss
     variation: float = 1.0  # its standard deviation over its mean
+    ceiling: float = math.inf  # of a predicted target, under a log link
 
     @property
     def has_log_link(self) -> bool:
@@ -62,7 +64,9 @@ class Loss(NamedTuple):
 
     def unlinked(self, scores: NDArray[Any]) -> NDArray[Any]:
         """A quantity's scores in the unit of its targets. Those of classes stay as they are."""
-        return np.expm1(self._logs(scores)) / self.variation if self.has_log_link else scores
+        if not self.has_log_link:
+            return scores
+        return np.asarray((np.expm1(self._logs(scores)) / self.variation).clip(max=self.ceiling))
 
     def means(self, scores: NDArray[Any]) -> NDArray[Any]:
         """The prediction of each output: the target, or the probability of a class."""

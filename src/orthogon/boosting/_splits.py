@@ -49,6 +49,9 @@ def split_rows(
     order = stream.permutation(len(firsts))
     if loss.n_classes:
         order = _stratified(order, examples.targets[firsts].astype(int), stream)
+    elif loss.has_log_link:  # so that each part has its share of the few large targets
+        ranks = np.sort(examples.targets[firsts]).searchsorted(examples.targets[firsts])
+        order = _stratified(order, np.log2(len(ranks) - ranks).astype(int), stream)
     n_members = next(count for most, count in _MEMBERS if n_rows / redundancy < most)
     n_members = min(n_members, max(_ALL_VARIABLES // max(examples.encoded.codes.shape[1], 1), 2))
     n_held = int(np.clip((0.15 if n_rows / redundancy < 2000 else 0.1) * len(order), 1, _MOST_HELD))

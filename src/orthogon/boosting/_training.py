@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from orthogon._utils._random import Stream, make_stream
 from orthogon.boosting import _plain as plain
+from orthogon.boosting._balancing import balanced
 from orthogon.boosting._basis import BasisFunctions
 from orthogon.boosting._budget import Budget
 from orthogon.boosting._checked import Checked
@@ -105,8 +106,9 @@ def fit_ensemble(job: Job, method: Method, stream: Stream, budget: Budget) -> Tr
     variables = encoder.variables.without_unused_categories(looked_up)
     scale = encoder.scale if np.ptp(sample.target) > 0 else 0.0
     n_classes = encoder.loss.n_classes
-    rest_of_fields = n_checked, spread, errors, widening, encoder.loss_name, encoder.floor
-    ensemble = Ensemble(variables, members, n_classes, encoder.shift, scale, *rest_of_fields)
+    calibration = n_checked, spread, errors, widening
+    link = encoder.loss_name, encoder.floor, encoder.ceiling
+    ensemble = Ensemble(variables, members, n_classes, encoder.shift, scale, *calibration, *link)
     rows = sample.take(np.hstack([check.rows for check in checks]))
     scores = np.vstack([own.scores for own in unseen])
     return Trained(ensemble, changes, check_of(ensemble, rows, scores, constant))
@@ -186,7 +188,10 @@ class Trainer:
             blocks = np.empty((0, 16, 16)), np.empty((0, len(constant), 32))
             return [Member(np.zeros((2, 16)), constant, *blocks, [], np.empty((0, len(constant))))]
         fit = partial(fit_rivals, variables, self._basis(), self.loss)
-        return blend_rivals(self.loss, self._for_each(self.splits, fit, budget))
+        members = blend_rivals(self.loss, self._for_each(self.splits, fit, budget))
+        if not self.loss.has_log_link:
+            return members
+        return balanced(variables, self.loss, members, self.views.examples, self.splits)
 
     def extended(self, members: Sequence[Member], job: Job, budget: Budget) -> Member:
         """The first member, with blocks that fit the whole ensemble's residual on all the rows."""

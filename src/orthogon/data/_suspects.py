@@ -80,7 +80,8 @@ def is_prose(texts: Collection[str]) -> bool:
     def has_words(text: str) -> bool:
         return len(_WORD.findall(text)) > 1 or _NAME_OR_SCRIPT.search(text) is not None
 
-    return 2 * sum(has_words(text[:200]) for text in texts) > len(texts)
+    words_vary = len({re.sub(r"\d+", "", text) for text in texts}) > 1
+    return words_vary and 2 * sum(has_words(text[:200]) for text in texts) > len(texts)
 
 
 def is_summary_word(text: str) -> bool:

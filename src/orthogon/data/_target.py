@@ -49,7 +49,8 @@ class TargetColumn:
             raise ValueError(f"The target {self.name!r} holds vectors. Name a column of one value.")
         if column.kind is not Kind.NUMBER and classify is False:
             task = self._listener.task(True)
-            raise ValueError(f"The target {self.name!r} is text. To learn it, {task}.")
+            what = "true or false" if column.kind is Kind.BOOLEAN else "text"
+            raise ValueError(f"The target {self.name!r} is {what}. To learn it, {task}.")
         if column.kind in (Kind.DATE, Kind.TIME):
             column = column._replace(kind=Kind.CATEGORY)
         self._kind = column.kind
