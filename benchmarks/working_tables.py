@@ -88,10 +88,15 @@ def _tuned_lightgbm(work: Work, prepared: Any, seconds: float) -> tuple[Any, int
 
 
 def _text_peers(work: Work) -> dict[str, float]:
-    """CatBoost gets each column of over 30 texts as text, and as a category unless most differ."""
+    """CatBoost gets a column of over 30 phrases as text, and as a category unless most differ."""
     prepared, categories = for_peers(work.X)
     counts = work.X[categories].iloc[work.split[0]].nunique()
-    worded = counts.index[counts > 30].tolist()
+    # It fails on a column of single words.
+    worded = [
+        name
+        for name in counts.index[counts > 30]
+        if work.X[name].dropna().str.contains(" ").mean() > 0.25
+    ]
     prose = counts.index[counts > len(work.y) / 2].tolist()
     texts = {f"{name} as text": prepared[name].astype(str) for name in worded}
     model = peer("CatBoost", work.classify, [name for name in categories if name not in prose])

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon.data._columns import Column, Kind, Notation
-from orthogon.data._dates import parse_date, parse_time, possible_orders
+from orthogon.data._dates import Moment, parse_time, possible_orders, read_date
 from orthogon.data._numbers import MISSING_WORDS, parse_number, parse_vector
 from orthogon.data._text import spell
+from orthogon.data._zones import on_clock
 
 # The days from 1970 that 64 bits of microseconds reach.
 _MOST_DAYS = 10**8
@@ -31,7 +32,7 @@ class Typed(NamedTuple):
 
     values: NDArray[Any]  # a matrix for vectors
     missing: NDArray[np.bool_]
-    zoned: bool = False  # whether dates were converted to UTC
+    zone: str | None = None  # from which dates were converted to UTC
 
     @property
     def kind(self) -> Kind:
@@ -107,7 +108,7 @@ def as_texts(cells: Cells) -> Texts:
     else:
         values, codes = np.unique(cells.values, return_inverse=True)
         if cells.kind is Kind.DATE and values.dtype != "M8[D]":
-            distinct = [spell(value) + "+00:00" * cells.zoned for value in values]
+            distinct = [spell(value) + "+00:00" * bool(cells.zone) for value in values]
         else:
             distinct = values.astype(str).tolist()
     return Texts(np.where(cells.missing, len(distinct), codes), [*distinct, ""])
@@ -123,10 +124,15 @@ def read_numbers(
         values = cells.numbers().reshape(len(cells.missing), -1)
         if stored is not wanted or values.shape[1] != column.length:
             return np.full((len(values), column.length), np.nan), ~cells.missing
+        if cells.zone:
+            values = on_clock(values[:, 0], column.zone or cells.zone)[:, None]
         return values, np.asarray(np.isinf(values).any(axis=1))
     absent = np.array([text.lower() in MISSING_WORDS for text in cells.distinct], bool)
-    parse = _parser(cells, column, notation)
-    values = np.array([parse(text) for text in cells.distinct]).reshape(-1, column.length)
+    if column.kind is Kind.DATE:
+        values = _read_dates(cells, column, notation)[:, None]
+    else:
+        values = np.array(list(map(_parser(column, notation), cells.distinct)))
+        values = values.reshape(-1, column.length)
     unreadable = np.isinf(values).any(axis=1) | (np.isnan(values).all(axis=1) & ~absent)
     if column.kind is Kind.VECTOR:  # one of the right length may have no element that is known
         for place in np.flatnonzero(unreadable & ~np.isinf(values).any(axis=1)):
@@ -134,13 +140,25 @@ def read_numbers(
     return values[cells.codes], unreadable[cells.codes]
 
 
-def _parser(cells: Texts, column: Column, notation: Notation) -> Callable[[str], Any]:
+def _read_dates(cells: Texts, column: Column, notation: Notation) -> NDArray[np.float64]:
+    """Each distinct text, on the clock of the column's zone. One with no offset stands."""
+    order = _date_order(cells, column, notation)
+    moments = (
+        Moment()
+        if order is None and possible_orders(text)
+        else read_date(text, bool(order), column.first_year)
+        for text in cells.distinct
+    )
+    seconds, offsets = np.array([moment[:2] for moment in moments]).reshape(-1, 2).T
+    zoned = ~np.isnan(offsets)
+    if column.zone and zoned.any():
+        seconds[zoned] = on_clock(seconds[zoned] - offsets[zoned], column.zone)
+    return np.asarray(seconds)
+
+
+def _parser(column: Column, notation: Notation) -> Callable[[str], Any]:
     if column.kind is Kind.TIME:
         return parse_time
-    if column.kind is Kind.DATE:
-        if (order := _date_order(cells, column, notation)) is not None:
-            return lambda text: parse_date(text, order)
-        return lambda text: math.nan if possible_orders(text) else parse_date(text, True)
     if column.kind is Kind.VECTOR:
         blank = [math.nan] * column.length
         return lambda text: v if len(v := parse_vector(text) or []) == column.length else blank

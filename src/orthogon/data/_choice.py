@@ -82,7 +82,7 @@ class Choice(NamedTuple):
         message = f"{self.table.name} has no column of numbers or other data to use."
         if self.left_out:
             message += f" Left out: {', '.join(map(str, self.left_out[:_MOST_REASONS]))}."
-        if not self.table.is_file:
+        if not self.table.is_delimited:
             raise ValueError(f"{message} Give it columns whose values describe the rows.")
         delimiter = self.table.options.spell("delimiter")
         raise ValueError(f"{message} If its fields were not told apart, pass {delimiter}.")

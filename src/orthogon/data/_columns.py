@@ -12,7 +12,7 @@ class Kind(Enum):
     NUMBER = "number"
     CATEGORY = "category"
     BOOLEAN = "boolean"
-    DATE = "date"  # with or without a time of day; read as seconds since 1970, in UTC
+    DATE = "date"  # with or without a time of day; read as seconds since 1970, on its zone's clock
     TIME = "time"  # read as seconds since midnight
     VECTOR = "vector"
     EMPTY = "empty"
@@ -29,17 +29,29 @@ class Column(NamedTuple):
     length: int = 1  # of a vector
     day_first: bool | None = None  # how dates such as 01/02/2024 were found to be written
     aside: str = ""  # why it is used only when it is named, such as "an index"
+    # Of dates. The defaults are how a model of format 1 to 4 reads them.
+    zone: str | None = "UTC"  # with None, each is read on its own clock
+    first_year: int | None = 1969  # of the hundred that two digits mean, if that is known
 
 
 def to_stored(column: Column) -> list[Any]:
     """What a model keeps of a column."""
-    return [column.name, column.kind and column.kind.value, column.length, column.day_first]
+    kind = column.kind and column.kind.value
+    return [column.name, kind, column.length, column.day_first, column.zone, column.first_year]
 
 
 def from_stored(stored: list[Any]) -> Column:
-    name, kind, length, day_first = stored
+    name, kind, length, day_first, *of_dates = stored
     length = check_count("A vector's length", length, MAX_DIM if kind == "vector" else 1)
-    return Column(0, str(name), Kind(kind), length, None if day_first is None else bool(day_first))
+    column = Column(
+        0, str(name), Kind(kind), length, None if day_first is None else bool(day_first)
+    )
+    if not of_dates:  # as before format 5, in a file or a pickle
+        return column
+    zone, first_year = of_dates
+    if first_year is not None:
+        check_count("A century's first year", first_year, 9999, least=-99)
+    return column._replace(zone=None if zone is None else str(zone), first_year=first_year)
 
 
 class Notation(NamedTuple):

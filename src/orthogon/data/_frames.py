@@ -17,6 +17,7 @@ from orthogon.data._cells import Cells, Texts, Typed, from_array, from_objects
 from orthogon.data._columns import Column, Kind
 from orthogon.data._options import ReadOptions
 from orthogon.data._table import ArrayCells, CellBlock, Table
+from orthogon.data._zones import zone_name
 
 _FEW_ROWS = 32
 
@@ -265,10 +266,10 @@ def _as_cells(values: Any) -> Cells:
     dtype = values.dtype
     missing = values.is_null().to_numpy()
     if isinstance(dtype, nw.Datetime):
-        zoned = dtype.time_zone is not None
-        if zoned:
+        zone = dtype.time_zone and zone_name(dtype.time_zone)
+        if zone:
             values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Typed(values.to_numpy().astype("M8[us]"), missing, zoned)
+        return Typed(values.to_numpy().astype("M8[us]"), missing, zone)
     if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or dtype == nw.Boolean:
         # With a gap in it, the column would come out as floats or objects.
         filled = values.fill_null(False if dtype == nw.Boolean else 0) if missing.any() else values

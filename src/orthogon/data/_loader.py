@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from orthogon.data._batch import Batch, Reservoir, Schema
 from orthogon.data._cells import as_texts, read_numbers
 from orthogon.data._columns import LEVELS, Column, Kind
-from orthogon.data._dates import possible_orders
+from orthogon.data._dates import possible_orders, read_date
 from orthogon.data._listener import Remedies, either
 from orthogon.data._table import CellBlock, Table
 
@@ -178,6 +178,12 @@ class Loader:
         remedies = self.remedies
         if text == column.name:
             return f"{place} repeats the header. " + either("remove that row", remedies.skip_rows)
+        if (
+            column.kind is Kind.DATE
+            and column.first_year is None
+            and len(read_date(text, True, None).year) == 2
+        ):
+            return f"{place} holds {text!r}, and nothing shows its century. Write the year in full."
         if column.kind is Kind.DATE and possible_orders(text):
             return (
                 f"{place} holds {text!r}, in which the order of day and month is unknown or wrong. "

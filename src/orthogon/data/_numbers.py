@@ -3,6 +3,8 @@
 import math
 import re
 
+from orthogon.data._dates import parse_duration
+
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'’"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -48,9 +50,9 @@ def plain_number(text: str, decimal: str | None) -> str | None:
 
 
 def parse_number(text: str, decimal: str | None) -> float:
-    """NaN if the text is no number. A boolean is 0 or 1."""
+    """NaN if the text is no number. A boolean is 0 or 1, and a duration is its seconds."""
     plain = plain_number(text, decimal)
-    return BOOLEANS.get(text.lower(), math.nan) if plain is None else float(plain)
+    return BOOLEANS.get(text.lower(), parse_duration(text)) if plain is None else float(plain)
 
 
 def needs_other_decimal(text: str, decimal: str | None) -> bool:

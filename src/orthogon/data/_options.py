@@ -16,6 +16,9 @@ MAX_COLUMNS = 2**15
 _FREELY_UNPACKED = 2**30
 _MOST_EXPANSION = 100
 
+# The compressions of text that Arrow reads, by their suffix.
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".br": "brotli"}
+
 _KINDS: dict[str, Any] = dict.fromkeys(["encoding", "delimiter", "key", "sheet"], str)
 _KINDS |= dict.fromkeys(["header", "skip_bad_rows", "day_first", "quotes"], bool)
 
@@ -89,9 +92,13 @@ def check_width(name: str, n_columns: int, most: int = MAX_COLUMNS) -> None:
         )
 
 
-def check_expansion(path: Path, unpacked: int) -> None:
-    if unpacked > _FREELY_UNPACKED and unpacked > _MOST_EXPANSION * (size := path.stat().st_size):
+def check_expansion(path: Path, unpacked: int, size: int | None = None) -> None:
+    """`size` is by default that of the file."""
+    if unpacked <= _FREELY_UNPACKED:
+        return
+    size = path.stat().st_size if size is None else size
+    if unpacked > _MOST_EXPANSION * size:
         raise ValueError(
             f"{path} would unpack from {size:,} bytes to {unpacked:,}, past the limit of "
-            f"{_MOST_EXPANSION} times its size. If that is right, save it as .npy or .csv."
+            f"{_MOST_EXPANSION} times its size. If that is right, save it as .npy or plain .csv."
         )

@@ -9,6 +9,7 @@ import numpy as np
 
 from orthogon.data import _suspects as suspects
 from orthogon.data._cells import Cells, Texts, Typed, as_texts
+from orthogon.data._centuries import window_around, window_of_short
 from orthogon.data._columns import Column, Kind
 from orthogon.data._levels import Levels
 from orthogon.data._listener import Remedies, either
@@ -33,6 +34,7 @@ class Profile(NamedTuple):
     identifier: str = ""  # why its values seem only to name the rows
     is_prose: bool = False  # whether they all differ, but are words
     counts_rows: bool = False
+    has_short_years: bool = False  # whether no date has more than two digits for its year
     is_key: bool = False  # whole numbers, under a name such as store_id
     problem: str = ""  # the error for anything that reads it as its kind
     remarks: tuple[str, ...] = ()
@@ -160,6 +162,8 @@ class Scan:
         kind = column.kind or _usual_kind(kinds, n_present)
         if column.kind is None and kind is Kind.NUMBER and self._has_labels(place, tally):
             kind = Kind.CATEGORY
+        if column.kind is None and kind is Kind.DATE and suspects.are_seasons(tally.words):
+            kind = Kind.CATEGORY
         if kind is Kind.CATEGORY:
             n_present += n_absent - tally.n_blank
         example = self._examples.get(place, "")
@@ -169,8 +173,11 @@ class Scan:
         profile = Profile(column._replace(kind=kind), self.n_rows - n_present, example)
         if kind is Kind.NUMBER:
             return self._as_numbers(profile, place, tally, n_present)
-        if kind is Kind.DATE and tally.orders:
-            return self._as_dates(profile, tally)
+        if kind is Kind.DATE:
+            profile = self._with_century(profile, tally, inferred=column.kind is None)
+            if column.kind is None:
+                profile = profile._replace(column=profile.column._replace(zone=tally.zones.zone))
+            return self._as_dates(profile, tally) if tally.orders else profile
         if kind is Kind.VECTOR and column.kind is None:
             return self._as_vectors(profile, tally)
         if kind is Kind.CATEGORY:
@@ -201,6 +208,12 @@ class Scan:
         if is_key and self._repeats[place].all_differ:
             reason = "a row number" if profile.counts_rows else "an identifier"
             profile = profile._replace(identifier=reason)
+        name = profile.column.name
+        if suspects.may_be_serial_dates(name, self._numbers.low[place], self._numbers.high[place]):
+            profile = profile.with_remarks(
+                f"{name!r} is read as numbers. If they are a spreadsheet's days since 1900, format "
+                "them as dates, so that their weekdays and seasons count."
+            )
         decimal = self._remedies.decimal
         # Past one cell in a hundred it is the file's convention, and no slip to be skipped.
         if 100 * tally.n_other_decimal > present:
@@ -223,6 +236,26 @@ class Scan:
                 f"{doubt}. It is read as a decimal mark, as in other columns."
             )
         return profile._replace(problem=f"{doubt}; if not, {decimal.format(mark='.')}.")
+
+    def _with_century(self, profile: Profile, tally: CellTally, inferred: bool) -> Profile:
+        """A model's column has the century of its training dates."""
+        short = tally.short_years
+        first = profile.column.first_year
+        if inferred:
+            first = (
+                window_of_short(short) if short and not tally.years else window_around(tally.years)
+            )
+        column = profile.column._replace(first_year=first)
+        profile = profile._replace(column=column, has_short_years=bool(short) and not tally.years)
+        if not short:
+            return profile
+        if first is None:
+            what = f"dates such as {short[max(short)]!r}, and nothing shows their century"
+            ways = "write the years in four digits", self._remedies.as_categories
+            return self._refused(profile, what, *ways)
+        years = sorted(first + (year - first) % 100 for year in short)
+        span = f"{years[0]} to {years[-1]}" if len(years) > 1 else years[0]
+        return profile.with_remarks(f"The two-digit years in {column.name!r} are read as {span}.")
 
     def _as_dates(self, profile: Profile, tally: CellTally) -> Profile:
         order = self._notation.day_first
@@ -257,6 +290,17 @@ class Scan:
         inferred = self._columns[place].kind is None
         name = profile.column.name
         words = tally.words
+        if inferred and (cut := suspects.unreadable_vector_among(words)):
+            profile = profile._replace(column=profile.column._replace(kind=Kind.VECTOR))
+            what = (
+                f"vectors that were printed for people to read, and may be cut short, as in {cut!r}"
+            )
+            ways = (
+                "save them in a Parquet file",
+                "write each with tolist()",
+                self._remedies.leave_out,
+            )
+            return self._refused(profile, what, *ways)
         quantity = suspects.quantity_among(words) if inferred else None
         if quantity and len(words) > suspects.FEW_ROWS:
             profile = profile._replace(column=profile.column._replace(kind=Kind.NUMBER))
@@ -295,5 +339,5 @@ def _example(cells: Cells) -> str:
     """The first cell that is not missing, as text."""
     if isinstance(cells, Typed):
         rows = np.flatnonzero(~cells.missing)[:1]
-        cells = as_texts(Typed(cells.values[rows], cells.missing[rows], cells.zoned))
+        cells = as_texts(Typed(cells.values[rows], cells.missing[rows], cells.zone))
     return next((text for text in cells.distinct if text.lower() not in MISSING_WORDS), "")

@@ -52,6 +52,10 @@ _TIME_WORDS = frozenset(
 )
 _SUMMARY_WORD = re.compile(r"((grand |sub.?)?totals?|sum|mean|average)\s?:?", re.I)
 _MOST_UNITS = 3
+_SEASON = re.compile(r"(\d{4})-(\d\d)")
+_DISPLAYED_VECTOR = re.compile(
+    r"\[+[-+\d.e,\s]{6,2000}?(\.\.\.|…)|(tensor|array)\(\[+\s*[-\d]|\[np\.(float|int)"
+)
 
 # Two words that stand apart; or a name, with no digit; or four characters beyond Latin's in a row.
 _WORD = re.compile(r"(?<!\S)[(\"']?[^\W\d_]{2,}[.,;:!?)\"']*(?!\S)")
@@ -72,6 +76,11 @@ def words_of(name: str) -> set[str]:
 
 def is_time_name(name: str) -> bool:
     return name.lower() in _TIME_WORDS or not _TIME_WORDS.isdisjoint(words_of(name))
+
+
+def may_be_serial_dates(name: str, low: float, high: float) -> bool:
+    """From 1954 to 2064."""
+    return bool(low > 20_000 and high < 60_000) and is_time_name(name)
 
 
 def is_prose(texts: Collection[str]) -> bool:
@@ -162,6 +171,20 @@ def quantity_among(words: Counter[str]) -> str | None:
     units = {word: unit for word in words if (unit := unit_of(word))}
     mostly = 2 * sum(words[word] for word in units) > words.total()
     return next(iter(units)) if mostly and len(set(units.values())) <= _MOST_UNITS else None
+
+
+def unreadable_vector_among(words: Counter[str]) -> str | None:
+    """An example, if most cells are vectors as NumPy, torch or pandas display them."""
+    found = [word for word in words if _DISPLAYED_VECTOR.match(word)]
+    if 2 * sum(words[word] for word in found) <= words.total():
+        return None
+    return found[0] if len(found[0]) <= 90 else f"{found[0][:40]} … {found[0][-20:]}"
+
+
+def are_seasons(words: Collection[str]) -> bool:
+    """Whether they are such as 2011-12 and 2012-13, of which the first could be a month."""
+    matches = [_SEASON.fullmatch(word) for word in words if word.lower() not in MISSING_WORDS]
+    return bool(matches) and all(m and (int(m[1]) + 1) % 100 == int(m[2]) for m in matches)
 
 
 def remarks_on_categories(name: str, words: Iterable[str]) -> list[str]:

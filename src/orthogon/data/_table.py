@@ -78,6 +78,7 @@ class Table(ABC):
 
     is_file = True
     is_array = False  # whose columns are only numbered
+    is_delimited = False
     points_may_group = False  # whether it comes from where 1.756 is a whole number
 
     def __init__(

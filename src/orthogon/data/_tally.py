@@ -1,5 +1,6 @@
 """Running counts of what a table's cells hold, from which a survey draws its conclusions."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -8,9 +9,10 @@ from numpy.typing import NDArray
 
 from orthogon.data._cells import Cells, Typed
 from orthogon.data._columns import Kind, Notation
-from orthogon.data._dates import possible_orders
+from orthogon.data._dates import possible_orders, read_date
 from orthogon.data._numbers import needs_other_decimal, parse_vector
 from orthogon.data._text import kind_of
+from orthogon.data._zones import ZoneTally
 
 MOST_CATEGORIES = 1000
 
@@ -70,6 +72,9 @@ class CellTally:
         self.other_decimal = ""
         self.n_other_decimal = 0  # numbers that need the other mark
         self.orders: dict[frozenset[bool], str] = {}  # a date for each set of possible orders
+        self.zones = ZoneTally()
+        self.years = Counter[int]()  # of the dates that have all four digits
+        self.short_years: dict[int, str] = {}  # a date for each year of two
         self._n_distinct = 0
 
     def add(self, cells: Cells, notation: Notation) -> None:
@@ -78,6 +83,12 @@ class CellTally:
             self.kinds.update({Kind.EMPTY: n_missing, cells.kind: len(cells.missing) - n_missing})
             self.n_blank += n_missing
             self.lengths.update(cells.values.shape[1:])
+            if cells.kind is Kind.DATE:
+                years = cells.values[~cells.missing].astype("M8[Y]").astype(np.int64) + 1970
+                distinct, n_dates = np.unique(years, return_counts=True)
+                self.years.update(dict(zip(distinct.tolist(), n_dates.tolist(), strict=True)))
+            if cells.zone:
+                self.zones.names[cells.zone] += 1
             return
         counts = np.bincount(cells.codes, minlength=len(cells.distinct)).tolist()
         for text, count in zip(cells.distinct, counts, strict=True):
@@ -97,8 +108,19 @@ class CellTally:
             self._n_distinct += 2 * self.kinds[kind] > self.kinds.total()
         elif kind is Kind.VECTOR:
             self.lengths.add(len(parse_vector(text) or ()))
-        elif kind is Kind.DATE and (orders := possible_orders(text)):
-            self.orders.setdefault(frozenset(orders), text)
+        elif kind is Kind.DATE:
+            self._add_date(text, count)
         elif kind is Kind.NUMBER and needs_other_decimal(text, notation.decimal):
             self.other_decimal = self.other_decimal or text
             self.n_other_decimal += count
+
+    def _add_date(self, text: str, count: int) -> None:
+        if orders := possible_orders(text):
+            self.orders.setdefault(frozenset(orders), text)
+        seconds, offset, year = read_date(text, max(orders or [True]))
+        if len(year) == 2:
+            self.short_years.setdefault(int(year), text)
+        else:
+            self.years[int(year)] += count
+        if not math.isnan(offset):
+            self.zones.add_offset(seconds - offset, offset)

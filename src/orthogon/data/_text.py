@@ -9,7 +9,14 @@ from decimal import Decimal
 import numpy as np
 
 from orthogon.data._columns import Kind
-from orthogon.data._dates import is_date, parse_date, parse_time, possible_orders
+from orthogon.data._dates import (
+    is_date,
+    is_period,
+    parse_date,
+    parse_duration,
+    parse_time,
+    possible_orders,
+)
 from orthogon.data._numbers import (
     BOOLEANS,
     MISSING_WORDS,
@@ -29,6 +36,8 @@ def kind_of(text: str) -> Kind:
         return Kind.BOOLEAN
     if plain_number(text, ".") or plain_number(text, ","):
         return Kind.NUMBER
+    if (text[0] in "P-" or " day" in text) and not math.isnan(parse_duration(text)):
+        return Kind.NUMBER
     if text[-1].isdigit() or ":" in text:
         if is_date(text):
             return Kind.DATE
@@ -40,8 +49,9 @@ def kind_of(text: str) -> Kind:
 
 
 def as_category(text: str) -> str:
-    """Remove what only storage changes: a zero fraction, and how accents are coded."""
-    return unicodedata.normalize("NFC", without_zero_fraction(text))
+    """Remove what only storage changes: a zero fraction, and how accents and spaces are coded."""
+    spaced = text.replace("\N{NO-BREAK SPACE}", " ")
+    return unicodedata.normalize("NFC", without_zero_fraction(spaced))
 
 
 def value_of(text: str) -> Hashable:
@@ -57,7 +67,7 @@ def value_of(text: str) -> Hashable:
         # A float would make neighbouring 19-digit codes equal.
         return float(plain) if "e" in lower and len(plain) > 24 else Decimal(plain)
     match kind_of(text):
-        case Kind.DATE if possible_orders(text) is None:
+        case Kind.DATE if possible_orders(text) is None and not is_period(text):
             return Kind.DATE, parse_date(text, True)
         case Kind.TIME:
             return Kind.TIME, parse_time(text)

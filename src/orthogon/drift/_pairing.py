@@ -117,6 +117,9 @@ def _reconciled(a: Choice, one: Profile, b: Choice, other: Profile) -> tuple[Pro
             f"{_described(other.column)} in {b.table.name}. "
             + either(a.remedies.as_categories, a.remedies.leave_out)
         )
+    if one.column.kind is Kind.DATE:  # a time with no zone is local to the other table's
+        zone = one.column.zone or other.column.zone
+        one, other = (own._replace(column=own.column._replace(zone=zone)) for own in (one, other))
     return one, other
 
 
@@ -124,12 +127,17 @@ def _corrected(own: Profile, guide: Profile, table: Table) -> Column | None:
     column = own.column
     like = guide.column
     if column.kind is like.kind:
-        undecided = column.kind is Kind.DATE and own.problem and like.day_first is not None
-        return column._replace(day_first=like.day_first) if undecided else None
+        if column.kind is not Kind.DATE:
+            return None
+        if own.problem and column.day_first is None:
+            column = column._replace(day_first=like.day_first)
+        if own.has_short_years and (column.first_year is None or not guide.has_short_years):
+            column = column._replace(first_year=like.first_year)
+        return column if column != own.column else None
     is_declared = table.columns[like.position].kind is not None
     is_binary = column.kind is Kind.BOOLEAN and like.kind is Kind.NUMBER
     if column.kind is Kind.EMPTY or is_declared or is_binary:
-        return column._replace(kind=like.kind, length=like.length)
+        return column._replace(kind=like.kind, length=like.length, zone=None)
     return None
 
 

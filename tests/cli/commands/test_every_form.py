@@ -3,6 +3,7 @@
 import datetime
 import json
 import time
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ import orthogon
 
 N_ROWS = 40
 START = datetime.datetime(2023, 3, 20)  # clocks change in the weeks that follow
-ZONE = datetime.timezone(datetime.timedelta(hours=5, minutes=30))
+ZONE = ZoneInfo("Asia/Kolkata")  # by name, since polars makes UTC of a bare offset
 
 
 def moment(rng):

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from orthogon.data import _options
-from orthogon.data.files import _sheets
+from orthogon.data.files import _workbook
 
 NUMBERS = np.arange(60.0).reshape(30, 2) / 8
 FRAME = pd.DataFrame(NUMBERS, columns=["a", "b"]).assign(city=["Oslo", 'the "Hague", NL'] * 15)
@@ -155,7 +155,7 @@ def write_long_header(path):
 )
 def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, read, name, write, message):
     monkeypatch.setattr(_options, "_FREELY_UNPACKED", 2**20)
-    monkeypatch.setattr(_sheets, "_EXCEL_ROWS", 1000)
+    monkeypatch.setattr(_workbook, "_EXCEL_ROWS", 1000)
     write(tmp_path / name)
     with pytest.raises(ValueError, match=message):
         read(tmp_path / name)

@@ -49,7 +49,7 @@ def test_a_stored_index_is_not_data(tmp_path, read, name, index):
         (datetime.timedelta(minutes=2), pa.duration("ms"), "number", [120]),
         ("1.5", pa.large_string(), "number", [1.5]),
         (NOON, pa.timestamp("ns"), "date", [129_600]),
-        (NOON.replace(tzinfo=datetime.UTC), pa.timestamp("ms", "Asia/Tokyo"), "date", [129_600]),
+        (NOON.replace(tzinfo=datetime.UTC), pa.timestamp("ms", "Asia/Tokyo"), "date", [162_000]),
         (NOON.date(), pa.date32(), "date", [86_400]),
         (NOON.date(), pa.date64(), "date", [86_400]),
         (NOON.time(), pa.time64("ns"), "time", [43_200]),

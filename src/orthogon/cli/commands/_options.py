@@ -13,7 +13,7 @@ import typer
 from orthogon._utils._names import as_utf8
 from orthogon.data._options import ReadOptions
 
-FORMATS = "CSV, TSV, .xlsx, Parquet, Feather, JSON Lines, .npy or .npz."
+FORMATS = "CSV, TSV, .csv.gz, .xlsx, Parquet or its folder, Feather, JSON Lines, .npy or .npz."
 File = Annotated[Path, typer.Argument(help=FORMATS)]
 
 

@@ -78,6 +78,9 @@ def check_outputs(outputs: Mapping[str, Path | None], *inputs: Path | None) -> N
     for (flag, path), source in product(given, filter(None, inputs)):
         if source.exists() and _same_file(path, source):
             raise ValueError(f"{path} would overwrite an input. Choose another name for {flag}.")
+        is_part = path.suffix.lower() == ".parquet" and source.resolve() in path.resolve().parents
+        if is_part:
+            raise ValueError(f"{path} would become a part of {source}. Write {flag} elsewhere.")
     for (flag, path), (later_flag, later) in combinations(given, 2):
         if _same_file(path, later):
             raise ValueError(

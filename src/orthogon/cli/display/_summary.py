@@ -66,6 +66,7 @@ def printable(text: str) -> str:
 
 def shortened(text: str) -> str:
     """A label for a plot. Long names often differ only at one end, so both ends are kept."""
+    text = printable(" ".join(text.split()))
     half = _LONGEST_LABEL // 2
     return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
 

@@ -140,6 +140,10 @@ def _members(path: Path, file: IO[bytes]) -> dict[str, _Stored]:
 def _choose(path: Path, arrays: dict[str, _Stored], key: str | None) -> str:
     if {"format", "shape", "data"} <= arrays.keys():
         raise ValueError(f"{path} holds a sparse matrix. Load it in Python, or save it dense.")
+    if {"format_version", "manifest"} <= arrays.keys():
+        raise ValueError(
+            f"{path} is a saved model or index, and no table. Name a file of rows in its place."
+        )
     if key is None:
         numeric = {name: array.shape for name, array in arrays.items() if array.is_numeric}
         key = max(

@@ -16,6 +16,7 @@ from orthogon.data._cells import Cells, Texts, Typed, from_array, from_objects
 from orthogon.data._listener import either
 from orthogon.data._numbers import MISSING_WORDS
 from orthogon.data._table import CellBlock, Table
+from orthogon.data._zones import zone_name
 
 # Arrow takes long to fail on every cell of a column, so so many cells are tried first.
 _PROBE = 16
@@ -205,7 +206,9 @@ def _as_cells(array: Any) -> Cells:
     if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return from_array(_to_numpy(array, 0), missing)
     if pa.types.is_timestamp(kind):  # which is stored in UTC
-        return Typed(_to_numpy(array, 0).view(f"M8[{kind.unit}]"), missing, kind.tz is not None)
+        return Typed(
+            _to_numpy(array, 0).view(f"M8[{kind.unit}]"), missing, kind.tz and zone_name(kind.tz)
+        )
     if pa.types.is_date32(kind):
         return Typed(_to_numpy(array, 0).astype("M8[D]"), missing)
     if pa.types.is_date64(kind):

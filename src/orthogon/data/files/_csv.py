@@ -42,6 +42,8 @@ _WIDE = 1000
 
 
 class _CsvTable(Table):
+    is_delimited = True
+
     def __init__(self, path: Path, copy: Path, options: ReadOptions) -> None:
         self.name = str(path)
         self.options = options
@@ -54,6 +56,7 @@ class _CsvTable(Table):
         self.points_may_group = self._delimiter == ";"
         self._width = len(columns)
         self._n_above = layout.n_above
+        self._head = [r.cells for r in head if r.line == r.last_line and r.line > layout.n_above]
         self._n_blank = 0
         self._has_quotes = False
         with writing_scratch(copy):
@@ -218,12 +221,11 @@ class _CsvTable(Table):
     def _refuse_faults(self) -> None:
         """Name the first line that is not one row of the table."""
         width = self._width
-        example = list[str]()
         with self._open() as file:
             lines = self._lines(file, self._n_above)
             for record in self._records():
                 own = list(islice(lines, 1 + record.last_line - record.line))
-                if len(own) > 1 and self.options.quotes is None and self._swallows(own, example):
+                if len(own) > 1 and self.options.quotes is None and self._swallows(own, record):
                     raise self._stray_quote(record.line, f"that runs on to line {record.last_line}")
                 if len(record.cells) != width and any(record.cells):
                     raise ValueError(
@@ -232,20 +234,37 @@ class _CsvTable(Table):
                         f"in a file of its own, or pass {self.options.spell('delimiter')} if "
                         f"{self._delimiter!r} is not the separator."
                     )
-                example = example if any(example) else record.cells
         self._unchecked = False
 
-    def _swallows(self, lines: list[str], example: list[str]) -> bool:
-        """Whether a record's lines are badly quoted, or would each be a row without quotes."""
+    @cached_property
+    def _usual_cells(self) -> list[set[str]]:
+        """Of each column, in the first rows."""
+        rows = [cells for cells in self._head if len(cells) == self._width]
+        return [{cells[place] for cells in rows} for place in range(self._width)]
+
+    def _swallows(self, lines: list[str], record: Record) -> bool:
+        """Whether a record's lines are badly quoted, or its quoted text holds the cells of rows."""
         if _badly_quoted(lines, self._delimiter):
             return True
-        numeric = [place for place, cell in enumerate(example) if kind_of(cell) is Kind.NUMBER]
         rows = [line.split(self._delimiter) for line in lines if line.strip()]
-        return self._width > 1 and all(
-            len(cells) == self._width
-            and all(kind_of(cells[place].strip('" \n')) is not Kind.CATEGORY for place in numeric)
-            for cells in rows
-        )
+        if any(len(cells) != self._width for cells in (*rows, record.cells)):
+            return False
+        quoted = next((p for p, cell in enumerate(rows[0]) if cell.count('"') % 2), 0)
+        places = range(self._width)
+        inside = [(rows[0], place) for place in places[quoted + 1 :]]
+        inside += [(row, place) for row in rows[1:-1] for place in places if place != quoted]
+        inside += [(rows[-1], place) for place in places[:quoted]]
+        fits = False
+        for row, place in inside:
+            cell = row[place].strip('" \n')
+            usual = kind_of(record.cells[place])
+            if kind_of(cell) is not Kind.CATEGORY:
+                fits |= kind_of(cell) is usual is not Kind.EMPTY
+            elif usual in (Kind.CATEGORY, Kind.EMPTY):
+                fits |= cell in self._usual_cells[place] or cell == record.cells[place]
+            else:
+                return False  # words, where a row has a number or a date
+        return fits
 
     def _stray_quote(self, line: int, extent: str) -> ValueError:
         return ValueError(

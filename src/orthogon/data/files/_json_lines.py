@@ -25,6 +25,7 @@ class _JsonTable(Table):
         self.options = options
         keys: dict[str, None] = {}
         n_rows = 0
+        self._n_characters = 0
         for _, record in self._records():
             keys.update(dict.fromkeys(record))
             check_width(str(path), len(keys))
@@ -34,11 +35,12 @@ class _JsonTable(Table):
         super().__init__(str(path), named_columns(str(path), list(keys)), n_rows, options)
         self._keys = list(keys)
         # A batch is held as Python objects, of about a cell for each few bytes of its lines.
-        self._step = batch_rows(max(path.stat().st_size // n_rows, 4 * len(keys)))
+        self._step = batch_rows(max(self._n_characters // n_rows, 4 * len(keys)))
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         with open_text(self._path, self.options) as file:
             for number, line in numbered_lines(self._path, file, self.options):
+                self._n_characters += len(line)
                 if line.isspace():
                     continue
                 try:
@@ -52,7 +54,7 @@ class _JsonTable(Table):
                     raise ValueError(
                         f"{self._path}, line {number} is not one JSON object "
                         f"({getattr(error, 'msg', error)}). Write one on each line, as pandas does "
-                        "with to_json(orient='records', lines=True)."
+                        "with to_json(orient='records', lines=True, date_format='iso')."
                     ) from error
                 yield number, record
 

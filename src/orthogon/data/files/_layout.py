@@ -17,6 +17,9 @@ _MOST_PADDED_TITLES = 20
 
 _YEAR = re.compile(r"(19|20)[0-9]{2}")
 
+# What a row of units has under a column of text.
+_NO_UNIT = re.compile(r"[-–—]+|\(.*\)|\[.*\]")
+
 # What pandas and R write for an index that has no name.
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
 
@@ -105,7 +108,30 @@ def find_layout(name: str, head: list[Record], options: ReadOptions, unit: str) 
     numeric = (kind_of(cell) is Kind.NUMBER for cell in first.filled[:_COLUMNS_COMPARED])
     if options.header is None and any(numeric):
         notes.append(f"Took {unit} {first.line} for the header; {overrides}.")
+    if below and below[0] is head[start + 1] and _holds_units(first, below[0], below[1:]):
+        units = " ".join(below[0].filled)[:60]
+        notes.append(f"Skipped {unit} {below[0].line}, which holds units: {units!r}.")
+        return Layout(first.cells, below[0].last_line, notes)
     return Layout(first.cells, first.last_line, notes)
+
+
+def _holds_units(header: Record, record: Record, below: Sequence[Record]) -> bool:
+    """It has no value; and a word or a dash above numbers or dates, but no text of a record's."""
+    if len(record.cells) < 2 or record.cells == header.cells or not below:
+        return False
+    n_units = n_texts = 0
+    for place, cell in enumerate(record.cells[:_COLUMNS_COMPARED]):
+        if not cell:
+            continue
+        own = kind_of(cell)
+        if own not in (Kind.CATEGORY, Kind.EMPTY) or any(r.cells[place] == cell for r in below):
+            return False
+        kinds = {kind_of(other.cells[place]) for other in below[:_ROWS_COMPARED]} - {Kind.EMPTY}
+        if kinds and Kind.CATEGORY not in kinds:
+            n_units += own is Kind.CATEGORY or cell == "-"
+        elif not _NO_UNIT.fullmatch(cell):
+            n_texts += 1
+    return n_units > n_texts
 
 
 def _first_of_table(head: list[Record], width: int) -> int:

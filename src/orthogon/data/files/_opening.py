@@ -10,19 +10,22 @@ from pkgutil import resolve_name
 from typing import Any
 
 from orthogon._utils._extras import require
-from orthogon.data._options import ReadOptions
+from orthogon.data._options import CODECS, ReadOptions
 from orthogon.data._table import Table
 
 # Each reader, and what it needs. It is imported only then, since that takes time and memory.
 _CSV = "_csv:open_csv", ["pyarrow"]
+_JSON = "_json_lines:open_json_lines"
 _READERS: dict[str, tuple[str, list[str]]] = {
     **dict.fromkeys([".npy", ".npz"], ("_arrays:open_array", [])),
     **dict.fromkeys([".parquet", ".pq"], ("_columnar:open_parquet", ["pyarrow"])),
-    **dict.fromkeys([".feather", ".arrow", ".ipc"], ("_columnar:open_feather", ["pyarrow"])),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], ("_json_lines:open_json_lines", [])),
+    **dict.fromkeys(
+        [".feather", ".arrow", ".arrows", ".ipc"], ("_columnar:open_feather", ["pyarrow"])
+    ),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], (_JSON, [])),
     **dict.fromkeys([".xlsx", ".xlsm"], ("_sheets:open_sheet", ["openpyxl", "pyarrow"])),
 }
-_COMPRESSED = (".gz", ".bz2", ".xz", ".lzma", ".zst", ".lz4", ".z", ".zip", ".7z", ".rar", ".tgz")
+_OTHER_COMPRESSIONS = (".xz", ".lzma", ".z", ".zip", ".7z", ".rar", ".tgz", ".snappy")
 _FOREIGN = (
     *(".xls", ".xlsb", ".ods", ".numbers", ".pdf", ".docx", ".tar", ".pkl", ".pickle", ".h5"),
     *(".hdf5", ".mat", ".db", ".sqlite", ".duckdb", ".orc", ".avro", ".dta", ".sav", ".rds"),
@@ -39,16 +42,25 @@ class TableFile:
     options: ReadOptions
 
     def __post_init__(self) -> None:
-        if not self.path.is_file():
+        if not self.path.is_file() and not self.path.is_dir():
             raise FileNotFoundError(f"There is no file {self.path}. Check the name.")
+        require(f"Reading {self.path}", "files", *self._reader()[1])
+
+    def _reader(self) -> tuple[str, list[str]]:
+        if self.path.is_dir():
+            return "_parts:open_parts", ["pyarrow"]
         suffix = self.path.suffix.lower()
-        if suffix in _COMPRESSED:
-            raise ValueError(f"{self.path} is compressed. Unpack it first.")
         if suffix in _FOREIGN:
             raise ValueError(
                 f"A {suffix} file is not read. Save {self.path} as .csv, .xlsx or .parquet first."
             )
-        require(f"Reading {self.path}", "files", *_READERS.get(suffix, _CSV)[1])
+        if suffix not in (*CODECS, *_OTHER_COMPRESSIONS):
+            return _READERS.get(suffix, _CSV)
+        inner = Path(self.path.stem).suffix.lower()
+        reader, _ = _READERS.get(inner, _CSV)
+        if suffix not in CODECS or inner in _FOREIGN or reader not in (_CSV[0], _JSON):
+            raise ValueError(f"{self.path} is compressed. Unpack it first.")
+        return reader, ["pyarrow"]
 
     def __repr__(self) -> str:
         return f"<table in {self.path}>"
@@ -60,7 +72,7 @@ class TableFile:
     @contextmanager
     def open(self, **changes: Any) -> Iterator[Table]:
         """With some options changed."""
-        reader, _ = _READERS.get(self.path.suffix.lower(), _CSV)
+        reader, _ = self._reader()
         options = replace(self.options, **changes)
         with resolve_name(f"{__package__}.{reader}")(self.path, options) as table:
             yield table
@@ -75,7 +87,8 @@ def open_table(path: str | os.PathLike[str], **options: Any) -> TableFile:
     Parameters
     ----------
     path : str or path-like
-        Delimited text, a workbook, Parquet, Feather, JSON Lines, or NumPy's .npy or .npz.
+        Delimited text, a workbook, Parquet, Feather, JSON Lines, or NumPy's .npy or .npz; or a
+        folder of Parquet parts. Text may be compressed, as in .csv.gz.
     **options
         The commands' flags for reading. Each is detected, or not needed, unless it is given.
 

@@ -1,19 +1,28 @@
 """The lines of a text file."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from orthogon.data._options import MAX_LINE, ReadOptions
+from orthogon.data._options import CODECS, MAX_LINE, ReadOptions
 
 
 def open_text(path: Path, options: ReadOptions) -> IO[str]:
     """Any line end is read as a newline."""
+    binary: Any
+    if path.suffix.lower() in CODECS:
+        from orthogon.data.files._compressed import Unpacking  # which needs Arrow
+
+        binary = io.BufferedReader(Unpacking(path), 2**16)
+    else:
+        binary = path.open("rb")
     try:
-        return path.open(encoding=options.encoding or "utf-8-sig")
+        return io.TextIOWrapper(binary, options.encoding or "utf-8-sig")
     except LookupError:
+        binary.close()
         given = options.spell("encoding", options.encoding)
         raise ValueError(f"{given} is unknown. Try windows-1252.") from None
 
