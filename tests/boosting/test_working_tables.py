@@ -234,3 +234,19 @@ def test_a_few_large_claims_keep_their_mean_and_do_not_blow_up(loss):
         assert predictions.max() < y.max()
         ratios.append(predictions.mean() / y.mean())
     assert 0.75 < np.mean(ratios) < 1.25
+
+
+def test_an_interval_has_the_summaries_under_which_it_was_calibrated():
+    """The training rows that calibrated it then show the very errors that it stores."""
+    rng = np.random.default_rng(0)
+    codes = rng.integers(50, size=1500)
+    X = {"shop": pd.Series(codes, dtype="category"), "x": rng.normal(size=1500)}
+    y = rng.normal(size=50)[codes] + X["x"] + 0.3 * rng.normal(size=1500)
+    model = TableRegressor(random_state=0).fit(X, y, groups=np.arange(1500))._model
+    ensemble = model.predictor.ensemble
+    rows = model.reader.apply(X, lambda rows: rows, None)
+    familiar = np.zeros(rows.encoded.codes.shape, bool)
+    _, centres, widths = ensemble.interval(rows.batch, rows.encoded, familiar, 0.5)
+    margin = ensemble.errors[len(ensemble.errors) // 2]
+    errors = np.abs(y - ensemble.finish(centres)) / ensemble.scale / widths * margin
+    assert np.abs(errors[:, None] - ensemble.errors).min(axis=0).max() < 1e-4

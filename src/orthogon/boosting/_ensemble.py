@@ -13,8 +13,10 @@ from orthogon.boosting._losses import QUANTITY_LOSSES, Loss
 from orthogon.boosting._member import Member
 from orthogon.boosting._rows import Encoded, Float32s
 from orthogon.boosting._spread import spread_at
+from orthogon.boosting._summaries import Summaries
 from orthogon.boosting._variables import Variables
 from orthogon.boosting._widening import COVERAGES, at_coverage
+from orthogon.data._batch import Batch
 from orthogon.data._tally import MOST_CATEGORIES
 from orthogon.storage._storable import Storable
 
@@ -61,6 +63,7 @@ class Ensemble(Storable):
     The first `n_checked` members never saw the calibration rows. A regressor's `errors` are theirs
     on those rows, sorted, each over the spread that the two `spread` arrays give for its row. Its
     `widening` has the extra half-widths for a row that lacks each variable, and then all of them.
+    Those rows were encoded by the `checked_summaries`, so an interval's row must be too.
     """
 
     _tag = "TableEnsemble"
@@ -77,11 +80,13 @@ class Ensemble(Storable):
         "loss_name",
         "floor",
         "ceiling",
+        "checked_summaries",
     )
     widening = np.empty((0, len(COVERAGES)))  # as in a model of format 1 or 2
     loss_name = "squared"  # as in one of format 1 to 4
     floor = False
     ceiling = 0.0
+    checked_summaries: Summaries | None = None
 
     def __init__(
         self,
@@ -97,6 +102,7 @@ class Ensemble(Storable):
         loss_name: str = "squared",
         floor: bool = False,
         ceiling: float = 0.0,
+        checked_summaries: Summaries | None = None,
     ) -> None:
         self.variables = variables
         self.members = list(members)
@@ -127,6 +133,13 @@ class Ensemble(Storable):
             shapes = (dim, count % 16, self.spread[1].shape)
             if shapes != (points.shape[1] + 16, 0, (n_blocks, 1, 2 * count)):
                 raise ValueError("the spread does not match the members")
+        self.checked_summaries = checked_summaries
+        if checked_summaries is not None:
+            own = self.variables.summaries
+            is_alike = isinstance(checked_summaries, Summaries)
+            if not (own and is_alike and checked_summaries.sources == own.sources):
+                raise ValueError("the summaries of its intervals do not match its own")
+            checked_summaries.check([len(texts) for texts in variables.categories.values()])
         if (np.diff(self.errors, prepend=0) < 0).any() or not (n_classes or len(self.errors)):
             raise ValueError("the errors are not sizes in order")
 
@@ -169,23 +182,28 @@ class Ensemble(Storable):
         """Of the error that split conformal prediction allows, from 1."""
         return max(math.ceil((len(self.errors) + 1) * coverage - 1e-9), 1)
 
+    def as_checked(self, batch: Batch) -> Encoded:
+        """As the calibration rows were encoded."""
+        return self.variables.encode(batch, summaries=self.checked_summaries)
+
     def spreads(self, encoded: Encoded, scores: Float32s) -> NDArray[np.float64]:
         points = self.members[0].points(self.variables, encoded)
         return spread_at(self.spread[0], self.spread[1], points, scores)
 
     def interval(
-        self, encoded: Encoded, strange: NDArray[np.bool_], coverage: float
+        self, batch: Batch, encoded: Encoded, strange: NDArray[np.bool_], coverage: float
     ) -> tuple[Float32s, Float32s, NDArray[np.float64]]:
         """The scores; those of the checked members; and the half-widths around those, as scores.
 
         `strange` marks each row's variables that are absent, or far from all that were seen.
         """
-        centres = self.scores(encoded, self.n_checked)
+        checked = self.as_checked(batch) if self.checked_summaries else encoded
+        centres = self.scores(checked, self.n_checked)
         margin = self.errors[min(self._rank(coverage), len(self.errors)) - 1]
-        widths = margin * self.spreads(encoded, centres)
+        widths = margin * self.spreads(checked, centres)
         if len(self.widening) and strange.any():
             extras = at_coverage(self.widening, coverage)
             # Columns may go together, so their extras add in full.
             widths = np.hypot(widths, np.minimum(strange @ extras[:-1], extras[-1]))
-        all_checked = self.n_checked == len(self.members)
+        all_checked = self.n_checked == len(self.members) and checked is encoded
         return centres if all_checked else self.scores(encoded), centres, widths

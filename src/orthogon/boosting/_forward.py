@@ -179,7 +179,7 @@ class Forward:
 
         def errors_and_spreads(rows: Batch, own: Float32s) -> tuple[NDArray[Any], NDArray[Any]]:
             errors = np.abs(self.encoder.targets(rows) - own[:, 0])
-            return errors, ensemble.spreads(ensemble.variables.encode(rows), own)
+            return errors, ensemble.spreads(ensemble.as_checked(rows), own)
 
         found = []
         for trial, own in zip(trials, scores, strict=True):

@@ -154,7 +154,7 @@ class Predictor(Storable):
         def of_part(ensemble: Ensemble, part: Rows) -> NDArray[np.float64]:
             variables = ensemble.variables
             strange = variables.absent(part.encoded) | self._ranges.are_far(part.batch, variables)
-            scores, centres, widths = ensemble.interval(part.encoded, strange, coverage)
+            scores, centres, widths = ensemble.interval(part.batch, part.encoded, strange, coverage)
             scores = self._with_trend(scores, part)
             if self.forecast:
                 widths = np.hypot(

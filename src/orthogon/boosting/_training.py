@@ -108,7 +108,10 @@ def fit_ensemble(job: Job, method: Method, stream: Stream, budget: Budget) -> Tr
     n_classes = encoder.loss.n_classes
     calibration = n_checked, spread, errors, widening
     link = encoder.loss_name, encoder.floor, encoder.ceiling
-    ensemble = Ensemble(variables, members, n_classes, encoder.shift, scale, *calibration, *link)
+    first = None if n_classes or views.first is encoder.variables else views.first.summaries
+    ensemble = Ensemble(
+        variables, members, n_classes, encoder.shift, scale, *calibration, *link, first
+    )
     rows = sample.take(np.hstack([check.rows for check in checks]))
     scores = np.vstack([own.scores for own in unseen])
     return Trained(ensemble, changes, check_of(ensemble, rows, scores, constant))

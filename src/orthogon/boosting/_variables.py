@@ -251,9 +251,13 @@ class Variables(Storable):
     def levels(self) -> list[Levels]:
         return [Levels(own) for own in self.categories.values()]
 
-    def encode(self, batch: Batch, unseen: Unseen | None = None) -> Encoded:
+    def encode(
+        self, batch: Batch, unseen: Unseen | None = None, summaries: Summaries | None = None
+    ) -> Encoded:
+        """`summaries` take the place of its own."""
+        summaries = summaries or self.summaries
         values: list[NDArray[Any]] = [self._numbers(batch)]
-        worded = self.summaries.worded if self.summaries else ()
+        worded = summaries.worded if summaries else ()
         codes = {}
         for place, (name, cells) in enumerate(zip(self.categories, batch.texts, strict=True)):
             found = self.levels[place].find(cells)
@@ -262,8 +266,8 @@ class Variables(Storable):
                 codes[place] = found
                 if unseen:
                     unseen.add_categories(name, cells, found < 0, is_worded=place in worded)
-        if self.summaries:
-            values.append(self.summaries(batch.texts, codes))
+        if summaries:
+            values.append(summaries(batch.texts, codes))
         joined = np.hstack(values) if len(values) > 1 else values[0]
         return self._located(joined if joined.shape[1] == self.width else joined[:, self.kept], 0)
 

@@ -62,7 +62,7 @@ def _to_format_5(tag: str, state: dict[str, Any]) -> None:
     elif tag == "TableMember":
         state.update(splits=None, leaves=None)
     elif tag == "TableEnsemble":
-        state.update(loss_name="squared", floor=False, ceiling=0)
+        state.update(loss_name="squared", floor=False, ceiling=0, checked_summaries=None)
     elif tag == "TablePredictor":
         state["background"] = None
 
