@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from orthogon.storage._pieces import empty_aligned
+
 Float32s: TypeAlias = NDArray[np.float32]
 
 # Scores that NumPy takes at a time. With many classes, a temporary for all rows would be huge.
@@ -13,9 +15,7 @@ _SCORES_IN_A_PIECE = 2**18
 
 def aligned(values: Any) -> Float32s:
     """A copy that starts on a cache line. A vector that straddles two loads half as fast."""
-    values = np.asarray(values)
-    room = np.empty(values.size + 16, np.float32)
-    copy = room[-room.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
+    copy = empty_aligned(np.shape(values), np.dtype(np.float32))
     copy[...] = values
     return copy
 

@@ -18,7 +18,7 @@ from orthogon.data._options import ReadOptions, check_expansion
 from orthogon.data._table import CellBlock, Table
 from orthogon.data.files._columnar import open_parquet, parquet_table
 
-PART_SUFFIXES = (".parquet", ".pq", "")
+_PART_SUFFIXES = (".parquet", ".pq", "")
 
 # Such a folder also holds parts that have been deleted, which only its log tells apart.
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
@@ -38,7 +38,7 @@ def _find_parts(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if "=" in name or name[0] not in "._"]
         paths = (Path(parent, name) for name in names if name[0] not in "._")
-        parts += [path for path in paths if path.suffix.lower() in PART_SUFFIXES]
+        parts += [path for path in paths if path.suffix.lower() in _PART_SUFFIXES]
     parts = [path for path in parts if path.suffix or _is_parquet(path)]
     if not parts:
         raise ValueError(f"{folder} is a folder with no Parquet parts. Name a file in it.")
