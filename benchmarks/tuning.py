@@ -65,6 +65,7 @@ def calls(name: str, d: int, seed: int) -> float:
         map=partial(_together, rotation),
         max_evaluations=budget,
         sigma=2,
+        surrogate=False,
         target=1e-8,
         random_state=seed,
     )
@@ -77,7 +78,7 @@ def _together(rotation: Rows, function: Callable[[Rows], Any], points: list[Rows
 
 def costs(tuning: Tuning, seed: int) -> Rows:
     """The logarithm of the calls, for each width and function."""
-    with patch("orthogon.optimize._covariance.TUNING", tuning):
+    with patch("orthogon.optimize._population.TUNING", tuning):
         return np.log([[calls(name, d, seed) for name in FUNCTIONS] for d in (4, 9, 24)])
 
 
@@ -86,7 +87,7 @@ def main(n_generations: int) -> None:
         return Tuning(*(np.array(TUNING) * np.exp(x)).round(2).tolist())
 
     strategy = CovarianceStrategy(
-        np.zeros(len(TUNING)), sigma=0.25, population_size=16, random_state=0
+        np.zeros(len(TUNING)), sigma=0.25, population_size=16, surrogate=False, random_state=0
     )
     for generation in range(n_generations):
         strategy.tell(losses := [costs(scaled(x), generation).mean() for x in strategy.ask()])

@@ -42,7 +42,7 @@ def test_distances_and_strategies_keep_their_draws():
         orthogon.sliced_wasserstein(X, Y, method="haar", **seeded),
         orthogon.sliced_wasserstein(X, Y, method="iid", **seeded),
         orthogon.mmd_test(X, Y, n_components=None, **seeded).null_distribution[5],
-        orthogon.EvolutionStrategy(X[0], method="hadamard", **seeded).ask()[3, 4],
+        orthogon.EvolutionStrategy(X[0], sigma=0.1, method="hadamard", **seeded).ask()[3, 4],
     ]
     assert_allclose(
         values,

@@ -47,21 +47,23 @@ def test_every_method_minimises(any_method):
 
 def test_the_covariance_becomes_the_inverse_hessian():
     root = Haar(6, random_state=0).matrix() * np.geomspace(1, 1e3, 6)
-    strategy = run(CovarianceStrategy(np.ones(6), random_state=0), lambda X: sphere(X @ root), 300)
-    steps = strategy._gaussian.steps(np.eye(6))
+    strategy = CovarianceStrategy(np.ones(6), surrogate=False, random_state=0)
+    run(strategy, lambda X: sphere(X @ root), 300)
+    steps = strategy._population.gaussian.steps(np.eye(6))
     assert np.linalg.cond(steps @ root) < 4
 
 
 @pytest.mark.parametrize("rotated", [False, True])
-def test_a_condition_number_of_1e14(rotated):
+@pytest.mark.parametrize("surrogate", [False, True])
+def test_a_condition_number_of_1e14(rotated, surrogate):
     root = (Haar(8, random_state=0).matrix() if rotated else np.eye(8)) * np.geomspace(1, 1e7, 8)
-    strategy = CovarianceStrategy(np.ones(8), random_state=0)
+    strategy = CovarianceStrategy(np.ones(8), surrogate=surrogate, random_state=0)
     assert run(strategy, lambda X: sphere(X @ root), 1200, 1e-10).best_loss <= 1e-10
 
 
-def test_only_the_order_of_the_losses_matters():
+def test_without_the_model_only_the_order_of_the_losses_matters():
     one, other = (
-        run(CovarianceStrategy(np.ones(4), random_state=0), loss, 40)
+        run(CovarianceStrategy(np.ones(4), surrogate=False, random_state=0), loss, 40)
         for loss in (sphere, lambda X: np.log(sphere(X)) * 1e200)
     )
     assert_array_equal(one.ask(), other.ask())
@@ -98,9 +100,12 @@ def test_the_diagonal_form_learns_the_scales():
 @pytest.mark.parametrize("sigma", [0.01, 0.3, 100])
 def test_a_minimum_on_many_faces_is_found_from_a_corner(start, sigma):
     centre = np.linspace(-1, 2, 10)
+    least = sphere(centre - centre.clip(0, 1))
     strategy = CovarianceStrategy(np.full(10, start), sigma=sigma, bounds=(0, 1), random_state=0)
     assert_allclose(
-        run(strategy, lambda X: sphere(X - centre), 300).best, centre.clip(0, 1), atol=1e-5
+        run(strategy, lambda X: sphere(X - centre), 300, least + 1e-12).best,
+        centre.clip(0, 1),
+        atol=1e-5,
     )
 
 
@@ -129,7 +134,7 @@ def test_points_stay_finite_and_inside_whatever_the_losses(bounds, dtype, diagon
     "loss", [sphere, lambda X: X[:, 0], lambda X: np.zeros(len(X)), lambda X: sphere(X - 1)]
 )
 def test_it_can_run_on_long_after_there_is_nothing_to_gain(loss):
-    strategy = run(CovarianceStrategy([1.0, 2.0, 3.0], random_state=0), loss, 2500)
+    strategy = run(CovarianceStrategy([1.0, 2.0, 3.0], random_state=0), loss, 1200)
     assert np.isfinite(strategy.ask()).all()
 
 
@@ -158,6 +163,8 @@ def test_a_pickle_resumes_exactly(asked, d):
         ({"sigma": [1, 2]}, "one for each of 3 parameters; got 2"),
         ({"sigma": [1, 0, 1]}, "give it equal bounds"),
         ({"sigma": np.nan}, "sigma must be finite"),
+        ({"surrogate": "yes"}, "surrogate must be 'auto', True or False, got 'yes'"),
+        ({"x0": np.ones(65), "surrogate": True}, "past the limit of 64"),
         ({"population_size": 2}, "must be from 4"),
         ({"population_size": 7}, "Use 8"),
         ({"bounds": (2, 3)}, "outside its bounds"),

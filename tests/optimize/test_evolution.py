@@ -26,9 +26,8 @@ def run(strategy, loss, generations):
 
 @pytest.mark.parametrize("d", [1, 10, 64])
 def test_every_method_minimises(any_method, d):
-    result = minimize(
-        sphere, np.ones(d), max_evaluations=1000 + 80 * d, method=any_method, random_state=0
-    )
+    settings = {"strategy": "gradient", "method": any_method, "target": 1e-3, "random_state": 0}
+    result = minimize(sphere, np.ones(d), max_evaluations=1000 + 80 * d, **settings)
     assert isinstance(result, OptimizeResult)
     assert result.success
     assert result.fun == sphere(result.x) < 1e-3
@@ -104,14 +103,14 @@ def test_a_failed_point_counts_as_the_worst(rank_shaping, bad):
         ([2, 2, 2], [(1, None), (None, None), (2, 2)], [1, 0, 2]),
         ([2, 2, 2], Bounds([1, -np.inf, 0.5], 3), [1, 0, 0.5]),
         ([2, 2], [(1, 3), (0.5, 4)], [1, 0.5]),
-        ([2, 2], ([1, 0.5], [3, 4]), [1, 0.5]),
+        ([2, 2], Bounds([1, 0.5], [3, 4]), [1, 0.5]),
         ([2], [(1, 3)], [1]),
     ],
 )
 def test_no_point_leaves_the_bounds(x0, bounds, expected):
     seen = []
     loss = lambda x: seen.append(x) or sphere(x)  # noqa: E731
-    result = minimize(loss, x0, bounds=bounds, max_evaluations=2000, random_state=0)
+    result = minimize(loss, x0, bounds=bounds, max_evaluations=600, random_state=0)
     held = np.array(expected) > 0
     assert_allclose(result.x, expected, atol=1e-3)
     assert_array_equal(np.min(seen, axis=0)[held], np.array(expected)[held])
@@ -139,9 +138,9 @@ def test_a_wide_problem_forms_no_square_matrix(method):
     assert peak < 100e6
 
 
-@pytest.mark.parametrize("budget", [4, 5, 11, 100, 2001])
+@pytest.mark.parametrize("budget", [4, 5, 11, 30, 100, 2001])
 @pytest.mark.parametrize("strategy", ["auto", "gradient"])
-def test_the_budget_is_kept_and_the_start_is_never_lost(budget, strategy):
+def test_the_whole_budget_is_used_and_the_start_is_never_lost(budget, strategy):
     calls = []
 
     def loss(x):
@@ -150,7 +149,7 @@ def test_the_budget_is_kept_and_the_start_is_never_lost(budget, strategy):
         return calls[-1]
 
     result = minimize(loss, np.zeros(30), max_evaluations=budget, strategy=strategy)
-    assert (budget - 10 if strategy == "gradient" else 1) < result.nfev == len(calls) <= budget
+    assert result.nfev == len(calls) == budget
     assert result.fun == 0
     assert not result.x.any()
 
@@ -158,11 +157,12 @@ def test_the_budget_is_kept_and_the_start_is_never_lost(budget, strategy):
 def test_pools_and_dask_give_the_same_run():
     from distributed import Client
 
-    solve = partial(minimize, np.linalg.norm, [1, 2], max_evaluations=34, random_state=0)
+    solve = partial(minimize, np.linalg.norm, [1, 2], args=(1,), max_evaluations=34, random_state=0)
+    alone = solve(batch_size=6).x
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        assert_array_equal(solve(map=pool.map).x, solve().x)
+        assert_array_equal(solve(map=pool.map).x, alone)
     with Client(processes=False, n_workers=1, dashboard_address=None) as client:
-        assert_array_equal(solve(map=client.map).x, solve().x)
+        assert_array_equal(solve(map=client.map).x, alone)
 
 
 def test_a_callback_can_stop_and_failure_is_reported():
@@ -179,7 +179,7 @@ def test_a_callback_can_stop_and_failure_is_reported():
     ("change", "message"),
     [
         ({"population_size": 7}, "must be even.*got 7. Use 8"),
-        ({"population_size": 0}, "population_size must be from 1"),
+        ({"population_size": 0}, "population_size must be from [14] "),
         ({"x0": np.zeros(1000), "population_size": 2**24}, "smaller population_size"),
         ({"x0": [[1, 2]]}, "x0 must be a 1-D array"),
         ({"x0": [np.nan]}, "x0 must be finite"),

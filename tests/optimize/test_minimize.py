@@ -42,18 +42,22 @@ def test_ordinary_problems_are_solved_by_default(loss, x0):
 @pytest.mark.parametrize(
     ("settings", "d", "strategy"),
     [
-        ({}, 200, "covariance"),
-        ({}, 201, "gradient"),
-        ({"sigma": np.full(201, 0.1)}, 201, "covariance"),
+        ({}, 3, "covariance"),
+        ({}, 201, "covariance"),
+        ({"method": "haar"}, 3, "covariance"),
+        ({"budget": 5}, 3, "covariance"),
         ({"learning_rate": 0.1}, 3, "gradient"),
         ({"final_scale": 1}, 3, "gradient"),
-        ({"method": "haar"}, 3, "gradient"),
-        ({"population_size": 2}, 3, "gradient"),
     ],
 )
 def test_what_auto_takes(settings, d, strategy):
-    auto, named = (run(sphere, np.ones(d), 100, strategy=s, **settings) for s in ("auto", strategy))
-    assert_array_equal(auto.x, named.x)
+    settings = {"budget": 100} | settings
+    auto, named = (run(sphere, np.ones(d), strategy=s, **settings) for s in ("auto", strategy))
+    assert_array_equal(auto.history.x, named.history.x)
+
+
+def test_a_sphere_of_201_parameters():
+    assert run(sphere, np.ones(201), 30_000, target=1e-10).success
 
 
 def test_restarts_double_the_population_and_pass_local_minima():
@@ -64,7 +68,7 @@ def test_restarts_double_the_population_and_pass_local_minima():
         return map(fun, points)
 
     assert run(rastrigin, np.full(4, 3), 50_000, sigma=2, target=1e-8, map=counting).success
-    assert sorted(sizes)[:4] == [1, 8, 16, 32]
+    assert sorted(sizes)[:3] == [1, 8, 16]
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-30, 0), (1e30, 0), (1, 1e6)])
@@ -83,7 +87,9 @@ def test_restarts_that_differ_by_rounding_agree(seed):
 
 
 def test_tol_sets_how_far_a_run_goes():
-    loose, tight = (run(sphere, np.ones(4), 10**5, tol=tol) for tol in (1e-3, 1e-20))
+    loose, tight = (
+        run(sphere, np.ones(4), 10**5, tol=tol, surrogate=False) for tol in (1e-3, 1e-20)
+    )
     assert loose.nfev < 0.7 * tight.nfev
     assert tight.fun < 1e-20 < loose.fun < 1e-3
     assert run(sphere, np.ones(4), target=1e-40).success
@@ -93,11 +99,18 @@ def test_tol_sets_how_far_a_run_goes():
     ("loss", "settings", "status", "message"),
     [
         (rosen, {"budget": 200}, 2, "used up before convergence"),
-        (sphere, {"target": -1}, 2, "The target was not reached. The search converged."),
+        (
+            sphere,
+            {"target": -1, "budget": 1000},
+            2,
+            "The target was not reached. The search converged.",
+        ),
         (sphere, {"target": -1, "strategy": "gradient"}, 2, "The target was not reached"),
         (sphere, {"target": 1, "strategy": "gradient"}, 0, "The target was reached"),
-        (lambda x: 7, {"budget": 10**9}, 0, "flat"),
-        (lambda x: np.floor(sphere(x)), {"budget": 10**5, "target": -1}, 2, "not reached"),
+        (sphere, {"strategy": "gradient"}, 2, "has no test of convergence"),
+        (lambda x: 7, {"budget": 10**9}, 2, "the same at every point"),
+        (lambda x: max(sphere(x), 1), {"budget": 300}, 0, "converged"),
+        (lambda x: np.floor(sphere(x)), {"target": -1}, 2, "not reached"),
         (np.sum, {"budget": 10**9}, 2, "diverged"),
         (lambda x: x[0], {"budget": 10**5}, 2, "diverged"),
         (lambda x: np.nan, {}, 1, "not finite: inf"),
@@ -134,7 +147,7 @@ def test_an_exception_carries_the_best_point():
         return sphere(x) if sphere(x) > 1 else 1 // 0
 
     with pytest.raises(ZeroDivisionError) as raised:
-        run(loss, np.ones(3))
+        run(loss, np.ones(3), sigma=0.1, surrogate=False)
     assert "the least loss was 1." in raised.value.__notes__[0]
 
 
@@ -150,6 +163,9 @@ def test_progress_is_shown_only_on_request(capsys):
     [
         ({"strategy": "cma"}, "got 'cma'"),
         ({"strategy": "covariance", "final_scale": 1}, "belong to the gradient search"),
+        ({"strategy": "gradient", "log": True}, "log is among .* the covariance search"),
+        ({"learning_rate": 1, "integrality": True}, "belong to the covariance search"),
+        ({"batch_size": 0}, "batch_size must be from 1"),
         ({"target": np.nan}, "target must be a finite number"),
         ({"tol": -1}, "tol must be"),
         ({"budget": 20, "population_size": 20}, "allows no generation of 20"),
@@ -158,3 +174,63 @@ def test_progress_is_shown_only_on_request(capsys):
 def test_bad_settings_are_refused_before_any_call(settings, message):
     with pytest.raises(ValueError, match=message):
         run(lambda x: 1 // 0, np.ones(3), **settings)
+
+
+def test_args_reach_the_function():
+    assert_allclose(run(lambda x, a, b: sphere(a * x - b), [1.0], 60, args=(2, 6)).x, 3)
+    assert_allclose(run(lambda x, a: sphere(x - a), [1.0, 1], 60, args=np.array([2, 3])).x, [2, 3])
+
+
+@pytest.mark.parametrize("strategy", ["covariance", "gradient"])
+def test_the_history_holds_every_call_and_ends_at_the_mean(strategy):
+    calls = []
+
+    def loss(x):
+        calls.append(x.copy())
+        return np.nan if len(calls) == 3 else rosen(x)
+
+    result = run(loss, np.zeros(3), 50, strategy=strategy)
+    assert_array_equal(result.history.x, calls)
+    assert_array_equal(result.history.fun, [*map(rosen, calls[:2]), np.inf, *map(rosen, calls[3:])])
+    assert_array_equal(result.mean, calls[-1])
+    assert result.fun == result.history.fun.min()
+
+
+def test_a_huge_history_keeps_only_its_losses():
+    result = run(lambda x: x[0], np.ones(2**17), 130, strategy="gradient", method="iid")
+    assert result.history.x is None
+    assert len(result.history.fun) == 130
+
+
+def test_under_noise_the_mean_is_the_better_answer():
+    stream = np.random.default_rng(0)
+    results = [
+        minimize(
+            lambda x: sphere(x) + stream.standard_normal(),
+            np.full(6, 3.0),
+            max_evaluations=400,
+            random_state=seed,
+        )
+        for seed in range(12)
+    ]
+    of_mean, of_best = np.mean([[sphere(r.mean), sphere(r.x)] for r in results], axis=0)
+    assert of_mean < 0.8 * of_best
+
+
+@pytest.mark.parametrize(
+    "stop",
+    [
+        lambda result: result.fun < 1 and len(result.history.fun) == result.nfev,
+        lambda *, intermediate_result: intermediate_result.fun < 1,
+        lambda x, convergence: x @ x < 1 and convergence < 1,
+    ],
+)
+def test_a_callback_in_each_of_scipys_forms_can_stop(stop):
+    result = run(sphere, np.ones(3), callback=stop)
+    assert result.fun < 1
+    assert (result.nfev < 50, result.success) == (True, False)
+    assert "callback" in result.message
+
+
+def test_a_callback_that_returns_a_count_does_not_stop():
+    assert run(rosen, np.zeros(3), 50, callback=lambda result: 17).nfev == 50

@@ -71,6 +71,14 @@ def test_a_pickled_covariance_strategy_resumes():
     assert_allclose(strategy.mean, mean, rtol=1e-9)
 
 
+@pytest.mark.parametrize("name", ["bounded", "float32", "diagonal", "gradient"])
+def test_a_search_pickled_while_it_waited_for_losses_resumes(name):
+    strategy, expected = unpickle("asked_strategies.pkl")[name]
+    for _ in range(12):
+        strategy.tell((strategy.ask() ** 2).sum(axis=1))
+    assert_allclose(strategy.ask(), expected, rtol=1e-6 if name == "float32" else 1e-9)
+
+
 def test_unfitted_estimators_can_be_fitted(use):
     stored = unpickle("fitted.pkl")
     for name, obj in stored["unfitted"].items():

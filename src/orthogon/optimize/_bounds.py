@@ -5,31 +5,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_FORMS = "(low, high), a (low, high) for each parameter, or a scipy.optimize.Bounds"
+_FORMS = "a (low, high) for each parameter, one (low, high) for all, or a scipy.optimize.Bounds"
 
 
 def check_bounds(bounds: Any, x0: NDArray[Any]) -> NDArray[Any]:
     """The lower and the upper limits as two rows, in the dtype of `x0`. None is no limit."""
     d = len(x0)
-    if bounds is None:
-        bounds = None, None
-    readings = [(bounds.lb, bounds.ub)] if hasattr(bounds, "lb") else [bounds]
     try:
-        # For two parameters, a 2 × 2 array is ambiguous. It is read as one pair per parameter, as
-        # in `scipy.optimize.minimize`, unless x0 then lies outside the bounds.
-        if np.shape(pairs := np.array(bounds, object)) == (d, 2):
-            readings = [pairs.T, *readings[: d == 2]]
-        boxes = [_as_box(low, high, x0) for low, high in readings]
+        low, high = _limits(bounds, d)
+        box = _as_box(low, high, x0)
     except (TypeError, ValueError):
         raise ValueError(f"bounds for {d} parameters must be {_FORMS}; got {bounds!r}.") from None
-    for box in boxes:
-        if ((box[0] <= x0) & (x0 <= box[1])).all():
-            return box
-    low, high = boxes[0]
-    i = np.argmin((low <= x0) & (x0 <= high))
-    raise ValueError(
-        f"x0[{i}] is {x0[i]}, outside its bounds ({low[i]}, {high[i]}). Start within them."
-    )
+    low, high = box
+    inside = (low <= x0) & (x0 <= high)
+    if inside.all():
+        return box
+    i = inside.argmin()
+    remedy = "Start within them." if low[i] <= high[i] else "Give the lower limit first."
+    if d == 2:
+        remedy += (
+            " Each pair is one parameter's (low, high); for a vector of lower limits and one of "
+            "upper limits, use scipy.optimize.Bounds."
+        )
+    raise ValueError(f"x0[{i}] is {x0[i]}, outside its bounds ({low[i]}, {high[i]}). {remedy}")
+
+
+def _limits(bounds: Any, d: int) -> Any:
+    if bounds is None:
+        return None, None
+    if hasattr(bounds, "lb"):
+        return bounds.lb, bounds.ub
+    pairs = np.array(bounds, object)
+    return pairs.T if pairs.shape == (d, 2) else bounds
 
 
 def _as_box(low: Any, high: Any, x0: NDArray[Any]) -> NDArray[Any]:
@@ -38,4 +45,6 @@ def _as_box(low: Any, high: Any, x0: NDArray[Any]) -> NDArray[Any]:
         given = np.asarray(limits)
         with np.errstate(over="ignore"):
             row[:] = np.where(given == None, unlimited, given)  # noqa: E711 - element by element
+    if np.isnan(box).any():
+        raise ValueError
     return box

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthogon.optimize._covariance import CovarianceStrategy
+from orthogon.optimize._steps import rounding_steps
 
 _EPSILON = float(np.finfo(float).eps)
 
@@ -13,6 +14,7 @@ _EPSILON = float(np.finfo(float).eps)
 class Ending(Enum):
     CONVERGED = "The search converged."
     FLAT = "The loss is flat around the best point."
+    CONSTANT = "The loss was the same at every point. Try a larger sigma, or another x0."
     STALLED = "The search stalled. If the loss is noisy, that is to be expected."
     DIVERGED = "The search diverged, so the loss may have no minimum. Try giving bounds."
 
@@ -25,10 +27,11 @@ class Watch:
     """The criteria follow those of Hansen's BIPOP-CMA-ES (2009)."""
 
     def __init__(self, strategy: CovarianceStrategy, tol: float, target: float | None) -> None:
-        self._strategy = strategy
+        self._space = strategy._population.space
+        self._gaussian = strategy._population.gaussian
         self._tol = tol
         self._target = target
-        self._first_scales = strategy._gaussian.scales
+        self._first_scales = self._gaussian.scales
         per_point = len(self._first_scales) / strategy.population_size
         self._window = 10 + int(30 * per_point)
         self._patience = 120 + int(30 * per_point)
@@ -36,6 +39,7 @@ class Watch:
         self._middle: list[float] = []
         self._n_flat = 0
         self._scaled = False
+        self._varied = False
 
     def tolerance(self, loss: float) -> float:
         """Losses near this one count as equal if they differ by no more than this."""
@@ -43,7 +47,7 @@ class Watch:
         return max(tol, 16 * _EPSILON * abs(loss))
 
     def ending(self, losses: NDArray[np.float64], last: bool) -> Ending | None:
-        """Call this after each `tell`. The `last` generation is judged by its own losses."""
+        """Call this with the losses of each generation. The `last` is judged by its own."""
         ranked = np.sort(losses).tolist()
         lowest = ranked[0]
         middle = ranked[len(ranked) // 2]
@@ -55,13 +59,18 @@ class Watch:
         self._lowest.append(lowest)
         self._middle.append(middle)
         count = len(self._lowest)
-        gaussian = self._strategy._gaussian
+        gaussian = self._gaussian
+        self._varied = self._varied or highest != self._lowest[0]
         self._n_flat = self._n_flat + 1 if lowest == highest else 0
         most_flat = 5 if self._scaled and lowest < np.inf else 30
         if self._n_flat >= most_flat:
-            return Ending.FLAT if lowest < np.inf else Ending.STALLED
+            if lowest == np.inf:
+                return Ending.STALLED
+            return Ending.FLAT if self._varied else Ending.CONSTANT
         tol = self.tolerance(lowest)
-        if self._scaled and highest - lowest <= tol:
+        # Some points always try other integers, so with those only the better half must agree.
+        spread = (middle if self._space.whole.any() else highest) - lowest
+        if self._scaled and spread <= tol:
             recent = self._lowest[-self._window :]
             if last or max(recent) - min(recent) <= tol:
                 return Ending.CONVERGED
@@ -69,8 +78,11 @@ class Watch:
             return None
         if (gaussian.scales > 1e40 * self._first_scales).all():
             return Ending.DIVERGED
-        resolution = 4 * np.finfo(self._strategy.best.dtype).eps * abs(gaussian.mean)
-        if (gaussian.scales < np.maximum(resolution, 1e-90 * self._first_scales)).all():
+        resolution = np.maximum(
+            rounding_steps(self._space, gaussian.mean), 1e-90 * self._first_scales
+        )
+        exhausted = (gaussian.scales < resolution)[~self._space.whole]
+        if self._varied and len(exhausted) and exhausted.all():
             return Ending.CONVERGED
         if count >= self._patience and count % 16 == 0:
             span = max(self._patience, count // 5)

@@ -131,7 +131,8 @@ class Distribution:
 
         squares = normals * normals
         # A bad point's length is set to √d, so that no variance can be pushed far below zero.
-        for_diagonal, for_full = both[::2] + both[1::2] * (d / squares.sum(axis=1))
+        lengths = np.maximum(squares.sum(axis=1), 1e-100)  # a cropped Hadamard row can be zero
+        for_diagonal, for_full = both[::2] + both[1::2] * (d / lengths)
         chance = self._diagonal.follow(trail)
         path = self._whiten(self._diagonal.path)
         change = for_diagonal @ squares + self._diagonal.one * path**2
@@ -153,6 +154,16 @@ class Distribution:
         self.scales = self.scales * factor
         self._diagonal.path *= factor
         self._full.path *= factor
+
+    def whitening(self, scales: Reals) -> Reals:
+        """The matrix that takes a step to its normal, were the scales these."""
+        inverse = np.eye(len(scales)) if self._inverse is None else self._inverse
+        return inverse / scales[:, None]
+
+    def reshape(self, change: Reals) -> None:
+        """Add this to the normals' covariance at the next update."""
+        if self._root is not None:
+            self._pending += change
 
     def _whiten(self, step: Reals) -> Reals:
         return step / self.scales if self._inverse is None else (step / self.scales) @ self._inverse

@@ -8,12 +8,16 @@ from numpy.typing import ArrayLike, NDArray
 from orthogon._utils._checks import check_flag, check_number
 from orthogon._utils._random import Seed, make_stream
 from orthogon.directions._methods import Method, draw_directions, resolve_method
-from orthogon.optimize._bounds import check_bounds
-from orthogon.optimize._generation import NOT_ASKED, check_losses, check_start, count_pairs
+from orthogon.optimize._generation import NOT_ASKED, check_losses, count_pairs
+from orthogon.optimize._space import Space
+from orthogon.optimize._steps import check_sigma, default_steps
 
 # By default there is a pair for each parameter, which makes a complete block, within these limits.
 _MIN_PAIRS = 4
 _MAX_PAIRS = 100
+
+# The default `sigma`, as a share of a parameter's range or size.
+_STEP_SHARE = 0.1
 
 # Adam's decay rates. They are lower than usual, since a run has hundreds of steps, not millions.
 _BETA1 = 0.8
@@ -31,16 +35,17 @@ class EvolutionStrategy:
     ----------
     x0 : array-like of shape (n_parameters,)
         The starting point. Points are float32 if it is, and otherwise float64.
-    sigma : float, default=0.1
-        The standard deviation of each coordinate's perturbation.
+    sigma : float, array-like of shape (n_parameters,) or None, default=None
+        The standard deviation of all parameters' perturbations, or of each. None is a tenth of the
+        range between a parameter's bounds, or else of its size in `x0`.
     learning_rate : float or None, default=None
         Roughly the most that a coordinate moves in one step. None is half of the current `sigma`.
     population_size : int or None, default=None
         The number of points in a generation, which must be even. None is twice the number of
         parameters, but from 8 to 200.
     bounds : sequence, scipy.optimize.Bounds or None, default=None
-        Limits to which points and the mean are clipped: (low, high) as numbers or vectors, or one
-        (low, high) for each parameter. None is no limit.
+        Limits to which points and the mean are clipped: a (low, high) for each parameter, or one
+        for all. None is no limit.
     rank_shaping : bool, default=True
         Replace the losses by their ranks, so that their scale and outliers do not matter.
     method : str or callable, default="auto"
@@ -59,8 +64,9 @@ class EvolutionStrategy:
     gradient : ndarray of shape (n_parameters,)
         The latest estimate of the gradient: of the loss, or with `rank_shaping` of its rank,
         scaled from −½ to ½.
-    sigma : float
-        The current size of the perturbations. It may be changed between generations.
+    sigma : float or ndarray of shape (n_parameters,)
+        The current size of the perturbations: a number if all are alike. It may be changed between
+        generations.
     learning_rate : float or None
         The current step size. It too may be changed between generations.
     method_ : str or callable
@@ -90,7 +96,7 @@ class EvolutionStrategy:
         self,
         x0: ArrayLike,
         *,
-        sigma: float = 0.1,
+        sigma: ArrayLike | None = None,
         learning_rate: float | None = None,
         population_size: int | None = None,
         bounds: Any = None,
@@ -98,25 +104,26 @@ class EvolutionStrategy:
         method: Method = "auto",
         random_state: Seed = None,
     ) -> None:
-        self.mean: NDArray[Any] = check_start(x0)
+        space = Space(x0, bounds)
+        self.mean: NDArray[Any] = space.x0
         d = len(self.mean)
         size = default_population(d) if population_size is None else population_size
         self._n_pairs = count_pairs(size, d)
-        self.sigma = sigma
+        self._bounds = space.box
+        self.sigma: Any = _first_sigma(sigma, space)
         self.learning_rate = learning_rate
         self._step_sizes()
         self.method_ = resolve_method(method, d, self._n_pairs)
         self.best = self.mean.copy()
         self.best_loss = np.inf
         self.gradient = np.zeros(d)
-        self._bounds = check_bounds(bounds, self.mean)
         self._rank_shaping = check_flag("rank_shaping", rank_shaping)
         self._stream = make_stream(random_state)
         self._momentum = np.zeros(d)
         self._size = np.zeros(d)
         self._n_steps = 0
         # The mean, sigma and directions of the generation that is waiting for its losses.
-        self._asked: tuple[NDArray[Any], float, NDArray[np.float64]] | None = None
+        self._asked: tuple[NDArray[Any], Any, NDArray[np.float64]] | None = None
 
     @property
     def population_size(self) -> int:
@@ -165,11 +172,11 @@ class EvolutionStrategy:
         mean, sigma, noise = self._asked
         plus, minus = (_ranks(values) if self._rank_shaping else _clipped(values)).reshape(2, -1)
         with np.errstate(all="ignore"):
-            gradient = np.einsum("i,ij->j", (plus - minus) / (2 * sigma * self._n_pairs), noise)
+            gradient = np.einsum("i,ij->j", (plus - minus) / (2 * self._n_pairs), noise) / sigma
         if not np.isfinite(gradient).all():
             raise ValueError(
                 f"Losses from {values.min()} to {values.max()} overflow the gradient at "
-                f"sigma={sigma}. Rescale them, or use rank_shaping=True."
+                f"sigma={np.min(sigma)}. Rescale them, or use rank_shaping=True."
             )
         self._asked = None
         self.gradient = gradient
@@ -184,10 +191,11 @@ class EvolutionStrategy:
             step = self._adam(gradient * sigma if self._rank_shaping else gradient)
             self.mean = (self.mean - learning_rate * step).astype(mean.dtype).clip(*self._bounds)
 
-    def _step_sizes(self) -> tuple[float, float]:
-        sigma = check_number("sigma", self.sigma, positive=True)
-        rate = sigma / 2 if self.learning_rate is None else self.learning_rate
-        return sigma, check_number("learning_rate", rate)
+    def _step_sizes(self) -> tuple[Any, Any]:
+        sigma = check_sigma(self.sigma, np.equal(*self._bounds))
+        if self.learning_rate is None:
+            return sigma, sigma / 2
+        return sigma, check_number("learning_rate", self.learning_rate)
 
     def _adam(self, gradient: NDArray[np.float64]) -> NDArray[np.float64]:
         """Adam's step (Kingma and Ba, 2015). With no ε and no squares, it suits any loss scale."""
@@ -200,6 +208,16 @@ class EvolutionStrategy:
 
 def default_population(n_parameters: int) -> int:
     return 2 * min(max(n_parameters, _MIN_PAIRS), _MAX_PAIRS)
+
+
+def _first_sigma(sigma: ArrayLike | None, space: Space) -> Any:
+    steps = np.zeros(len(space.x0))
+    if sigma is None:
+        steps[space.free] = default_steps(space, _STEP_SHARE)
+    else:
+        steps[space.free] = check_sigma(sigma, space.fixed)[space.free]
+    free = steps[space.free]
+    return float(free[0]) if (free == free[0]).all() else steps
 
 
 def _ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:

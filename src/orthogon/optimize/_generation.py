@@ -1,4 +1,4 @@
-"""What the strategies that work by `ask` and `tell` check alike."""
+"""A generation of points, and what the strategies that work by `ask` and `tell` check alike."""
 
 from typing import Any
 
@@ -14,6 +14,19 @@ from orthogon._utils._checks import (
 )
 
 NOT_ASKED = "No points are waiting for their losses. Call ask before tell."
+
+
+class Generation:
+    """Mirrored points with their directions. A loss is NaN until it is known."""
+
+    def __init__(self, normals: NDArray[np.float64], points: NDArray[Any]) -> None:
+        self.normals = normals
+        self.points = points
+        self.losses = np.full(len(points), np.nan)
+        self.next_fit = 0  # the number of known losses at which to fit the model again
+
+    def waiting(self) -> NDArray[np.intp]:
+        return np.flatnonzero(np.isnan(self.losses))
 
 
 def check_start(x0: ArrayLike) -> NDArray[Any]:

@@ -1,14 +1,28 @@
 """The user's function, with its budget, its best result so far, and the reports of progress."""
 
+import inspect
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import OptimizeResult
+
+from orthogon.optimize._history import History
+
+
+@dataclass(eq=False)
+class WithArguments:
+    """Unlike a closure, it can be sent to another process."""
+
+    fun: Callable[..., Any]
+    args: tuple[Any, ...]
+
+    def __call__(self, x: NDArray[Any]) -> Any:
+        return self.fun(x, *self.args)
 
 
 @dataclass
@@ -17,25 +31,37 @@ class Objective:
     map: Callable[..., Iterable[Any]]
     max_evaluations: int
     target: float | None
-    callback: Callable[[OptimizeResult], object] | None
+    tol: float
+    callback: Callable[..., object] | None
     verbose: bool
     x: NDArray[Any]
     loss: float = math.inf
-    n_calls: int = 0
     n_generations: int = 0
     interrupted: bool = False
     _shown: float = field(default=-math.inf, init=False)
+
+    def __post_init__(self) -> None:
+        self._history = History(self.x)
+        self._form = _callback_form(self.callback)
+
+    @property
+    def n_calls(self) -> int:
+        return self._history.n_calls
 
     @property
     def reached(self) -> bool:
         return self.target is not None and self.loss <= self.target
 
     @property
+    def finished(self) -> bool:
+        return self.interrupted or self.reached or self.loss == -math.inf or self.left <= 0
+
+    @property
     def left(self) -> int:
         """One call is kept for the final mean."""
         return self.max_evaluations - self.n_calls - 1
 
-    def __call__(self, points: Sequence[NDArray[Any]] | NDArray[Any]) -> NDArray[np.float64]:
+    def __call__(self, points: NDArray[Any]) -> NDArray[np.float64]:
         try:
             # Pass copies, since `fun` may change its argument.
             losses = _as_losses(self.map(self.fun, [point.copy() for point in points]), len(points))
@@ -44,22 +70,34 @@ class Objective:
                 point = np.array2string(self.x, separator=", ", floatmode="unique")
                 error.add_note(f"Before this, the least loss was {self.loss}, at {point}.")
             raise
-        self.n_calls += len(points)
-        if losses[lowest := int(losses.argmin())] < self.loss:
-            self.x, self.loss = points[lowest].copy(), float(losses[lowest])
+        self._history.add(points, losses)
+        lowest = losses.argmin()
+        if losses[lowest] < self.loss or self.n_calls == 1:
+            self.x = points[lowest].copy()
+            self.loss = float(losses[lowest])
         return losses
 
-    def goes_on(self) -> bool:
+    def end_generation(self, strategy: Any, losses: NDArray[np.float64]) -> None:
         """Count a generation, and report it."""
         self.n_generations += 1
         if self.verbose and time.monotonic() > self._shown + 1:
             self.show("")
+        if self.callback is None:
+            return
+        spread = float(losses.max()) - float(losses.min())
+        convergence = self.tol / (spread + 1e-300) if math.isfinite(spread) else 0.0
+        result = self.result(strategy.mean, status=0, convergence=convergence)
         try:
-            if self.callback:
-                self.callback(self.result(status=0))
+            if self._form == "by name":
+                answer = self.callback(intermediate_result=result)
+            elif self._form == "point":
+                answer = self.callback(result.x, convergence)
+            else:
+                answer = self.callback(result)
         except StopIteration:
-            self.interrupted = True
-        return not (self.interrupted or self.reached)
+            answer = True
+        # Only True stops, since a callback that logs may happen to return a count.
+        self.interrupted = answer is True or answer is np.True_
 
     def show(self, remark: str) -> None:
         if self.verbose:
@@ -67,10 +105,36 @@ class Objective:
             calls = f"{self.n_calls:,} of {self.max_evaluations:,} calls"
             print(f"{calls}, least loss {self.loss:.9g}. {remark}".strip(), flush=True)
 
-    def result(self, **fields: object) -> OptimizeResult:
+    def result(self, mean: NDArray[Any], **fields: object) -> OptimizeResult:
         return OptimizeResult(
-            x=self.x, fun=self.loss, nfev=self.n_calls, nit=self.n_generations, **fields
+            x=self.x.copy(),
+            fun=self.loss,
+            mean=mean.copy(),
+            nfev=self.n_calls,
+            nit=self.n_generations,
+            history=self._history.view(),
+            **fields,
         )
+
+
+def _callback_form(callback: Callable[..., object] | None) -> str:
+    """Which of the forms of SciPy's `differential_evolution` the callback has."""
+    if callback is None:
+        return "none"
+    if not callable(callback):
+        raise TypeError(f"callback must be a function or None, got {callback!r}.")
+    try:
+        parameters = inspect.signature(callback).parameters
+    except ValueError:  # some built-in functions have no signature
+        return "result"
+    if list(parameters) == ["intermediate_result"]:
+        return "by name"
+    required = [
+        one
+        for one in parameters.values()
+        if one.default is one.empty and one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)
+    ]
+    return "point" if "convergence" in parameters or len(required) == 2 else "result"
 
 
 def _as_losses(results: Iterable[Any], count: int) -> NDArray[np.float64]:

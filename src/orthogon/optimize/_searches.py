@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from orthogon._utils._checks import MAX_MATRIX_ENTRIES, check_number
 from orthogon.optimize._convergence import Ending, Watch
-from orthogon.optimize._covariance import CovarianceStrategy
+from orthogon.optimize._covariance import STEP_SHARE, CovarianceStrategy
 from orthogon.optimize._evolution import EvolutionStrategy, default_population
 from orthogon.optimize._objective import Objective
 
@@ -30,12 +30,22 @@ _CONFIRMATIONS = 3
 # A restart doubles the population up to this many times the first.
 _MOST_GROWTH = 512
 
+# A default step below this is checked, after the first run, for whether it changes the loss at all.
+_TINY_STEP = 1e-4
+
 
 class _Run(NamedTuple):
-    ending: Ending
-    x: NDArray[Any]
+    """`ending` is None if the run was cut short. `typical` is its last generation's median loss."""
+
+    ending: Ending | None
+    mean: NDArray[Any]
     loss: float
+    typical: float
     tolerance: float
+
+    @property
+    def settled(self) -> bool:
+        return self.ending is not None and self.ending.settled
 
 
 def _check_budget(objective: Objective, population_size: int) -> None:
@@ -51,7 +61,8 @@ def search_by_gradient(
     make: Callable[..., EvolutionStrategy],
     population_size: int | None,
     final_scale: float | None,
-) -> None:
+) -> NDArray[Any]:
+    """Returns the final mean."""
     budget = objective.max_evaluations - 2
     d = len(objective.x)
     if population_size is None:
@@ -66,77 +77,128 @@ def search_by_gradient(
         decades = min(budget / d / _CALLS_PER_DECADE, n_generations / _GENERATIONS_PER_DECADE)
         final_scale = 10 ** -min(max(decades, 0.5), 10)
     final_scale = check_number("final_scale", final_scale, positive=True)
-    objective([strategy.mean])
-    if objective.reached:
-        return
-    for generation in range(n_generations):
-        shrinking = (generation / n_generations - _HOLD_SHARE) / (1 - _HOLD_SHARE)
+    objective(strategy.mean[None])
+    while not objective.finished:
+        shrinking = (objective.n_generations / n_generations - _HOLD_SHARE) / (1 - _HOLD_SHARE)
         scale = final_scale ** max(0, shrinking)
         strategy.sigma = sigma * scale
         strategy.learning_rate = None if rate is None else rate * scale
-        strategy.tell(objective(strategy.ask()))
-        if not objective.goes_on():
-            break
+        losses = objective(strategy.ask()[: objective.left])
+        if len(losses) == population_size:
+            strategy.tell(losses)
+        objective.end_generation(strategy, losses)
     if not objective.reached:
-        objective([strategy.mean])
+        objective(strategy.mean[None])
+    return strategy.mean
 
 
 def search_by_covariance(
     objective: Objective,
     make: Callable[..., CovarianceStrategy],
+    sigma: ArrayLike | None,
     population_size: int | None,
-    tol: float,
-) -> Ending | None:
+    batch_size: int | None,
+) -> tuple[Ending | None, NDArray[Any]]:
     """Restart from x0 with twice the population (Auger and Hansen, 2005).
 
-    Returns how the run that found the best loss ended, or None if it had not.
+    Returns how the run that found the best loss ended, or None if it had not; and the final mean
+    of the run whose last generation was best.
     """
-    strategy = make(population_size=population_size)
-    if population_size is None and strategy.population_size > objective.left - 1 >= 4:
-        strategy = make(population_size=(objective.left - 1) // 2 * 2)
+    strategy = make(sigma=sigma, population_size=population_size)
     size = strategy.population_size
-    _check_budget(objective, size)
+    if population_size is not None:
+        _check_budget(objective, size)
     largest = max(size, min(_MOST_GROWTH * size, MAX_MATRIX_ENTRIES // 32 // len(objective.x) * 2))
-    first_loss = float(objective([strategy.best])[0])
-    if not strategy.sigma.any():
-        return Ending.CONVERGED
+    start = strategy.best[None]
+    first_steps = strategy.sigma
+    first_loss = objective(start)
+    if not first_steps.any():
+        return Ending.CONVERGED, start[0]
     runs: list[_Run] = []
-    while not objective.reached and objective.loss > -math.inf:
-        strategy.best_loss = first_loss
-        if (run := _run(objective, strategy, tol)) is None:
-            break
+    while not objective.finished:
+        strategy._record(start, first_loss)
+        run = _run(objective, strategy, batch_size)
         runs.append(run)
+        if run.ending is None or objective.finished:
+            break
+        if sigma is None and len(runs) == 1:
+            sigma = _wider_steps(objective, strategy, first_steps, run.tolerance)
+            if sigma is not None:
+                runs[0] = run._replace(ending=None)
         size = min(2 * size, largest)
-        constant = run.ending is Ending.FLAT and objective.loss == first_loss and len(runs) > 1
-        hopeless = constant or run.ending is Ending.DIVERGED
-        if hopeless or size > objective.left or _confirmed(objective, runs):
+        constant = run.ending is Ending.CONSTANT and objective.loss == first_loss[0]
+        hopeless = (constant and len(runs) > 1) or run.ending is Ending.DIVERGED
+        if hopeless or _confirmed(objective, runs):
             break
         objective.show(f"{run.ending.value} Restarting with a population of {size:,}.")
-        strategy = make(population_size=size)
+        strategy = make(sigma=sigma, population_size=size)
+    mean = min(runs, key=lambda run: run.typical).mean if runs else start[0]
     if not objective.reached:
-        objective([strategy.mean])
-    best = [run.ending for run in runs if _is_best(objective, run)]
-    return max(best, key=lambda ending: ending.settled, default=None)
+        objective(mean[None])
+    best = [run for run in runs if run.ending and _is_best(objective, run)]
+    ending = max(best, key=lambda run: run.settled).ending if best else None
+    return ending, mean
 
 
-def _run(objective: Objective, strategy: CovarianceStrategy, tol: float) -> _Run | None:
-    watch = Watch(strategy, tol, objective.target)
-    while strategy.population_size <= objective.left:
-        losses = objective(strategy.ask())
-        strategy.tell(losses)
-        if not objective.goes_on() or objective.loss == -math.inf:
-            break
-        if ending := watch.ending(losses, last=len(losses) > objective.left):
-            # A run may settle somewhere worse than a point that it passed.
-            loss = float(losses.min()) if ending.settled else strategy.best_loss
-            return _Run(ending, strategy.mean, loss, watch.tolerance(loss))
-    return None
+def _run(objective: Objective, strategy: CovarianceStrategy, batch_size: int | None) -> _Run:
+    watch = Watch(strategy, objective.tol, objective.target)
+    ending = None
+    typical = math.inf
+    while ending is None and not objective.finished:
+        losses = _generation(objective, strategy, batch_size)
+        objective.end_generation(strategy, losses)
+        if len(losses) >= strategy.population_size and objective.loss > -math.inf:
+            typical = float(np.sort(losses)[len(losses) // 2])
+            ending = watch.ending(losses, last=len(losses) > objective.left)
+    # A run may settle somewhere worse than a point that it passed.
+    loss = float(losses.min()) if ending and ending.settled else strategy.best_loss
+    return _Run(ending, strategy.mean, loss, typical, watch.tolerance(loss))
+
+
+def _generation(
+    objective: Objective, strategy: CovarianceStrategy, batch_size: int | None
+) -> NDArray[np.float64]:
+    """Make at least as many calls as there are points in the population, if the search lasts."""
+    size = strategy.population_size
+    losses: list[float] = []
+    while len(losses) < size and not objective.finished:
+        count = batch_size if batch_size and strategy._learns_from_each_call else size
+        batch = objective(strategy.ask(min(count, objective.left)))
+        strategy.tell(batch)
+        losses += batch.tolist()
+    return np.array(losses)
+
+
+def _wider_steps(
+    objective: Objective, strategy: CovarianceStrategy, steps: NDArray[Any], tolerance: float
+) -> NDArray[Any] | None:
+    """Steps for a restart, if some were too small to change the loss; and otherwise None.
+
+    A tiny entry of x0 may be in tiny units, or may stand for zero. Only the loss can tell.
+    """
+    space = strategy._population.space
+    unlimited = np.isinf(space.high) | np.isinf(space.low)
+    tiny = space.free[unlimited & ~space.logged & (steps[space.free] < _TINY_STEP)]
+    tiny = tiny[: objective.left]
+    if not len(tiny):
+        return None
+    least = objective.loss
+    inward = np.where(np.isinf(space.box[1]), steps, -steps)
+    probes = np.tile(objective.x, (len(tiny), 1))
+    probes[np.arange(len(tiny)), tiny] += inward[tiny]
+    with np.errstate(invalid="ignore"):
+        idle = tiny[abs(objective(probes) - least) <= 10 * tolerance]
+    if not len(idle):
+        return None
+    wider = steps.copy()
+    wider[idle] = STEP_SHARE
+    return wider
 
 
 def _is_best(objective: Objective, run: _Run) -> bool:
     """In huge units, points that differ by rounding alone have losses far apart."""
-    rounding = 16 * np.finfo(objective.x.dtype).eps * abs(objective.x).max()
-    same_point = run.ending.settled and abs(run.x - objective.x).max() <= rounding
+    rounding = 16 * np.finfo(objective.x.dtype).eps * abs(objective.x)
+    same_point = run.settled and (abs(run.mean - objective.x) <= rounding).all()
     return bool(same_point or run.loss <= objective.loss + 10 * run.tolerance)
 
 
@@ -145,6 +207,6 @@ def _confirmed(objective: Objective, runs: list[_Run]) -> bool:
     return (
         objective.target is None
         and len(last) == _CONFIRMATIONS
-        and all(run.ending.settled and _is_best(objective, run) for run in last)
-        and all(np.allclose(run.x, objective.x, rtol=1e-3, atol=1e-3) for run in last)
+        and all(run.settled and _is_best(objective, run) for run in last)
+        and all(np.allclose(run.mean, objective.x, rtol=1e-3, atol=1e-3) for run in last)
     )
