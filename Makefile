@@ -75,6 +75,7 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/hashing.py $(if $(DATA),"$(DATA)")
 	$(BIN)/python benchmarks/evolution.py
 	$(BIN)/python benchmarks/bbob.py
+	$(if $(DATA),$(BIN)/python benchmarks/hyperparameters.py "$(DATA)")
 	$(BIN)/python benchmarks/layers.py
 	$(BIN)/python benchmarks/reflections.py
 	$(if $(DATA),$(BIN)/python benchmarks/deep_network.py "$(DATA)")

@@ -6,137 +6,148 @@ python benchmarks/bbob.py [calls] [overhead]
 import sys
 from collections.abc import Callable
 from functools import partial
-from itertools import product
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cma
 import ioh
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from searches import BUILD, PeerRuns, with_interval
 from timing import describe_machine, duration, header, race, row, times
 
 from orthogon import minimize
 
-WIDTHS, FUNCTIONS, INSTANCES = (5, 10, 20), range(1, 25), range(1, 6)
+# The instances of each function, by its parameters. The peer's model is slow with many.
+INSTANCES = {5: 5, 10: 3, 20: 2}
+PROBLEMS = [(d, f, i + 1) for d, n in INSTANCES.items() for f in range(1, 25) for i in range(n)]
+WIDTHS = np.array(PROBLEMS)[:, 0]
 TARGETS = np.logspace(2, -8, 51)
-CALLS_PER_PARAMETER, SIGMA = 2000, 2
+SHORT_BUDGET = 5000
+CALLS_PER_PARAMETER = 2000
+SIGMA = 2
 
 Loss = Callable[[NDArray[Any]], float]
+Hits = dict[str, NDArray[Any]]
 
 
-def ours(method: str, loss: Loss, x0: NDArray[Any], budget: int, seed: int) -> None:
-    settings: dict[str, Any] = {"strategy": "covariance", "method": method, "target": TARGETS[-1]}
-    minimize(loss, x0, max_evaluations=budget, sigma=SIGMA, random_state=seed, **settings)
+def ours(loss: Loss, x0: NDArray[Any], budget: int, seed: int, **settings: Any) -> None:
+    settings |= {"sigma": SIGMA, "target": TARGETS[-1], "random_state": seed}
+    minimize(loss, x0, max_evaluations=budget, **settings)
 
 
-def peer(loss: Loss, x0: NDArray[Any], budget: int, seed: int) -> None:
+def peer(loss: Loss, x0: NDArray[Any], budget: int, seed: int, search: Any) -> None:
     """It too restarts from x0, with twice the population."""
     options = {"maxfevals": budget, "ftarget": TARGETS[-1], "seed": seed}
-    cma.fmin2(loss, x0, SIGMA, options | {"verbose": -9, "verb_log": 0}, restarts=9)
+    search(loss, x0, SIGMA, options | {"verbose": -9, "verb_log": 0}, restarts=9)
 
 
-SOLVERS: dict[str, Callable[..., None]] = {
-    "`minimize`": partial(ours, "auto"),
-    '`"iid"`': partial(ours, "iid"),
-    "`cma`": peer,
+class Search(NamedTuple):
+    solve: Callable[..., None]
+    runs_long: bool
+
+
+OURS, MODELLED_PEER, PLAIN_PEER = "`minimize`", "`fmin_lq_surr2`", "`fmin2`"
+NO_MODEL = "`surrogate=False`"
+SEARCHES = {
+    OURS: Search(ours, True),
+    '`method="iid"`': Search(partial(ours, method="iid"), False),
+    "whole generations": Search(partial(ours, batch_size=2**20), False),
+    NO_MODEL: Search(partial(ours, surrogate=False), True),
+    MODELLED_PEER: Search(partial(peer, search=cma.fmin_lq_surr2), False),
+    PLAIN_PEER: Search(partial(peer, search=cma.fmin2), True),
 }
 
 
-def first_hits(solve: Callable[..., None], d: int, function: int, instance: int) -> NDArray[Any]:
+def first_hits(search: Search, d: int, function: int, instance: int) -> NDArray[Any]:
     """The calls that reach each target, or infinity."""
-    problem, losses = ioh.get_problem(function, instance, d), []
-    least, seed, budget = problem.optimum.y, 100 * function + instance, CALLS_PER_PARAMETER * d
+    problem = ioh.get_problem(function, instance, d)
+    least = problem.optimum.y
+    seed = 100 * function + instance
+    budget = CALLS_PER_PARAMETER * d if search.runs_long else SHORT_BUDGET
+    losses = []
 
     def loss(x: NDArray[Any]) -> float:
         losses.append(problem(x) - least)
         return float(losses[-1])
 
-    solve(loss, np.random.default_rng(seed).uniform(-4, 4, d), budget, seed)
+    search.solve(loss, np.random.default_rng(seed).uniform(-4, 4, d), budget, seed)
     reached = np.fmin.accumulate(losses[:budget])[:, None] <= TARGETS
     return np.where(reached[-1], 1 + reached.argmax(axis=0), np.inf)
 
 
-def with_interval(values: NDArray[Any], form: Callable[[Any], str]) -> str:
-    """The mean over problems, with a 95% bootstrap interval."""
-    means = np.random.RandomState(0).choice(values, (10_000, len(values))).mean(axis=1)
-    low, high = np.percentile(means, [2.5, 97.5])
-    return f"{form(values.mean())} ({form(low)} to {form(high)})"
+def all_hits(name: str) -> NDArray[Any]:
+    runs = {f"{name} {one}": partial(first_hits, SEARCHES[name], *one) for one in PROBLEMS}
+    if name in (MODELLED_PEER, PLAIN_PEER):
+        record = PeerRuns("bbob", "cma")
+        return np.array([record.get(key, run) for key, run in runs.items()])
+    return np.array([run() for run in runs.values()])
+
+
+def compare(title: str, hits: Hits, baseline: str) -> None:
+    columns = "solved", "targets reached", f"lead over {baseline}", f"{baseline}'s calls ÷ these"
+    header(title, "parameters", "search", *columns)
+    rival = hits[baseline]
+    groups = {str(d): np.equal(WIDTHS, d) for d in INSTANCES} | {"all": WIDTHS > 0}
+    for label, chosen in groups.items():
+        for name, own in hits.items():
+            solved = np.isfinite(own[:, -1])
+            shares = np.isfinite(own).mean(axis=1)
+            leads = (shares - np.isfinite(rival).mean(axis=1))[chosen]
+            both = chosen & solved & np.isfinite(rival[:, -1])
+            savings = np.log(rival[both, -1] / own[both, -1])
+            gains = [
+                with_interval(leads, lambda x: f"{100 * x:+.1f}"),
+                with_interval(savings, lambda x: f"{np.exp(x):.2f}×"),
+            ]
+            counts = f"{solved[chosen].sum()} of {chosen.sum()}", f"{shares[chosen].mean():.1%}"
+            row(label, name, *counts, *(["", ""] if name == baseline else gains))
 
 
 def calls() -> None:
-    problems = list(product(WIDTHS, FUNCTIONS, INSTANCES))
-    hits = {
-        name: np.array([first_hits(solve, *one) for one in problems])
-        for name, solve in SOLVERS.items()
-    }
-    widths, rival = np.array(problems)[:, 0], hits["`cma`"]
-    columns = "solved", "targets reached", "points over `cma`", "fewer calls than `cma`"
-    header("BBOB", "parameters", "search", *columns)
-    for label, chosen in [*((d, widths == d) for d in WIDTHS), ("all", widths > 0)]:
-        for name, own in hits.items():
-            solved, shares = np.isfinite(own[:, -1]), np.isfinite(own).mean(axis=1)
-            both = chosen & solved & np.isfinite(rival[:, -1])
-            gains = [
-                with_interval(
-                    (shares - np.isfinite(rival).mean(axis=1))[chosen], lambda x: f"{100 * x:+.1f}"
-                ),
-                with_interval(
-                    np.log(rival[both, -1] / own[both, -1]), lambda x: f"{np.exp(x):.2f}×"
-                ),
-            ]
-            count = f"{solved[chosen].sum()} of {chosen.sum()}"
-            row(
-                label,
-                name,
-                count,
-                f"{shares[chosen].mean():.1%}",
-                *(["", ""] if own is rival else gains),
-            )
-    plot(hits, widths)
+    hits = {name: all_hits(name) for name in SEARCHES}
+    short = {name: np.where(own <= SHORT_BUDGET, own, np.inf) for name, own in hits.items()}
+    compare(f"In {SHORT_BUDGET:,} calls", short, MODELLED_PEER)
+    modelled = {name: own for name, own in short.items() if name in list(SEARCHES)[:2]}
+    compare("Orthogonal against independent samples", modelled, '`method="iid"`')
+    long = {name: own for name, own in hits.items() if SEARCHES[name].runs_long}
+    compare(f"In {CALLS_PER_PARAMETER:,} calls for each parameter", long, NO_MODEL)
+    plot({name: hits[name] for name in (OURS, NO_MODEL, MODELLED_PEER, PLAIN_PEER)})
 
 
-def plot(hits: dict[str, NDArray[Any]], widths: NDArray[Any]) -> None:
-    figure, budgets = (
-        Figure(figsize=(10, 3.4), layout="constrained"),
-        np.geomspace(1, CALLS_PER_PARAMETER, 300),
-    )
-    panels = figure.subplots(1, len(WIDTHS), sharey=True)
-    for axes, d in zip(panels, WIDTHS, strict=True):
+def plot(hits: Hits) -> None:
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    panels = figure.subplots(1, len(INSTANCES), sharey=True)
+    for axes, d in zip(panels, INSTANCES, strict=True):
         for name, own in hits.items():
-            ordered = np.sort(own[widths == d] / d, axis=None)
-            axes.semilogx(
-                budgets,
-                ordered.searchsorted(budgets, "right") / len(ordered),
-                label=name.strip("`"),
-            )
+            last = CALLS_PER_PARAMETER if SEARCHES[name].runs_long else SHORT_BUDGET / d
+            budgets = np.geomspace(1, last, 300)
+            ordered = np.sort(own[d == WIDTHS] / d, axis=None)
+            shares = ordered.searchsorted(budgets, "right") / len(ordered)
+            axes.semilogx(budgets, shares, label=name.strip("`"))
         axes.set(title=f"{d} parameters", xlabel="calls per parameter", ylim=(0, 1))
     panels[0].set_ylabel("share of targets reached")
     panels[0].legend()
-    (path := Path(__file__).parents[1] / "build" / "bbob.png").parent.mkdir(exist_ok=True)
-    figure.savefig(path, dpi=110)
-    print(f"\nWrote {path}.")
+    figure.savefig(BUILD / "bbob.png", dpi=110)
+    print(f"\nWrote {BUILD / 'bbob.png'}.")
 
 
 def overhead() -> None:
-    """The losses are read from a list, so that nearly all of the time is the optimiser's own."""
+    """The loss costs microseconds. On the first the models are busy, and on the second rugged."""
 
-    def run(solve: Callable[..., None], d: int) -> None:
-        supply = iter(losses)
-        solve(lambda x: next(supply), np.zeros(d), budget, 1)
+    def run(name: str, function: int, d: int) -> None:
+        problem = ioh.get_problem(function, 1, d)
+        SEARCHES[name].solve(lambda x: problem(x) - problem.optimum.y, np.zeros(d), 50 * d, 1)
+        made[name] = problem.state.evaluations
 
-    budget = 3000
-    # They fall slowly, so that no run stops.
-    losses = (
-        np.random.default_rng(0).random(2 * budget) + np.linspace(100, 1, 2 * budget)
-    ).tolist()
-    header("The optimiser's own time for a call", "parameters", "`minimize`", "`cma`", "ratio")
-    for d in (*WIDTHS, 100):
-        own, rival = race(
-            {name: partial(run, SOLVERS[name], d) for name in ("`minimize`", "`cma`")}, rounds=21
-        ).values()
-        row(d, duration(own / budget), duration(rival / budget), times(own / rival))
+    names = OURS, MODELLED_PEER, NO_MODEL, PLAIN_PEER
+    made: dict[str, int] = {}
+    header("The optimiser's own time for a call", "function", "parameters", *names, "ratio")
+    for label, function in ("Rosenbrock", 9), ("Rastrigin", 15):
+        for d in INSTANCES:
+            seconds = race({name: partial(run, name, function, d) for name in names}, rounds=3)
+            each = {name: seconds[name] / made[name] for name in names}
+            row(label, d, *map(duration, each.values()), times(each[OURS] / each[MODELLED_PEER]))
 
 
 if __name__ == "__main__":

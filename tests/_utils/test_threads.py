@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 from threadpoolctl import (
     OpenBLASController,
-    ThreadpoolController,
     threadpool_info,
     threadpool_limits,
 )
@@ -61,5 +60,5 @@ def test_a_limit_that_holds_for_one_thread_is_lifted_by_that_thread(monkeypatch)
             self.num_threads = count
 
     found = SimpleNamespace(lib_controllers=[mkl := Mkl()])
-    monkeypatch.setattr(ThreadpoolController, "select", lambda *_, **__: found)
+    monkeypatch.setattr("orthogon._utils._threads._blas_libraries", lambda _: found.lib_controllers)
     assert overlap(lambda: {mkl.num_threads}) == ([{4}, {4}], [{4}, {4}])

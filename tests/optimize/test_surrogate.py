@@ -135,3 +135,28 @@ def test_failed_and_huge_losses_do_not_spoil_the_model():
         return 1e308 if x[1] > 1.1 else ellipsoid(4, 100)(x)
 
     assert calls(loss, np.ones(4)) < 150
+
+
+def test_the_models_bias_does_not_freeze_the_search():
+    for seed in 2, 13, 30, 39:
+        result = minimize(
+            lambda x: ((x - 3) ** 2).sum(), [0, 0], max_evaluations=300, random_state=seed
+        )
+        assert_allclose(result.mean, 3, atol=1e-6)
+
+
+def test_a_step_of_a_staircase_is_not_taken_for_its_foot():
+    for seed in range(20):
+        result = minimize(
+            lambda x: np.floor(abs(x - 5)).sum(), np.ones(5), max_evaluations=100, random_state=seed
+        )
+        assert result.fun == 0 or not result.success
+
+
+@pytest.mark.parametrize("penalty", [np.nan, 1e6])
+def test_the_model_steps_aside_at_a_cliff(penalty):
+    def loss(x):
+        return penalty if x.sum() > 4 else ((x - 3) ** 2).sum() - 16
+
+    found = [minimize(loss, np.zeros(4), max_evaluations=800, random_state=s).fun for s in range(7)]
+    assert np.median(found) < 2e-3

@@ -67,8 +67,9 @@ def test_a_large_float32_start_is_not_taken_for_the_minimum(sigma):
 
 
 @pytest.mark.parametrize("x0", [[np.sin(np.pi), 1], [1e-30, 1e-30]])
-def test_a_start_that_is_nearly_zero_does_not_stick(x0):
-    result = run(lambda x: ((x - 2) ** 2).sum(), x0, 3000, target=1e-10)
+@pytest.mark.parametrize("bounds", [None, (-1e20, 1e20)])
+def test_a_start_that_is_nearly_zero_does_not_stick(x0, bounds):
+    result = run(lambda x: ((x - 2) ** 2).sum(), x0, 3000, target=1e-10, bounds=bounds)
     assert_allclose(result.x, 2, atol=1e-4)
 
 
@@ -152,3 +153,25 @@ def test_every_point_is_of_its_kind(kinds, dtype, falling):
 def test_bad_kinds_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         CovarianceStrategy([1, 0.5, 0], **settings)
+
+
+def test_float32_points_keep_bounds_that_float32_cannot_hold():
+    bounds = [(0, 0.1), (0.7, 1), (0.3, 0.3)]
+    result = run(lambda x: x[1] - x[0], np.float32([0.1, 1, 0.3]), 100, bounds=bounds)
+    points = result.history.x.astype(float)
+    assert 0.0999 < points[:, 0].max() <= 0.1
+    assert 0.7 <= points[:, 1].min() < 0.7001
+
+
+@pytest.mark.parametrize(
+    ("x0", "settings"),
+    [
+        ([1.0], {"log": True}),
+        ([1.0, 0.5], {"bounds": [(0, None), (0, 1)]}),
+        (np.float32([1]), {}),
+    ],
+)
+def test_a_loss_without_a_minimum_is_no_success(x0, settings):
+    result = run(lambda x: (x[1:] ** 2).sum() - float(x[0]), x0, 3000, **settings)
+    assert not result.success
+    assert "diverged" in result.message

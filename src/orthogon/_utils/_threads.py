@@ -1,10 +1,11 @@
 """Threads for NumPy work, which releases the GIL."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -36,7 +37,7 @@ def one_blas_thread() -> Iterator[None]:
 @contextmanager
 def _limit_blas(*, per_thread: bool) -> Iterator[None]:
     """Limit those libraries whose count is each thread's own, or else those that have one count."""
-    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    libraries = _blas_libraries(len(sys.modules))
     counts = {own: own.num_threads for own in libraries if _is_per_thread(own) == per_thread}
     try:
         for library in counts:
@@ -46,6 +47,12 @@ def _limit_blas(*, per_thread: bool) -> Iterator[None]:
         for library, count in counts.items():
             if library.num_threads == 1:  # or the user has set another meanwhile
                 _set_threads(library, count)
+
+
+@lru_cache(maxsize=1)
+def _blas_libraries(n_modules: int) -> Any:
+    """The search takes milliseconds, so it is repeated only after an import, which may load one."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 def _is_per_thread(library: Any) -> bool:

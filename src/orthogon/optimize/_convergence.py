@@ -27,8 +27,10 @@ class Watch:
     """The criteria follow those of Hansen's BIPOP-CMA-ES (2009)."""
 
     def __init__(self, strategy: CovarianceStrategy, tol: float, target: float | None) -> None:
+        self._population = strategy._population
         self._space = strategy._population.space
         self._gaussian = strategy._population.gaussian
+        self._open = np.isinf(self._space.low) | np.isinf(self._space.high)
         self._tol = tol
         self._target = target
         self._first_scales = self._gaussian.scales
@@ -48,6 +50,14 @@ class Watch:
 
     def ending(self, losses: NDArray[np.float64], last: bool) -> Ending | None:
         """Call this with the losses of each generation. The `last` is judged by its own."""
+        ending = self._ending(losses, last)
+        if ending:
+            mean = self._population.mean
+            if abs(mean).max() > np.finfo(mean.dtype).max / 4:  # flat only since numbers end there
+                return Ending.DIVERGED
+        return ending
+
+    def _ending(self, losses: NDArray[np.float64], last: bool) -> Ending | None:
         ranked = np.sort(losses).tolist()
         lowest = ranked[0]
         middle = ranked[len(ranked) // 2]
@@ -72,11 +82,13 @@ class Watch:
         spread = (middle if self._space.whole.any() else highest) - lowest
         if self._scaled and spread <= tol:
             recent = self._lowest[-self._window :]
-            if last or max(recent) - min(recent) <= tol:
+            narrow = (gaussian.scales < 1e-3 * self._first_scales) | self._space.whole
+            if (last and narrow.all()) or max(recent) - min(recent) <= tol:
                 return Ending.CONVERGED
         if count % 8:
             return None
-        if (gaussian.scales > 1e40 * self._first_scales).all():
+        growing = (gaussian.scales > 1e40 * self._first_scales)[self._open]
+        if len(growing) and growing.all():
             return Ending.DIVERGED
         resolution = np.maximum(
             rounding_steps(self._space, gaussian.mean), 1e-90 * self._first_scales

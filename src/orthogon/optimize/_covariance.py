@@ -295,19 +295,21 @@ class CovarianceStrategy:
         generation.next_fit = 4 * n_seen // 3  # so that a large population needs few fits
         self._refit()
         trusted = self._surrogate is not None and self._surrogate.trusted(n_seen / size)
-        if complete or (trusted and np.isfinite(losses).all()):
+        if complete or (trusted and np.isfinite(losses).all() and not self._on_plateau()):
             self._end(generation, trusted, len(losses))
             return trusted
         return False
+
+    def _on_plateau(self) -> bool:
+        return self._surrogate is not None and self._surrogate.on_plateau
 
     def _end(self, generation: Generation, trusted: bool, batch_size: int) -> None:
         population = self._population
         model = self._model
         losses = generation.losses
-        unseen = generation.waiting()
-        if len(unseen):
-            rows = population.space.coordinates(generation.points[unseen])
-            losses[unseen] = model(rows) if model else losses[~np.isnan(losses)].max()
+        if len(generation.waiting()):
+            rows = population.space.coordinates(generation.points)
+            generation.fill_in(model(rows) if model else np.full(len(rows), np.inf))
         if model and trusted:
             population.gaussian.reshape(change_of_shape(model))
         if losses.min() == math.inf > self.best_loss:

@@ -28,6 +28,15 @@ class Generation:
     def waiting(self) -> NDArray[np.intp]:
         return np.flatnonzero(np.isnan(self.losses))
 
+    def fill_in(self, predictions: NDArray[np.float64]) -> None:
+        """Shift them to the known losses first, or a model's bias would decide the ranks."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            errors = self.losses - predictions
+            errors = np.sort(errors[np.isfinite(errors)])
+            bias = errors[(len(errors) - 1) // 2] if len(errors) else 0
+            waiting = self.waiting()
+            self.losses[waiting] = predictions[waiting] + bias
+
 
 def check_start(x0: ArrayLike) -> NDArray[Any]:
     """A copy, which is float32 if `x0` is, and otherwise float64."""

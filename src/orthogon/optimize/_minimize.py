@@ -8,6 +8,7 @@ from functools import partial
 from numbers import Real
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import OptimizeResult
 
@@ -68,8 +69,8 @@ def minimize(
         Called as ``map(fun, points)`` to evaluate a batch. It returns the losses in order, or
         futures of them. Pass the `map` of a process pool or a Dask client to work in parallel.
     batch_size : int or None, default=None
-        The points that are evaluated together while the model is in use, up to a generation. None
-        is 1, which takes the fewest calls; or with another `map`, a whole generation.
+        The most points to evaluate before the model learns from them, up to a generation. None is
+        1, which takes the fewest calls; or with another `map`, a whole generation.
     sigma : float, array-like of shape (n_parameters,) or None, default=None
         The first standard deviation of all parameters, or of each; with `log`, of the natural
         logarithm. None is a fifth of the range between a parameter's bounds, or else of its size
@@ -159,6 +160,7 @@ def minimize(
 
     if strategy == "gradient":
         wanted = None if surrogate in ("auto", False) else surrogate
+        marks = {name: mark for name, mark in marks.items() if np.any(mark)}
         _refuse(marks | {"batch_size": batch_size, "surrogate": wanted}, owner="covariance")
         shared |= {"sigma": sigma, "learning_rate": learning_rate, "random_state": random_state}
         make_evolution = partial(EvolutionStrategy, start, **shared)

@@ -143,7 +143,9 @@ def _as_losses(results: Iterable[Any], count: int) -> NDArray[np.float64]:
     if len(values) != count:
         raise ValueError(f"map must give a loss for each of {count} points, got {len(values)}.")
     for index, value in enumerate(values):
-        if not isinstance(value, float):
+        if isinstance(value, int):
+            values[index] = float(value)
+        elif not isinstance(value, float):
             if (loss := np.asarray(value)).size != 1 or loss.dtype.kind not in "biuf":
                 raise ValueError(f"fun must return one real number, got {value!r}.")
             values[index] = math.nan if np.ma.is_masked(value) else loss.item()

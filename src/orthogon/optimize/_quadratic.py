@@ -29,12 +29,17 @@ _PENALTIES = 1e-7 * np.array([0, 3e-4, 3e-4, 1e-3, 0.03, 1])
 # The model is judged by how it ranks so many of the latest points.
 _N_JUDGED = 15
 
+# A loss this many times its prediction lies beyond a cliff, such as a penalty or a failure. It has
+# almost no weight in the fit, so with several of them the model would keep leading over the edge.
+_CLIFF = 100
+_CLIFFS_ALLOWED = 1
+
 
 class Quadratic(NamedTuple):
     """A loss of `offset` + `unit`·(g·z + ½ z·H·z), at z = (x − `centre`) @ `whitening`.
 
     `agreement` is Kendall's τ between the latest losses and their predictions, each of which comes
-    from a fit without that point.
+    from a fit without that point. It is −1 beside a cliff.
     """
 
     centre: Reals
@@ -155,7 +160,11 @@ def _regress(terms: Reals, excess: Reals, d: int) -> tuple[Reals, float] | None:
     # Leaving a point out divides its residual by 1 − leverage.
     leverage = (dtrtrs(factor, terms[:, latest], trans=True)[0] ** 2).sum(axis=0)
     residuals = (targets[latest] - coefficients @ judged) / np.maximum(1 - leverage, 1e-12)
-    return coefficients, _kendall(excess[latest], targets[latest] - residuals)
+    foreseen = targets[latest] - residuals
+    cliffs = excess[latest] > _CLIFF * np.maximum(foreseen, 1)
+    if cliffs.sum() > _CLIFFS_ALLOWED:
+        return coefficients, -1
+    return coefficients, _kendall(excess[latest], foreseen)
 
 
 def _kendall(truth: Reals, guess: Reals) -> float:

@@ -12,6 +12,7 @@ from orthogon.optimize._convergence import Ending, Watch
 from orthogon.optimize._covariance import STEP_SHARE, CovarianceStrategy
 from orthogon.optimize._evolution import EvolutionStrategy, default_population
 from orthogon.optimize._objective import Objective
+from orthogon.optimize._steps import LEAST_STEP
 
 # The gradient search's default population is reduced until the budget allows this many generations.
 _MIN_GENERATIONS = 200
@@ -81,7 +82,7 @@ def search_by_gradient(
     while not objective.finished:
         shrinking = (objective.n_generations / n_generations - _HOLD_SHARE) / (1 - _HOLD_SHARE)
         scale = final_scale ** max(0, shrinking)
-        strategy.sigma = sigma * scale
+        strategy.sigma = np.maximum(sigma * scale, LEAST_STEP)
         strategy.learning_rate = None if rate is None else rate * scale
         losses = objective(strategy.ask()[: objective.left])
         if len(losses) == population_size:
@@ -162,7 +163,9 @@ def _generation(
     size = strategy.population_size
     losses: list[float] = []
     while len(losses) < size and not objective.finished:
-        count = batch_size if batch_size and strategy._learns_from_each_call else size
+        count = batch_size or size
+        if count == 1 and not strategy._learns_from_each_call:
+            count = size  # the same calls, with less overhead
         batch = objective(strategy.ask(min(count, objective.left)))
         strategy.tell(batch)
         losses += batch.tolist()
@@ -177,13 +180,14 @@ def _wider_steps(
     A tiny entry of x0 may be in tiny units, or may stand for zero. Only the loss can tell.
     """
     space = strategy._population.space
-    unlimited = np.isinf(space.high) | np.isinf(space.low)
-    tiny = space.free[unlimited & ~space.logged & (steps[space.free] < _TINY_STEP)]
+    free_steps = steps[space.free]
+    from_x0 = free_steps < _TINY_STEP * space.high - _TINY_STEP * space.low
+    tiny = space.free[from_x0 & ~space.logged & (free_steps < _TINY_STEP)]
     tiny = tiny[: objective.left]
     if not len(tiny):
         return None
     least = objective.loss
-    inward = np.where(np.isinf(space.box[1]), steps, -steps)
+    inward = np.where(objective.x + 2 * steps < space.box[1], steps, -steps)
     probes = np.tile(objective.x, (len(tiny), 1))
     probes[np.arange(len(tiny)), tiny] += inward[tiny]
     with np.errstate(invalid="ignore"):
@@ -198,7 +202,7 @@ def _wider_steps(
 def _is_best(objective: Objective, run: _Run) -> bool:
     """In huge units, points that differ by rounding alone have losses far apart."""
     rounding = 16 * np.finfo(objective.x.dtype).eps * abs(objective.x)
-    same_point = run.settled and (abs(run.mean - objective.x) <= rounding).all()
+    same_point = run.settled and (abs(run.mean / 2 - objective.x / 2) <= rounding / 2).all()
     return bool(same_point or run.loss <= objective.loss + 10 * run.tolerance)
 
 

@@ -26,6 +26,7 @@ class Space:
     ) -> None:
         self.x0 = check_start(x0)
         self.box = check_bounds(bounds, self.x0)
+        self.x0 = self.x0.clip(*self.box)
         whole = _check_marks("integrality", integrality, len(self.x0))
         logged = _check_marks("log", log, len(self.x0))
         self._keep_positive(logged, whole)

@@ -8,7 +8,7 @@ from orthogon.optimize._distribution import Reals
 from orthogon.optimize._space import Space
 
 # The squares of steps between these limits are far from underflow and overflow.
-_LEAST_STEP = 1e-150
+LEAST_STEP = 1e-150
 _MOST_STEP = 1e150
 
 # Bounds further apart than this many times the size of x0, or than this if it is below 1, are
@@ -31,10 +31,10 @@ def check_sigma(sigma: ArrayLike, fixed: NDArray[np.bool_]) -> Reals:
             f"sigma must be one number, or one for each of {d} parameters; got {len(given)}."
         )
     steps = np.where(fixed, 1, given)
-    usable = (steps >= _LEAST_STEP) & (steps <= _MOST_STEP)
+    usable = (steps >= LEAST_STEP) & (steps <= _MOST_STEP)
     if not usable.all():
         raise ValueError(
-            f"sigma must be a finite number above 0, from {_LEAST_STEP} to {_MOST_STEP}; got "
+            f"sigma must be a finite number above 0, from {LEAST_STEP} to {_MOST_STEP}; got "
             f"{steps[usable.argmin()]}. To fix a parameter, give it equal bounds."
         )
     return steps
@@ -51,7 +51,7 @@ def default_steps(space: Space, share: float) -> Reals:
         sizes = np.maximum(sizes, np.median(others))  # any that is small is so by chance
     sizes[sizes == 0] = 1
     sizes[space.logged] = _LOG_SIZE
-    return (share * np.where(limited, ranges, sizes)).clip(_LEAST_STEP, _MOST_STEP)
+    return (share * np.where(limited, ranges, sizes)).clip(LEAST_STEP, _MOST_STEP)
 
 
 def rounding_steps(space: Space, coordinates: Reals) -> Reals:

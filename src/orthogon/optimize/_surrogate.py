@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dsyevd
 
+from orthogon._utils._threads import one_blas_thread
 from orthogon.optimize._distribution import Reals
 from orthogon.optimize._quadratic import Quadratic, fit, n_coefficients
 from orthogon.optimize._space import Space
@@ -19,13 +20,13 @@ from orthogon.optimize._space import Space
 _POINTS_PER_COEFFICIENT = 2
 
 # The agreement at which the model ranks a generation: when it has seen none of it, and all of it.
-_AGREEMENT_UNSEEN = 0.5
-_AGREEMENT_SEEN = 0.2
+_AGREEMENT_UNSEEN = 0.3
+_AGREEMENT_SEEN = 0.1
 
 # A large population is meant to see past local minima, which the model would follow. So both rise
 # by this for each doubling of the default population, up to the limit.
-_CAUTION = 0.2
-_MOST_CAUTION = 0.4
+_CAUTION = 0.3
+_MOST_CAUTION = 0.6
 
 # After so many generations that the model could not rank, it rests for 1, 2, 4, … of them.
 _DOUBTS_ALLOWED = 2
@@ -74,6 +75,12 @@ class Surrogate:
     def resting(self) -> bool:
         return self._generations_to_rest > 0
 
+    @property
+    def on_plateau(self) -> bool:
+        """Whether another point has exactly the latest loss. Only true ties widen the search."""
+        tied = self._rows[self._losses == self._losses[-1]]
+        return bool((tied != tied[-1]).any())
+
     def trusted(self, share_seen: float) -> bool:
         """Whether the model may rank the rest of a generation."""
         needed = _AGREEMENT_UNSEEN + share_seen * (_AGREEMENT_SEEN - _AGREEMENT_UNSEEN)
@@ -97,7 +104,8 @@ class Surrogate:
     def refit(self, whitening: Reals) -> None:
         n, d = self._rows.shape
         if n > d + 1:
-            self.model = fit(self._rows, self._losses, whitening, self._first_scales)
+            with one_blas_thread():
+                self.model = fit(self._rows, self._losses, whitening, self._first_scales)
 
     def end_generation(self, trusted: bool) -> None:
         self._generations_to_wait = max(0, self._generations_to_wait - 1)
