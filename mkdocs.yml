@@ -9,6 +9,7 @@ nav:
   - Tutorials:
       - tutorial.md
       - search-tutorial.md
+      - tuning-tutorial.md
       - migrating.md
   - Guides:
       - choosing.md

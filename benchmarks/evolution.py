@@ -52,7 +52,7 @@ def runs() -> None:
     solvers: dict[str, dict[str, Any]] = {
         "covariance": {"strategy": "covariance"},
         "gradient": {"strategy": "gradient"},
-        'gradient, `"iid"`': {"method": "iid"},
+        'gradient, `"iid"`': {"strategy": "gradient", "method": "iid"},
     }
     header("Least loss", "function", "parameters", "calls", *solvers)
     for d, budget in ((10, 5000), (100, 20_000), (1000, 20_000)):
