@@ -9,6 +9,7 @@ import json
 import pickle
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -145,3 +146,17 @@ def test_a_policy_archive_acts_as_it_did(name, algorithm, policy):
     assert type(model.policy) is policy
     assert_allclose(model.predict(OBSERVATIONS, deterministic=True)[0], ACTIONS[name], atol=1e-6)
     assert model.policy.lr_factor == 3
+
+
+def test_a_policy_that_was_saved_with_the_defaults_keeps_them(tmp_path):
+    model = PPO.load(FOLDER / "default_kama_policy.zip", gymnasium.make("CartPole-v1"), "cpu")
+    model.save(tmp_path / "again")
+    model.policy.save(tmp_path / "policy")
+    again = PPO.load(tmp_path / "again", device="cpu").policy
+    for policy in model.policy, again, KamaPolicy.load(tmp_path / "policy", "cpu"):
+        logits = policy.get_distribution(torch.arange(12.0).sin().view(3, 4)).distribution.logits
+        assert_allclose(logits[:, 0].detach(), [-0.6537655, -0.7211261, -0.6965320], atol=1e-6)
+        assert (len(policy.action_net.angles), policy.lr_factor) == (200, 10)
+    before = model.policy.action_net.angles.detach().clone()
+    model.learn(64)
+    assert (model.policy.action_net.angles != before).any()

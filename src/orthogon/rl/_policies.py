@@ -12,8 +12,16 @@ from torch import nn
 
 from orthogon._utils._checks import check_number
 from orthogon.nn import GivensLinear, ToeplitzLinear
+from orthogon.nn.backends._torch_private import HookedModule
 
-_DEFAULT_ROTATIONS = 200  # per layer, as in the KAMA paper's experiments with PPO
+# For each layer. It is the fewest that matched a dense policy in docs/studies/policies.md.
+_DEFAULT_ROTATIONS = 400
+
+# The default `lr_factor` of a saved optimiser that does not record its own.
+_FORMAT_1_FACTOR = 10
+
+# What the algorithms that cannot use these policies first ask of one.
+_OFF_POLICY_PARTS = ("actor", "critic", "q_net", "quantile_net")
 
 
 class _StructuredPolicy(ActorCriticPolicy):
@@ -25,6 +33,14 @@ class _StructuredPolicy(ActorCriticPolicy):
     def __init__(self, *args: Any, lr_factor: float, **kwargs: Any) -> None:
         self.lr_factor = check_number("lr_factor", lr_factor, positive=True)
         super().__init__(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _OFF_POLICY_PARTS:
+            raise AttributeError(
+                f"{type(self).__name__} has no {name}: it works with PPO, A2C and TRPO, and not "
+                "with SAC, TD3, DDPG, DQN or other off-policy algorithms. Use one of those three."
+            )
+        return super().__getattr__(name)
 
     def _layers(self, shapes: list[tuple[int, int]]) -> Sequence[nn.Module]:
         """Make a layer for each (inputs, outputs) pair. The last is the action head."""
@@ -72,11 +88,12 @@ class _StructuredPolicy(ActorCriticPolicy):
         return super()._get_constructor_parameters() | {"lr_factor": self.lr_factor}
 
 
-class KamaPolicy(_StructuredPolicy):
+class KamaPolicy(_StructuredPolicy, HookedModule):
     """An actor-critic policy in which each layer of the actor is a `GivensLinear`.
 
     It replaces Stable-Baselines3's `MlpPolicy`, as in `PPO(KamaPolicy, env)` or
-    `TRPO(KamaPolicy, env)`. The critic stays dense. Pass the keyword arguments in `policy_kwargs`.
+    `TRPO(KamaPolicy, env)`, and works with A2C but not with off-policy algorithms such as SAC.
+    The critic stays dense. Pass the keyword arguments in `policy_kwargs`.
 
     Parameters
     ----------
@@ -84,12 +101,12 @@ class KamaPolicy(_StructuredPolicy):
         The observation space, the action space and the learning-rate schedule, which the algorithm
         passes.
     n_rotations : int, sequence of int or None, default=None
-        One count for all layers, or one for each with the action head last. None gives 200, or
+        One count for all layers, or one for each with the action head last. None gives 400, or
         more if a layer needs that to connect every input to every output.
-    lr_factor : float, default=10
-        The angles and scales learn at this many times the learning rate. There are few of them, so
-        at the same rate they would move the policy less than a dense matrix does. TRPO sets the
-        actor's step itself, and ignores this.
+    lr_factor : float or None, default=None
+        The angles and scales learn at this many times the learning rate. None is the square root
+        of a dense actor's weights over the number of angles, to the nearest half. TRPO bounds the
+        actor's step by its KL divergence, and ignores this.
     **kwargs : dict
         Any argument of `MlpPolicy`, such as `net_arch`.
 
@@ -101,10 +118,10 @@ class KamaPolicy(_StructuredPolicy):
 
     Notes
     -----
-    The defaults suit short runs. In a long run of PPO they move the policy too far in each batch,
-    and it ends below a dense one. With 64 hidden units, `n_rotations=400, lr_factor=2` is the
-    smallest setting that we found to match a dense policy after a million steps. With 200
-    rotations, use `lr_factor=3`. Lower the factor whenever you add rotations.
+    Adam moves each parameter by about the learning rate, so P parameters move the policy about √P
+    times as far as one. The default `lr_factor` therefore gives a batch a dense policy's step.
+
+    A saved policy loads with the rotations and the factor that it had, whatever the defaults.
 
     References
     ----------
@@ -122,16 +139,64 @@ class KamaPolicy(_StructuredPolicy):
     # An angle moves an output in proportion to its scale, so with the usual head gain of 0.01
     # almost none of the actor would learn at first. Lower hidden gains keep early actions small.
     _hidden_gain, _head_gain = 0.7, 0.3
+    _derives_factor = False
 
     def __init__(
         self,
         *args: Any,
         n_rotations: int | Sequence[int] | None = None,
-        lr_factor: float = 10,
+        lr_factor: float | None = None,
         **kwargs: Any,
     ) -> None:
         self.n_rotations = n_rotations
-        super().__init__(*args, lr_factor=lr_factor, **kwargs)
+        self._derives_factor = lr_factor is None
+        super().__init__(*args, lr_factor=1 if lr_factor is None else lr_factor, **kwargs)
+        self._derive_factor()
+
+    def _rotation_layers(self) -> dict[str, GivensLinear]:
+        hidden = self.mlp_extractor.policy_net.named_children()
+        layers = {f"mlp_extractor.policy_net.{name}": layer for name, layer in hidden}
+        layers["action_net"] = self.action_net
+        return {name: layer for name, layer in layers.items() if isinstance(layer, GivensLinear)}
+
+    def _derive_factor(self) -> None:
+        if self._derives_factor:
+            layers = self._rotation_layers().values()
+            n_weights = sum(layer.in_features * layer.out_features for layer in layers)
+            n_angles = sum(len(layer.angles) for layer in layers)
+            self.lr_factor = max(round(2 * math.sqrt(n_weights / max(n_angles, 1))), 1) / 2
+        self.optimizer.param_groups[1]["lr_factor"] = self.lr_factor  # which saves it
+
+    def _add_hooks(self) -> None:
+        super()._add_hooks()
+        self.optimizer.register_load_state_dict_post_hook(self._follow_saved_factor)
+
+    def _follow_saved_factor(self, optimizer: torch.optim.Optimizer) -> None:
+        group = optimizer.param_groups[1]
+        if self._derives_factor:
+            self.lr_factor = group.get("lr_factor", _FORMAT_1_FACTOR)
+        group["lr_factor"] = self.lr_factor
+
+    def _before_loading(self, state: dict[str, Any], prefix: str) -> None:
+        """Where the count was left to the default, take that of the saved policy."""
+        if self.n_rotations is not None:
+            return
+        for name, layer in self._rotation_layers().items():
+            saved = state.get(f"{prefix}{name}.angles", layer.angles)
+            if len(saved) != len(layer.angles):
+                self.set_submodule(name, self._resized(layer, len(saved)))
+                self._derive_factor()
+
+    def _resized(self, layer: GivensLinear, count: int) -> GivensLinear:
+        """The new layer has the same parameter objects, which the optimiser knows."""
+        like: dict[str, Any] = {"device": layer.angles.device, "dtype": layer.angles.dtype}
+        resized = GivensLinear(layer.in_features, layer.out_features, count, **like)
+        layer.angles.data = resized.angles.data
+        layer.angles.grad = None
+        self.optimizer.state.pop(layer.angles, None)
+        for name, parameter in layer.named_parameters():
+            setattr(resized, name, parameter)
+        return resized
 
     def _layers(self, shapes: list[tuple[int, int]]) -> Sequence[nn.Module]:
         counts: Any = self.n_rotations

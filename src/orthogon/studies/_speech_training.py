@@ -92,7 +92,7 @@ class _Rebased(nn.Module):
 
     def __init__(self, start: Tensor) -> None:
         super().__init__()
-        self.linear = OrthogonalLinear(len(start), len(start), bias=False)
+        self.linear = OrthogonalLinear(len(start), len(start), bias=False, map="exp")
         self.linear.weight = start.detach()  # type: ignore[misc]
 
     def forward(self) -> Any:

@@ -219,12 +219,6 @@ def test_it_learns_a_rotation_at_the_exponentials_rate(dtype, shape, kind, rate)
 
 
 @any_isa
-def test_a_state_dict_of_another_map_is_refused():
-    with pytest.raises(RuntimeError, match=r"Missing key.*offset"):
-        make(4, 4).load_state_dict(onn.OrthogonalLinear(4, 4).state_dict())
-
-
-@any_isa
 @pytest.mark.parametrize("size", [1, 2, 13, 32])
 def test_the_triangular_inverse_for_onnx(size):
     M = torch.rand(2, size, size).double().triu() + torch.eye(size)

@@ -20,7 +20,7 @@ from orthogon.nn.manifold._weights import BakedWeight, OrthogonalWeight, baked, 
 _Module = TypeVar("_Module", bound=nn.Module)
 
 
-def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _Module:
+def orthogonal(module: _Module, name: str = "weight", *, map: str = "householder") -> _Module:
     """Constrain a module's weight to be orthogonal, in place and under any optimiser.
 
     A tall weight gets orthonormal columns, a wide one orthonormal rows, and a complex one is
@@ -38,10 +38,11 @@ def orthogonal(module: _Module, name: str = "weight", *, map: str = "exp") -> _M
         The module to change.
     name : str, default="weight"
         The name of one of its own parameters, which is initialised and has two or more axes.
-    map : {"exp", "cayley", "householder"}, default="exp"
+    map : {"householder", "exp", "cayley"}, default="householder"
         The map from parameters to orthogonal matrices. "householder" is a product of reflections,
         and the fastest. The Cayley map is faster than the exponential, but needs ever larger
-        parameters as it nears a half turn from the start.
+        parameters as it nears a half turn from the start. A state dict loads under any map, but an
+        optimiser's state only under its own.
 
     Returns
     -------
@@ -172,7 +173,7 @@ class OrthogonalLinear(_Constrained, nn.Linear):
         The width of the output.
     bias : bool, default=True
         Whether to add a trainable bias.
-    map : {"exp", "cayley", "householder"}, default="exp"
+    map : {"householder", "exp", "cayley"}, default="householder"
         The map from parameters to orthogonal matrices, as in `orthogonal`.
     device : torch.device, str or None, default=None
         The device of the parameters. None is torch's default.
@@ -212,7 +213,7 @@ class OrthogonalLinear(_Constrained, nn.Linear):
         out_features: int,
         bias: bool = True,
         *,
-        map: str = "exp",
+        map: str = "householder",
         device: Any = None,
         dtype: torch.dtype | None = None,
     ) -> None:

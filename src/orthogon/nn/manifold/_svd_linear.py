@@ -25,7 +25,7 @@ class SVDLinear(nn.Module):
         The number of singular values, at most the smaller width.
     bias : bool, default=True
         Whether to add a trainable bias.
-    map : {"exp", "cayley", "householder"}, default="exp"
+    map : {"householder", "exp", "cayley"}, default="householder"
         The map that keeps U and V orthonormal, as in `orthogonal`.
     device : torch.device, str or None, default=None
         The device of the parameters. None is torch's default.
@@ -59,7 +59,7 @@ class SVDLinear(nn.Module):
         rank: int,
         bias: bool = True,
         *,
-        map: str = "exp",
+        map: str = "householder",
         device: Any = None,
         dtype: torch.dtype | None = None,
     ) -> None:

@@ -11,7 +11,10 @@ from orthogon.nn.backends._interfaces import HasOrthogonalParameters
 from orthogon.nn.backends._precision import full_precision, is_traced_coarsely, widened_for_map
 from orthogon.nn.backends._tensors import cast, plus, widened
 from orthogon.nn.backends._torch_private import HookedModule
-from orthogon.nn.manifold import _householder, _reflections, _stiefel
+from orthogon.nn.manifold import _householder, _reflections, _stale_state, _stiefel
+
+# The maps whose tensors look alike. A state dict names one by its place here, in `map_code`.
+_RETRACTIONS = ("exp", "cayley")
 
 
 class OrthogonalWeight(HasOrthogonalParameters, HookedModule):
@@ -64,6 +67,37 @@ class MatrixWeight(OrthogonalWeight):
             batch = [math.prod(self.shape[:-2])]
             rows, columns = self.shape[-2:]
         return rows >= columns, (*batch, max(rows, columns), min(rows, columns))
+
+    def _before_loading(self, state: dict[str, Any], prefix: str) -> None:
+        stored = _stored_map(state, prefix, self.map)
+        base = state.get(prefix + "base")
+        converting = stored != self.map
+        if base is None and converting:
+            raise ValueError(
+                f"{prefix}* was saved under another map than {self.map!r}, and without its "
+                f"`base` it cannot be converted. Build the layer with its map, such as {stored!r}."
+            )
+        if not isinstance(base, Tensor):
+            return
+        # In format 1 every weight was flattened. Such a state brings its layout with it.
+        flatten = base.ndim == 2
+        source = make_weight(base.new_empty(self.shape, device="meta"), stored, flatten)
+        if base.shape != source.base.shape:
+            return  # torch reports the sizes
+        if flatten and self.base.ndim == 3:
+            self._flatten()
+        if converting:
+            _convert(state, prefix, source, self.map)
+        _stale_state.note_loading(self, stored if converting else None)
+
+    def _flatten(self) -> None:
+        flat = make_weight(self.base.new_empty(self.shape), self.map, flatten=True)
+        self.tall = flat.tall
+        for name, buffer in flat.named_buffers():
+            setattr(self, name, buffer)
+        for parameter, new in zip(self.parameters(), flat.parameters(), strict=True):
+            parameter.data = new.data
+            parameter.grad = None
 
     def _like_columns(self) -> Tensor:
         """Return a tensor with the shape, the dtype and the device of the orthonormal columns."""
@@ -130,15 +164,22 @@ class MappedWeight(MatrixWeight):
         zeros = like.new_zeros(stored)
         self.generator = nn.Parameter(zeros, like.requires_grad)
         self.register_buffer("base", zeros.clone())
+        self.register_buffer("map_code", self._code(like))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self.register_buffer("map_code", self._code(self.base))  # which format 1 lacks
+
+    def _code(self, like: Tensor) -> Tensor:
+        return like.new_full((1,), _RETRACTIONS.index(self.map), dtype=torch.uint8)
 
     def _before_loading(self, state: dict[str, Any], prefix: str) -> None:
-        # In format 1 every weight was flattened. Such a state brings its layout with it.
-        tall, flat = self._layout(flatten=True)
-        if self.base.ndim == 3 and getattr(state.get(prefix + "base"), "shape", None) == flat:
-            self.tall = tall
-            self.base = self.base.new_zeros(flat)
-            self.generator.data = self.generator.new_zeros(flat)
-            self.generator.grad = None
+        super()._before_loading(state, prefix)
+        state[prefix + "map_code"] = self._code(state.get(prefix + "base", self.base))
+
+    def _after_saving(self, state: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        if not keep_vars:  # `to_empty` leaves the buffer undefined
+            state[prefix + "map_code"] = self._code(self.base)
 
     def _like_columns(self) -> Tensor:
         return self.base
@@ -177,6 +218,15 @@ class ReflectedWeight(MatrixWeight):
         self.register_buffer("base", like.new_zeros(*batch, k, n))
         self.register_buffer("signs", like.new_ones(*batch, k))
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Hugging Face's loader sets each tensor that it knows, and would drop `generator`.
+        if name == "base" and _has_unit_columns(value):
+            raise ValueError(
+                "This checkpoint is of map='exp' or 'cayley', and its loader cannot convert it to "
+                "map='householder'. Build the layer with its own map, or use load_state_dict."
+            )
+        super().__setattr__(name, value)
+
     def _like_columns(self) -> Tensor:
         return self.base.mT
 
@@ -202,6 +252,39 @@ def make_weight(like: Tensor, map: str, flatten: bool = False) -> MatrixWeight:
     """Make the named map's weight in the shape of `like`. Assign to it before use."""
     weight: MatrixWeight = _WEIGHTS[_stiefel.check_map(map, tuple(_WEIGHTS))](like, map, flatten)
     return weight
+
+
+def _has_unit_columns(base: Tensor) -> bool:
+    """A square `base` of the other maps does. The vectors of reflections are longer."""
+    if base.is_meta or base.shape[-1] != base.shape[-2]:
+        return False
+    return bool(((torch.linalg.vector_norm(base, dim=-2) - 1).abs() < 0.05).all())
+
+
+def _stored_map(state: dict[str, Any], prefix: str, own: str) -> str:
+    """Take the map's name out of `state`. Format 1 has none, and its default was "exp"."""
+    code = state.pop(prefix + "map_code", None)
+    if prefix + "offset" in state:
+        return "householder"
+    if code is not None and not code.is_meta:
+        return _RETRACTIONS[int(code)]
+    return "exp" if prefix + "generator" in state and own not in _RETRACTIONS else own
+
+
+@torch.no_grad()
+def _convert(state: dict[str, Any], prefix: str, source: MatrixWeight, map: str) -> None:
+    """Replace the tensors of `source`'s map in `state` by those of `map`, for the same weight."""
+    names = [name for name in source.state_dict() if name != "map_code"]
+    missing = [prefix + name for name in names if prefix + name not in state]
+    if missing:
+        raise ValueError(f"The state dict lacks {missing}, so its map cannot be converted.")
+    dtype = state[prefix + "base"].dtype
+    tensors = {name: widened(state.pop(prefix + name)) for name in names}
+    weight = torch.func.functional_call(source, tensors)
+    target = make_weight(weight, map, flatten=source.base.ndim == 2)
+    target.assign(weight)
+    for name, tensor in target.state_dict().items():
+        state[prefix + name] = tensor.to(dtype)
 
 
 class BakedWeight(nn.Module):
