@@ -118,6 +118,9 @@ NB_MODULE(_orthogon_core, module) {
   module.def("thread_limit", &thread_limit);
   module.def("set_thread_limit", &set_thread_limit);
   module.def("swap_own_limit", &swap_own_limit);
+  module.def("swap_own_team", [](std::uintptr_t address) {
+    return reinterpret_cast<std::uintptr_t>(swap_own_team(reinterpret_cast<Team>(address)));
+  });
 
   nb::enum_<FeatureKind>(module, "FeatureKind")
       .value("linear", FeatureKind::kLinear)

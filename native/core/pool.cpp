@@ -91,11 +91,16 @@ class Pool {
   size_t n_workers_ = 0;
 };
 
+bool is_forked = false;
+
 // A pool is never destroyed: its workers outlive static destructors, and a forked child inherits
 // locks that nobody will release, so it abandons the parent's pool for a new one.
 Pool* pool = [] {
 #ifndef _WIN32
-  pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+  pthread_atfork(nullptr, nullptr, [] {
+    pool = new Pool;
+    is_forked = true;
+  });
 #endif
   return new Pool;
 }();
@@ -103,12 +108,31 @@ Pool* pool = [] {
 std::atomic<size_t> limit{1};
 thread_local size_t own_limit = 0;
 thread_local Interruptible::Check own_check = nullptr;
+thread_local Team own_team = nullptr;
+
+// As Pool::run. The team always has its full size, since libgomp ends the threads that one lacks.
+void run_on_team(size_t helpers, const std::function<void(size_t)>& job) {
+  struct Call {
+    size_t helpers;
+    const std::function<void(size_t)>& job;
+    std::thread::id caller = std::this_thread::get_id();
+    std::atomic<size_t> n_arrived{0};
+  } call{helpers, job};
+  const auto arrive = [](void* data) {
+    Call& shared = *static_cast<Call*>(data);
+    const size_t slot = std::this_thread::get_id() == shared.caller ? 0 : ++shared.n_arrived;
+    if (slot <= shared.helpers) shared.job(slot);
+  };
+  own_team(arrive, &call, unsigned(thread_limit()), 0);
+}
 
 }  // namespace
 
 size_t thread_limit() { return own_limit ? own_limit : limit.load(); }
 
 size_t swap_own_limit(size_t count) { return std::exchange(own_limit, count); }
+
+Team swap_own_team(Team team) { return std::exchange(own_team, team); }
 
 void set_thread_limit(size_t count) { limit = std::max<size_t>(count, 1); }
 
@@ -148,7 +172,7 @@ void parallel(size_t n_tasks, double cycles, const std::function<void(Tasks&)>& 
     shares[i].end = n_tasks * (i + 1) / n_threads;
   }
   std::vector<std::exception_ptr> errors(n_threads);
-  pool->run(n_threads - 1, [&](size_t slot) {
+  const auto job = [&](size_t slot) {
     try {
       Tasks tasks(shares.data(), n_threads, slot, slot == 0 ? check : nullptr);
       body(tasks);
@@ -156,7 +180,12 @@ void parallel(size_t n_tasks, double cycles, const std::function<void(Tasks&)>& 
       errors[slot] = std::current_exception();
       for (Tasks::Share& share : shares) share.next = share.end;  // which stops the others
     }
-  });
+  };
+  if (own_team && !is_forked) {
+    run_on_team(n_threads - 1, job);
+  } else {
+    pool->run(n_threads - 1, job);
+  }
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }

@@ -15,6 +15,14 @@ void set_thread_limit(std::size_t count);
 // Sets a limit for the calling thread only, and returns the previous one. Zero removes it.
 std::size_t swap_own_limit(std::size_t count);
 
+// Another library's threads, started as by libgomp's GOMP_parallel. They spin for milliseconds
+// after its own work, so a pool beside them would get only half of each core.
+using Team = void (*)(void (*job)(void*), void* data, unsigned n_threads, unsigned flags);
+
+// Makes the calling thread use a team in place of the pool, and returns the previous one. Null
+// removes it. A forked child, in which the team's threads are gone, uses the pool regardless.
+Team swap_own_team(Team team);
+
 // While this object exists, long work started by its thread calls `check` periodically on that
 // thread. If `check` throws, the work stops half done, so its output must not be visible elsewhere.
 class Interruptible {

@@ -13,8 +13,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from orthogon._utils._runtime import PRECISIONS, core, triton_status
+from orthogon._utils._runtime import PRECISIONS, triton_status
 from orthogon.nn.backends import _modes
+from orthogon.nn.backends._threads import on_torch_threads
 
 # An operator defined through a Library costs a fraction of a `custom_op` to call.
 _LIBRARY = torch.library.Library("orthogon", "DEF")
@@ -39,11 +40,7 @@ def operator(
             if torch.is_grad_enabled():
                 with torch.no_grad():
                     return with_torch_threads(*arguments)
-            before = core.swap_own_limit(torch.get_num_threads())
-            try:
-                return function(*arguments)
-            finally:
-                core.swap_own_limit(before)
+            return on_torch_threads(function, *arguments)
 
         name = _LIBRARY.define(schema)
         _LIBRARY.impl(name, with_torch_threads, "CompositeExplicitAutograd")

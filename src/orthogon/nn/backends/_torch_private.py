@@ -223,3 +223,7 @@ class HookedModule(nn.Module):
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         self._after_saving(destination, prefix, keep_vars)
+
+
+# The compiled module, through which a symbol of the libraries that it links to can be found.
+EXTENSION_PATH: str = torch._C.__file__

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from orthogon._utils._runtime import core
 from orthogon.nn.backends import _operators
+from orthogon.nn.backends._threads import on_torch_threads
 
 
 def serves(x: Tensor) -> bool:
@@ -46,8 +47,4 @@ def _round_up(count: int, unit: int) -> int:
 
 def _call(kernel: Callable[..., None], *arguments: Any) -> None:
     arrays = [a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments]
-    before = core.swap_own_limit(torch.get_num_threads())
-    try:
-        kernel(*arrays)
-    finally:
-        core.swap_own_limit(before)
+    on_torch_threads(kernel, *arrays)
