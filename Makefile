@@ -78,6 +78,7 @@ bench: .venv/.bench
 	$(if $(DATA),$(BIN)/python benchmarks/hyperparameters.py "$(DATA)")
 	$(BIN)/python benchmarks/layers.py
 	$(BIN)/python benchmarks/reflections.py
+	$(BIN)/python benchmarks/instruction_sets.py
 	$(if $(DATA),$(BIN)/python benchmarks/deep_network.py "$(DATA)")
 	$(BIN)/python benchmarks/actors.py
 

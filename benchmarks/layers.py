@@ -21,7 +21,10 @@ def step(module: nn.Module, x: Tensor, after: Callable[[], Any] = lambda: None) 
         y = module(x)
         return y[0] if isinstance(y, tuple) else y
 
-    x, gradient = x.clone().requires_grad_(), torch.randn(output().shape)
+    x, gradient = (
+        x.clone().requires_grad_(),
+        torch.randn_like(output(), memory_format=torch.contiguous_format),
+    )
     leaves = [x, *module.parameters()]
 
     def call() -> None:

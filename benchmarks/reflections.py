@@ -1,11 +1,12 @@
 """`OrthogonalLinear`'s maps against a plain layer, torch's maps, geotorch and POGO.
 
-python benchmarks/reflections.py [speed | drift]
+python benchmarks/reflections.py [speed | shapes | drift]
 """
 
 import copy
 import math
 import sys
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
@@ -49,9 +50,9 @@ def peers(d: int, x: Tensor) -> dict[str, Call]:
 
 
 def speed() -> None:
-    shapes = [(d, batch) for batch in (128, 4096) for d in (512, 1024)]
+    sizes = [(d, batch) for batch in (128, 4096) for d in (512, 1024)]
     results = []
-    for d, batch in shapes:
+    for d, batch in sizes:
         x = torch.randn(batch, d)
         ours = {name: with_large_generator(onn.OrthogonalLinear(d, d, map=name)) for name in MAPS}
         calls = {
@@ -61,7 +62,7 @@ def speed() -> None:
         }
         others = peers(d, x)
         results.append(race(calls | others, rounds=5))
-    header("Time over `nn.Linear`'s", "layer", *(f"d = {d}, batch {n}" for d, n in shapes))
+    header("Time over `nn.Linear`'s", "layer", *(f"d = {d}, batch {n}" for d, n in sizes))
     row("`nn.Linear`", *(duration(t["plain"]) for t in results))
     for name in list(results[0])[1:]:
         row(name, *(times(t[name] / t["plain"]) for t in results))
@@ -69,6 +70,43 @@ def speed() -> None:
         'speed of `"householder"` over the fastest peer',
         *(times(min(t[name] for name in others) / t['`"householder"`']) for t in results),
     )
+
+
+def shapes() -> None:
+    """Where does the default map lose to the others?"""
+
+    def convolution(name: str) -> nn.Module:
+        return onn.orthogonal(nn.Conv2d(64, 128, 3), map=name)
+
+    def linear(n: int, m: int, **settings: Any) -> Callable[[str], nn.Module]:
+        return lambda name: onn.OrthogonalLinear(n, m, map=name, **settings)
+
+    cases: dict[str, tuple[Callable[[str], nn.Module], Tensor]] = {
+        "16 → 16": (linear(16, 16), torch.randn(128, 16)),
+        "128 → 128": (linear(128, 128), torch.randn(128, 128)),
+        "1024 → 64": (linear(1024, 64), torch.randn(128, 1024)),
+        "64 → 1024": (linear(64, 1024), torch.randn(128, 64)),
+        "1024 → 64, batch 4096": (linear(1024, 64), torch.randn(4096, 1024)),
+        "256 → 256, complex": (linear(256, 256, dtype=torch.cfloat), torch.randn(128, 256) + 0j),
+        "`SVDLinear(1024, 1024, 32)`": (
+            lambda name: onn.SVDLinear(1024, 1024, 32, map=name),
+            torch.randn(128, 1024),
+        ),
+        "`Conv2d(64, 128, 3)`, 32 of 8 × 8": (convolution, torch.randn(32, 64, 8, 8)),
+    }
+    header("Other shapes", "layer", '`"householder"`', *(f'`"{name}"` ÷ it' for name in MAPS[1:]))
+    for label, (make, x) in cases.items():
+        ours, *others = race({name: step(trained(make(name), x), x) for name in MAPS}).values()
+        row(label, duration(ours), *(times(other / ours) for other in others))
+
+
+def trained(layer: nn.Module, x: Tensor) -> nn.Module:
+    """The exponential is cheaper at its start, so take a few steps away from it."""
+    optimizer = torch.optim.Adam(layer.parameters(), 1e-3)
+    train = step(layer, x, optimizer.step)
+    for _ in range(20):
+        train()
+    return layer
 
 
 def drift() -> None:
@@ -88,7 +126,7 @@ def drift() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"speed": speed, "drift": drift}
+    parts = {"speed": speed, "shapes": shapes, "drift": drift}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     describe_machine(["torch", "geotorch", *["pogo-torch"] * bool(find_spec("pogo"))])

@@ -14,7 +14,7 @@ trap 'rm -rf "$trial"' EXIT
 # try JOB [pip's arguments]
 try() {
   new_environment "$trial" "${@:2}" # which also removes the last job's files
-  cp checks/jobs.py "$trial"
+  cp checks/jobs.py README.md "$trial"
   (cd "$trial" && bin/python jobs.py "$1")
   echo "ok: ${*: -1}"
 }
@@ -26,4 +26,6 @@ try cli "$wheel[cli]"
 try files "$wheel[files]"
 try dask "$wheel[dask]"
 try torch torch==2.13.0 "$wheel[torch]"
+try readme torch==2.13.0 pandas "$wheel[torch]"
+try readme torch==2.13.0 pandas "orthogon[torch] @ git+file://localhost$PWD"
 try rl torch==2.13.0 "$wheel[rl]"

@@ -1,5 +1,6 @@
 """Smoke tests of an installation: one typical task for the library, and one for each extra."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,12 @@ def core() -> None:
     orthogon.save(sampler, "sampler.npz")
     Z = orthogon.load("sampler.npz").transform(X)
     assert np.abs(Z @ Z.T - rbf_kernel(X, gamma=sampler.gamma_)).mean() < 0.005
+
+
+def readme() -> None:
+    examples = re.findall(r"```python\n(.*?)```", Path("README.md").read_text("utf-8"), re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})
 
 
 def run(*commands: str) -> None:
@@ -95,6 +102,6 @@ def rl() -> None:
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (core, train_and_index, cli, files, dask, torch, rl)}[
+    {job.__name__: job for job in (core, readme, train_and_index, cli, files, dask, torch, rl)}[
         sys.argv[1]
     ]()

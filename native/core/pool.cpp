@@ -91,7 +91,12 @@ class Pool {
   size_t n_workers_ = 0;
 };
 
-bool is_forked = false;
+// ThreadSanitizer cannot see how a team synchronises, so under it the pool does all the work.
+#ifdef __SANITIZE_THREAD__
+bool teams_work = false;
+#else
+bool teams_work = true;
+#endif
 
 // A pool is never destroyed: its workers outlive static destructors, and a forked child inherits
 // locks that nobody will release, so it abandons the parent's pool for a new one.
@@ -99,7 +104,7 @@ Pool* pool = [] {
 #ifndef _WIN32
   pthread_atfork(nullptr, nullptr, [] {
     pool = new Pool;
-    is_forked = true;
+    teams_work = false;
   });
 #endif
   return new Pool;
@@ -181,7 +186,7 @@ void parallel(size_t n_tasks, double cycles, const std::function<void(Tasks&)>& 
       for (Tasks::Share& share : shares) share.next = share.end;  // which stops the others
     }
   };
-  if (own_team && !is_forked) {
+  if (own_team && teams_work) {
     run_on_team(n_threads - 1, job);
   } else {
     pool->run(n_threads - 1, job);

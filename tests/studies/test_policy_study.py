@@ -52,5 +52,7 @@ def test_the_full_plan_has_the_papers_settings():
     }
     assert budgets >= {("PPO", 64, "200"), ("TRPO", 32, "100"), ("TRPO", 32, "[50, 100, 50]")}
     compared = [run for run in runs if run["algorithm"] == "PPO" and "probe" not in run]
-    assert [run["steps"] for run in compared] == [1_000_000] * 3 * (5 * 10 + 2 * 5)
+    assert [run["steps"] for run in compared] == [1_000_000] * 3 * (20 + 4 * 10 + 3 * 5) + [
+        150_000
+    ] * 9
     assert len({json.dumps(run) for run in runs}) == len(runs)

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from orthogon.studies._policies import LOW_RATE
 from orthogon.studies._policy_scores import score
 from orthogon.studies._report import (
     Report,
@@ -41,8 +42,11 @@ def report(runs: Sequence[Record]) -> Report:
             rows.append(("", name, f"{seeded[0]['parameters']:,}", returns))
     caption = "The return in the last tenth of training: the mean over seeds, and its 95% interval"
     returns_table = Table(caption, ["task", "policy", "parameters", "return"], rows)
-    scores = _scores([r for r in trained if r["algorithm"] == "PPO"], group(probes, "name"))
-    return Report([returns_table, scores], _plot(trained, random_returns))
+    # PPO's short runs at a lower rate are only in the first table.
+    longest = max(r["steps"] for r in trained if r["algorithm"] == "PPO")
+    compared = [r for r in trained if r["algorithm"] != "PPO" or r["steps"] == longest]
+    scores = _scores([r for r in compared if r["algorithm"] == "PPO"], group(probes, "name"))
+    return Report([returns_table, scores], _plot(compared, random_returns))
 
 
 def _title(task: str, algorithm: str) -> str:
@@ -55,7 +59,10 @@ def _name(run: Record) -> str:
     if run["policy"] != "KAMA":
         return str(run["policy"])
     factor = f" ×{run['lr_factor']:g}" if run["algorithm"] == "PPO" else ""  # TRPO ignores it
-    return f"KAMA {'/'.join(map(str, np.ravel(run['n_rotations'])))}{factor}"
+    name = f"KAMA {'/'.join(map(str, np.ravel(run['n_rotations'])))}{factor}"
+    if run["learning_rate"] == LOW_RATE:
+        name += f", {run['steps']:,} steps at a rate of {LOW_RATE:g}"
+    return name
 
 
 def _scores(runs: Sequence[Record], probes: dict[str, list[Record]]) -> Table:
@@ -101,7 +108,8 @@ def _against_rotations(axes: Axes, runs: Sequence[Record]) -> None:
     """Plot the mean return and its 95% interval, for the least `lr_factor` of each count."""
     policies = group(runs, "policy")
     counts = {}
-    for count, own in group(policies["KAMA"], "n_rotations").items():
+    even = [run for run in policies["KAMA"] if np.ndim(run["n_rotations"]) == 0]
+    for count, own in sorted(group(even, "n_rotations").items()):
         _, least = min(group(own, "lr_factor").items())
         counts[count] = estimate([r["return"] for r in least])
     plot_estimates(axes, list(counts), list(counts.values()), label="KAMA")

@@ -1,5 +1,7 @@
 """The Householder map, against autograd through the explicit product of its reflections."""
 
+import sys
+
 import pytest
 import torch
 from torch import nn
@@ -223,3 +225,27 @@ def test_it_learns_a_rotation_at_the_exponentials_rate(dtype, shape, kind, rate)
 def test_the_triangular_inverse_for_onnx(size):
     M = torch.rand(2, size, size).double().triu() + torch.eye(size)
     assert_close(_onnx.triangular_inverse(M), M.inverse())
+
+
+@any_isa
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are torch's threads borrowed")
+def test_the_kernels_borrow_torchs_team_except_in_a_forked_child(run_python):
+    code = """
+import os, signal, torch
+from orthogon.nn import OrthogonalLinear
+from orthogon.nn.manifold import _sweep_native
+torch.set_num_threads(1)
+U, x = OrthogonalLinear(256, 256).orthogonal["weight"].base, torch.randn(128, 256)
+def agrees():
+    return (_sweep_native.forward(x, U, False)[0].numpy() == alone).all()
+alone = _sweep_native.forward(x, U, False)[0].numpy()
+torch.set_num_threads(3)
+torch.ones(10**6).sum()
+before = set(os.listdir("/proc/self/task"))
+assert agrees() and set(os.listdir("/proc/self/task")) == before
+if os.fork() == 0:
+    signal.alarm(30)
+    os._exit(int(not agrees()))
+print(os.wait()[1])
+"""
+    assert run_python(code).strip() == "0"
