@@ -234,3 +234,14 @@ def test_a_callback_in_each_of_scipys_forms_can_stop(stop):
 
 def test_a_callback_that_returns_a_count_does_not_stop():
     assert run(rosen, np.zeros(3), 50, callback=lambda result: 17).nfev == 50
+
+
+def test_local_runs_find_a_basin_that_restarts_from_x0_pass_over():
+    def loss(x):
+        return 1 + sphere(x) if sphere(x - 1) > 0.64 else 5 * sphere(x - 1) ** 0.1
+
+    def finds(seed):
+        settings = {"sigma": 1, "target": 0.9, "random_state": seed}
+        return minimize(loss, [0, 0], max_evaluations=1500, **settings).success
+
+    assert any(map(finds, range(5)))

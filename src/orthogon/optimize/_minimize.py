@@ -49,9 +49,10 @@ def minimize(
     """Minimise a function from its values alone.
 
     The covariance search runs a `CovarianceStrategy` until it converges, stalls or finds the loss
-    flat. While evaluations remain, it then restarts from `x0` with twice the population. Without a
-    `target`, it stops once three runs in a row have ended at the same best point. The gradient
-    search runs an `EvolutionStrategy` until the evaluations are used up.
+    flat. While evaluations remain, it then restarts from `x0` with twice the population, and
+    now and then tries a local run elsewhere. Without a `target`, it stops once three runs in a row
+    from `x0` have ended at the same best point. The gradient search runs an `EvolutionStrategy`
+    until the evaluations are used up.
 
     Parameters
     ----------
@@ -176,7 +177,7 @@ def minimize(
     elif map is builtins.map:
         batch_size = 1
     shared |= marks | {"surrogate": surrogate, "random_state": make_stream(random_state)}
-    make = partial(CovarianceStrategy, start, **shared)
+    make = partial(CovarianceStrategy, x0=start, **shared)
     ending, mean = search_by_covariance(objective, make, sigma, population_size, batch_size)
     if ending is None:
         return _conclude(objective, mean, False, "The evaluations were used up before convergence.")

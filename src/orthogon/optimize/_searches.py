@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,11 @@ _CONFIRMATIONS = 3
 # A restart doubles the population up to this many times the first.
 _MOST_GROWTH = 512
 
+# Restarts from x0 tend to the same basin, and the model makes a local run cheap. So local runs from
+# other points get this share of the restarts' calls, with this share of the first steps.
+_LOCAL_SHARE = 0.25
+_LOCAL_STEP = 0.1
+
 # A default step below this is checked, after the first run, for whether it changes the loss at all.
 _TINY_STEP = 1e-4
 
@@ -43,6 +49,7 @@ class _Run(NamedTuple):
     loss: float
     typical: float
     tolerance: float
+    n_calls: int
 
     @property
     def settled(self) -> bool:
@@ -116,6 +123,8 @@ def search_by_covariance(
     if not first_steps.any():
         return Ending.CONVERGED, start[0]
     runs: list[_Run] = []
+    local_runs: list[_Run] = []
+    make_first = partial(make, population_size=population_size)
     while not objective.finished:
         strategy._record(start, first_loss)
         run = _run(objective, strategy, batch_size)
@@ -131,8 +140,13 @@ def search_by_covariance(
         hopeless = (constant and len(runs) > 1) or run.ending is Ending.DIVERGED
         if hopeless or _confirmed(objective, runs):
             break
+        while strategy._surrogate and _local_is_due(runs, local_runs) and not objective.finished:
+            local_runs.append(_run(objective, _elsewhere(make_first, sigma), batch_size))
+        if objective.finished:
+            break
         objective.show(f"{run.ending.value} Restarting with a population of {size:,}.")
         strategy = make(sigma=sigma, population_size=size)
+    runs += local_runs
     mean = min(runs, key=lambda run: run.typical).mean if runs else start[0]
     if not objective.reached:
         objective(mean[None])
@@ -141,8 +155,22 @@ def search_by_covariance(
     return ending, mean
 
 
+def _local_is_due(runs: list[_Run], local_runs: list[_Run]) -> bool:
+    restarts = sum(run.n_calls for run in runs[1:])
+    return sum(run.n_calls for run in local_runs) < _LOCAL_SHARE * restarts
+
+
+def _elsewhere(
+    make: Callable[..., CovarianceStrategy], sigma: ArrayLike | None
+) -> CovarianceStrategy:
+    """A search with short steps, from one of the points that a first generation would try."""
+    first = make(sigma=sigma)
+    return make(x0=first.ask(1)[0], sigma=np.maximum(_LOCAL_STEP * first.sigma, LEAST_STEP))
+
+
 def _run(objective: Objective, strategy: CovarianceStrategy, batch_size: int | None) -> _Run:
     watch = Watch(strategy, objective.tol, objective.target)
+    calls_before = objective.n_calls
     ending = None
     typical = math.inf
     while ending is None and not objective.finished:
@@ -153,7 +181,14 @@ def _run(objective: Objective, strategy: CovarianceStrategy, batch_size: int | N
             ending = watch.ending(losses, last=len(losses) > objective.left)
     # A run may settle somewhere worse than a point that it passed.
     loss = float(losses.min()) if ending and ending.settled else strategy.best_loss
-    return _Run(ending, strategy.mean, loss, typical, watch.tolerance(loss))
+    return _Run(
+        ending,
+        strategy.mean,
+        loss,
+        typical,
+        watch.tolerance(loss),
+        objective.n_calls - calls_before,
+    )
 
 
 def _generation(
