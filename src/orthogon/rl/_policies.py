@@ -12,10 +12,8 @@ from torch import nn
 
 from orthogon._utils._checks import check_number
 from orthogon.nn import GivensLinear, ToeplitzLinear
-from orthogon.nn.backends._torch_private import HookedModule
 
-# For each layer. It is the fewest that matched a dense policy in docs/studies/policies.md.
-_DEFAULT_ROTATIONS = 400
+_DEFAULT_ROTATIONS = 200  # per layer, as in the KAMA paper's experiments with PPO
 
 # The default `lr_factor` of a saved optimiser that does not record its own.
 _FORMAT_1_FACTOR = 10
@@ -88,7 +86,7 @@ class _StructuredPolicy(ActorCriticPolicy):
         return super()._get_constructor_parameters() | {"lr_factor": self.lr_factor}
 
 
-class KamaPolicy(_StructuredPolicy, HookedModule):
+class KamaPolicy(_StructuredPolicy):
     """An actor-critic policy in which each layer of the actor is a `GivensLinear`.
 
     It replaces Stable-Baselines3's `MlpPolicy`, as in `PPO(KamaPolicy, env)` or
@@ -101,7 +99,7 @@ class KamaPolicy(_StructuredPolicy, HookedModule):
         The observation space, the action space and the learning-rate schedule, which the algorithm
         passes.
     n_rotations : int, sequence of int or None, default=None
-        One count for all layers, or one for each with the action head last. None gives 400, or
+        One count for all layers, or one for each with the action head last. None gives 200, or
         more if a layer needs that to connect every input to every output.
     lr_factor : float or None, default=None
         The angles and scales learn at this many times the learning rate. None is the square root
@@ -121,7 +119,7 @@ class KamaPolicy(_StructuredPolicy, HookedModule):
     Adam moves each parameter by about the learning rate, so P parameters move the policy about √P
     times as far as one. The default `lr_factor` therefore gives a batch a dense policy's step.
 
-    A saved policy loads with the rotations and the factor that it had, whatever the defaults.
+    A saved policy loads with the factor that it had, whatever the default.
 
     References
     ----------
@@ -151,21 +149,16 @@ class KamaPolicy(_StructuredPolicy, HookedModule):
         self.n_rotations = n_rotations
         self._derives_factor = lr_factor is None
         super().__init__(*args, lr_factor=1 if lr_factor is None else lr_factor, **kwargs)
-        self._derive_factor()
-
-    def _rotation_layers(self) -> dict[str, GivensLinear]:
-        hidden = self.mlp_extractor.policy_net.named_children()
-        layers = {f"mlp_extractor.policy_net.{name}": layer for name, layer in hidden}
-        layers["action_net"] = self.action_net
-        return {name: layer for name, layer in layers.items() if isinstance(layer, GivensLinear)}
-
-    def _derive_factor(self) -> None:
         if self._derives_factor:
-            layers = self._rotation_layers().values()
-            n_weights = sum(layer.in_features * layer.out_features for layer in layers)
-            n_angles = sum(len(layer.angles) for layer in layers)
-            self.lr_factor = max(round(2 * math.sqrt(n_weights / max(n_angles, 1))), 1) / 2
+            self.lr_factor = self._factor_of_a_dense_step()
         self.optimizer.param_groups[1]["lr_factor"] = self.lr_factor  # which saves it
+
+    def _factor_of_a_dense_step(self) -> float:
+        actor = *self.mlp_extractor.policy_net, self.action_net
+        layers = [layer for layer in actor if isinstance(layer, GivensLinear)]
+        n_weights = sum(layer.in_features * layer.out_features for layer in layers)
+        n_angles = sum(len(layer.angles) for layer in layers)
+        return max(round(2 * math.sqrt(n_weights / max(n_angles, 1))), 1) / 2
 
     def _add_hooks(self) -> None:
         super()._add_hooks()
@@ -176,27 +169,6 @@ class KamaPolicy(_StructuredPolicy, HookedModule):
         if self._derives_factor:
             self.lr_factor = group.get("lr_factor", _FORMAT_1_FACTOR)
         group["lr_factor"] = self.lr_factor
-
-    def _before_loading(self, state: dict[str, Any], prefix: str) -> None:
-        """Where the count was left to the default, take that of the saved policy."""
-        if self.n_rotations is not None:
-            return
-        for name, layer in self._rotation_layers().items():
-            saved = state.get(f"{prefix}{name}.angles", layer.angles)
-            if len(saved) != len(layer.angles):
-                self.set_submodule(name, self._resized(layer, len(saved)))
-                self._derive_factor()
-
-    def _resized(self, layer: GivensLinear, count: int) -> GivensLinear:
-        """The new layer has the same parameter objects, which the optimiser knows."""
-        like: dict[str, Any] = {"device": layer.angles.device, "dtype": layer.angles.dtype}
-        resized = GivensLinear(layer.in_features, layer.out_features, count, **like)
-        layer.angles.data = resized.angles.data
-        layer.angles.grad = None
-        self.optimizer.state.pop(layer.angles, None)
-        for name, parameter in layer.named_parameters():
-            setattr(resized, name, parameter)
-        return resized
 
     def _layers(self, shapes: list[tuple[int, int]]) -> Sequence[nn.Module]:
         counts: Any = self.n_rotations

@@ -22,7 +22,7 @@ _TRIAL_SEEDS, _TRIAL_SHARE = 3, 0.3
 # first is the default. The first four move the policy about as far in a batch as the dense one
 # moves, and the last two much further. Those that may come near the dense policy need more seeds.
 _UNEVEN = [100, 200, 100]
-_SWEEP = ((400, 2, 2), (200, 3, 4), (_UNEVEN, 3.5, 1), (800, 1, 2), (200, 10, 2), (800, 5, 1))
+_SWEEP = ((200, 3, 4), (400, 2, 2), (_UNEVEN, 3.5, 1), (800, 1, 2), (200, 10, 2), (800, 5, 1))
 _DENSE_SEEDS = 2
 
 # The supplement's other rate for PPO, which is tried on the uneven layers for a probe's steps.
