@@ -1,8 +1,11 @@
 # Every target makes what it needs in .venv. Building takes Python 3.11+ and GCC or Clang.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet
+PIP := $(BIN)/python -m pip install --quiet --no-compile
 NATIVE := $(shell find native -name '*.h' -o -name '*.cpp')
+
+# Only the modules that are imported get compiled, and only once for the tests' many processes.
+unexport PYTHONDONTWRITEBYTECODE
 
 # The instruction sets that can run here, other than the one that is chosen by default.
 OTHER_ISAS := from orthogon import _orthogon_core as c; \

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -14,6 +15,11 @@ os.environ.setdefault("TRITON_INTERPRET", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=1500)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from scanning the imported libraries again and again."""
+    gc.freeze()
 
 
 METHODS = ["auto", "hadamard", "kac", "haar", "multi_rademacher", "butterfly", "simplex", "iid"]

@@ -73,7 +73,11 @@ torch.save(results, "results.pt")
 """)
     expected = [with_gradients(c[0], x) for c, xs in zip(cases, inputs, strict=True) for x in xs]
     for found, wanted in zip(torch.load(tmp_path / "results.pt"), expected, strict=True):
-        assert_close(found[0], wanted[0], **CLOSE)
+        assert found[0].keys() == wanted[0].keys()
+        for key, y in wanted[0].items():
+            # An RNN's state grows into the hundreds, and its rounding reaches the small entries.
+            rounding = 16 * torch.finfo(y.dtype).eps * y.abs().max().item()
+            assert_close(found[0][key], y, **CLOSE | {"atol": max(CLOSE["atol"], rounding)})
         for key, gradient in wanted[1].items():
             assert (found[1][key] - gradient).norm() < 1e-3 * (1 + gradient.norm()), key
 

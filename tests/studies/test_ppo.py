@@ -42,15 +42,17 @@ def test_walkers_see_and_earn_what_gymnasium_gives(task):
     assert all(episode in walkers.episodes for episode in episodes)
 
 
+# Some episodes must time out, and the others fall. The cheetah never falls, and its motion is
+# chaotic: with 20 steps, a change of one bit in the weights moves their result by 4e-3.
 @pytest.mark.parametrize(
-    ("policy", "task"),
-    [("dense", "Hopper-v5"), ("KAMA", "HalfCheetah-v5"), ("Toeplitz", "Walker2d-v5")],
+    ("policy", "task", "limit"),
+    [("dense", "Hopper-v5", 20), ("KAMA", "HalfCheetah-v5", 6), ("Toeplitz", "Walker2d-v5", 20)],
 )
-def test_the_learner_takes_the_steps_of_stable_baselines(policy, task, monkeypatch):
+def test_the_learner_takes_the_steps_of_stable_baselines(policy, task, limit, monkeypatch):
     def weights(model):
         return parameters_to_vector(model.policy.parameters()).detach().numpy()
 
-    monkeypatch.setattr(gymnasium.spec(task), "max_episode_steps", 20)  # so that some time out
+    monkeypatch.setattr(gymnasium.spec(task), "max_episode_steps", limit)
     settings = {"policy": policy, "batch": 128, "width": 64, "learning_rate": 3e-4}
     theirs = make_model(task, "PPO", 3, **settings)
     start = weights(theirs)
