@@ -24,6 +24,7 @@ constexpr size_t kMostLookaheadBytes = 128 << 10;
 // Tall tiles need enough rows to share among threads, and must fit in the second-level cache.
 constexpr size_t kFewestTallTiles = 8;
 constexpr size_t kMostTallTileBytes = 512 << 10;
+constexpr size_t kMostTallestTileBytes = 256 << 10;
 
 // The size of a task: small enough to balance the threads, and far above the cost of claiming it.
 constexpr double kCyclesPerTask = 30'000;
@@ -66,16 +67,20 @@ Layout choose_layout(const Plan<T>& widest, Cost cost, size_t rows, bool strided
   return {false, std::min(group, rows), stride, cost.rows};
 }
 
+// Only a plan of scales and scattered rotations takes a tile that is taller than a cache line.
 template <class T>
-bool suits_tall_tiles(const Plan<T>& plan, size_t rows) {
+size_t tile_rows(const Plan<T>& plan, size_t rows) {
   const auto count = [&](StageKind kind) {
     return size_t(std::count_if(plan.stages, plan.stages + plan.n_stages,
                                 [&](const Stage<T>& stage) { return stage.kind == kind; }));
   };
   const size_t rotating = count(StageKind::kGivens);
-  return rotating > 0 && rotating + count(StageKind::kScale) == plan.n_stages &&
-         rows >= kFewestTallTiles * kTallTileRows<T> &&
-         plan.dim * kTallTileRows<T> * sizeof(T) <= kMostTallTileBytes;
+  if (rotating == 0 || rotating + count(StageKind::kScale) != plan.n_stages) return kTileRows<T>;
+  const auto suits = [&](size_t height, size_t most_bytes) {
+    return rows >= kFewestTallTiles * height && plan.dim * height * sizeof(T) <= most_bytes;
+  };
+  if (suits(kTallestTileRows<T>, kMostTallestTileBytes)) return kTallestTileRows<T>;
+  return suits(kTallTileRows<T>, kMostTallTileBytes) ? kTallTileRows<T> : kTileRows<T>;
 }
 
 // The step that spreads the prefetches for a group over all of its Hadamard passes.
@@ -168,7 +173,7 @@ void transform(const Plan<T>& plan, View<const T> from, View<T> to, size_t rows)
     return;
   }
   Layout layout = choose_layout(plan, plan_cost(plan), rows, strided);
-  if (layout.tiled && suits_tall_tiles(plan, rows)) layout.group = kTallTileRows<T>;
+  if (layout.tiled) layout.group = tile_rows(plan, rows);
   if (!strided) layout.lookahead = lookahead_step(plan, layout);
   layout.row_cycles += kMemoryCost * double(ceil_div(plan.dim, lanes<T>()));
   for_rows<T>(rows, layout, 2, [&](const Scratch<T>& scratch, size_t begin, size_t end) {

@@ -26,6 +26,9 @@ constexpr size_t kTileRows = kLineBytes / sizeof(T);
 template <class T>
 constexpr size_t kTallTileRows = 2 * kTileRows<T>;
 
+template <class T>
+constexpr size_t kTallestTileRows = 4 * kTileRows<T>;
+
 // Rows that the dense product holds in registers at once, two vectors each.
 constexpr size_t kProductRows = 6;
 

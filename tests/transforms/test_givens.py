@@ -32,8 +32,18 @@ def test_rotations_act_as_in_order_however_the_core_links_them(dim, data):
     assert_allclose(t.apply(x[0]), expected[0], atol=1e-13)
 
 
+@pytest.mark.parametrize(("dim", "n_rows"), [(500, 1), (500, 40), (500, 300), (1100, 300)])
+def test_a_walk_of_many_disjoint_rotations_acts_as_in_order(dim, n_rows):
+    walk = Kac(dim, n_steps=4000, random_state=0)
+    x = np.random.default_rng(0).standard_normal((n_rows, dim))
+    expected = x.copy()
+    for columns, cos, sin in zip(walk.pairs, np.cos(walk.angles), np.sin(walk.angles), strict=True):
+        expected[:, columns] = expected[:, columns] @ [[cos, sin], [-sin, cos]]
+    assert_allclose(Givens(dim, walk.pairs, walk.angles).apply(x), expected, atol=1e-13)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("n_rows", [255, 256, 257, 273, 300])
+@pytest.mark.parametrize("n_rows", [127, 128, 255, 256, 257, 273, 300, 511, 512, 513, 570])
 @pytest.mark.parametrize("order", "CF")
 def test_many_rows_in_tall_tiles_match_the_matrix(dtype, n_rows, order):
     t = Kac(37, random_state=0) @ Kac(37, random_state=1).T

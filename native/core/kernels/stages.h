@@ -83,24 +83,22 @@ View<const T> run_plan(const Plan<T>& plan, View<const T> from, const Scratch<T>
 }
 
 // A plan of scales and scattered rotations alone, in place on a tall tile.
-template <class T>
-View<const T> run_tall(const Plan<T>& plan, T* tile, Lookahead& ahead) {
-  constexpr size_t kDepth = kTallTileRows<T>;
+template <class T, size_t Depth>
+void run_tall(const Plan<T>& plan, T* tile, Lookahead& ahead) {
   for (const Stage<T>* stage = plan.stages; stage != plan.stages + plan.n_stages; ++stage) {
     if (stage->kind == StageKind::kGivens) {
-      scheduled_givens<T, kDepth>(tile, *stage, ahead);
+      scheduled_givens<T, Depth>(tile, *stage, ahead);
     } else {
-      scale<T, kDepth>(tile + stage->offset * kDepth, stage->size, stage->values);
+      scale<T, Depth>(tile + stage->offset * Depth, stage->size, stage->values);
     }
   }
-  return {tile, 1, kDepth};
 }
 
 template <class T>
 void transform(const Plan<T>& plan, View<const T> from, View<T> to, const Scratch<T>& scratch,
                size_t begin, size_t end) {
-  const bool tall = scratch.tiled && scratch.group == kTallTileRows<T>;
-  const View<T> work = tall ? View<T>{scratch.areas[0], 1, kTallTileRows<T>}
+  const bool tall = scratch.tiled && scratch.group > kTileRows<T>;
+  const View<T> work = tall ? View<T>{scratch.areas[0], 1, ptrdiff_t(scratch.group)}
                             : scratch_view(scratch.areas[0], scratch.stride, scratch.tiled);
   for (size_t row = begin; row < end; row += scratch.group) {
     const size_t rows = least(scratch.group, end - row);
@@ -119,10 +117,14 @@ void transform(const Plan<T>& plan, View<const T> from, View<T> to, const Scratc
       copy(run_plan(plan, source, scratch, direct, rows, ahead), target, rows, plan.dim);
       continue;
     }
-    const View<const T> result = run_tall(plan, work.data, ahead);
-    // By halves, since so many rows of output would evict one another.
+    if (scratch.group == kTallTileRows<T>) {
+      run_tall<T, kTallTileRows<T>>(plan, work.data, ahead);
+    } else {
+      run_tall<T, kTallestTileRows<T>>(plan, work.data, ahead);
+    }
+    // A line's worth of rows at a time, since more rows of output would evict one another.
     for (size_t r = 0; r < rows; r += kTileRows<T>)
-      copy(from_row(result, r), from_row(target, r), least(kTileRows<T>, rows - r), plan.dim);
+      copy(from_row(source, r), from_row(target, r), least(kTileRows<T>, rows - r), plan.dim);
   }
 }
 
