@@ -76,6 +76,7 @@ std::vector<std::uint32_t> schedule(std::vector<Rotation<T>> rotations, size_t d
     const size_t left = ready.size() - std::min(ready.size(), kStepsPerBatch);
     batch.assign(ready.begin() + ptrdiff_t(left), ready.end());
     ready.resize(left);
+    std::sort(batch.begin(), batch.end());  // a butterfly's steps then walk through memory in order
     for (const std::uint32_t length : {1u, 2u}) {
       const Rotation<T>* start = to;
       for (const std::uint32_t s : batch) {
