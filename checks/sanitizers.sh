@@ -27,9 +27,10 @@ for isa in $(instruction_sets); do
   ORTHOGON_ISA=$isa test_with asan -m 'not any_isa' "${CORE_TESTS[@]}" tests/hashing \
     tests/_utils/test_runtime.py tests/nn/{structured,recurrent,manifold/test_householder.py}
 done
-# loky mistakes the sanitizer's memory for a leak, and stops its workers.
-test_with asan -k 'not loky' tests/test_concurrency.py tests/stored/test_damage.py \
-  tests/distances/test_wasserstein.py
+# loky mistakes the sanitizer's memory for a leak, and stops its workers. GCC 12's sanitizer can
+# leave its allocator locked in a child that is forked while another thread allocates.
+test_with asan -k 'not loky and not forked_during' tests/test_concurrency.py \
+  tests/stored/test_damage.py tests/distances/test_wasserstein.py
 
 sanitized tsan thread
 echo "ThreadSanitizer"

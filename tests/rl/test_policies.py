@@ -7,7 +7,7 @@ import torch
 from gymnasium import spaces
 from numpy.testing import assert_allclose
 from sb3_contrib import TRPO
-from stable_baselines3 import DQN, PPO, SAC
+from stable_baselines3 import DDPG, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
@@ -274,7 +274,16 @@ def test_the_default_factor_follows_the_rotations_and_is_saved(n_rotations, fact
     assert PPO.load(tmp_path / "model").policy.lr_factor == factor
 
 
-@pytest.mark.parametrize(("algorithm", "task"), [(SAC, "Pendulum-v1"), (DQN, "CartPole-v1")])
+def test_a_factor_that_is_set_later_is_saved(tmp_path):
+    model = PPO(KamaPolicy, "CartPole-v1")
+    model.policy.lr_factor = 8
+    model.save(tmp_path / "model")
+    assert PPO.load(tmp_path / "model").policy.lr_factor == 8
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task"), [(SAC, "Pendulum-v1"), (DDPG, "Pendulum-v1"), (DQN, "CartPole-v1")]
+)
 def test_an_off_policy_algorithm_is_told_which_ones_work(algorithm, task):
-    with pytest.raises(AttributeError, match="works with PPO, A2C and TRPO"):
+    with pytest.raises((AttributeError, TypeError), match="works with PPO, A2C and TRPO"):
         algorithm(KamaPolicy, task, buffer_size=10)

@@ -20,6 +20,10 @@ _FORMAT_1_FACTOR = 10
 
 # What the algorithms that cannot use these policies first ask of one.
 _OFF_POLICY_PARTS = ("actor", "critic", "q_net", "quantile_net")
+_ON_POLICY_ONLY = (
+    "it works with PPO, A2C and TRPO, and not with SAC, TD3, DDPG, DQN or other off-policy "
+    "algorithms. Use one of those three."
+)
 
 
 class _StructuredPolicy(ActorCriticPolicy):
@@ -29,15 +33,14 @@ class _StructuredPolicy(ActorCriticPolicy):
     _hidden_gain, _head_gain = math.sqrt(2), 0.01
 
     def __init__(self, *args: Any, lr_factor: float, **kwargs: Any) -> None:
+        if "n_critics" in kwargs:  # which DDPG adds
+            raise TypeError(f"{type(self).__name__} takes no n_critics: {_ON_POLICY_ONLY}")
         self.lr_factor = check_number("lr_factor", lr_factor, positive=True)
         super().__init__(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name in _OFF_POLICY_PARTS:
-            raise AttributeError(
-                f"{type(self).__name__} has no {name}: it works with PPO, A2C and TRPO, and not "
-                "with SAC, TD3, DDPG, DQN or other off-policy algorithms. Use one of those three."
-            )
+            raise AttributeError(f"{type(self).__name__} has no {name}: {_ON_POLICY_ONLY}")
         return super().__getattr__(name)
 
     def _layers(self, shapes: list[tuple[int, int]]) -> Sequence[nn.Module]:
@@ -151,7 +154,6 @@ class KamaPolicy(_StructuredPolicy):
         super().__init__(*args, lr_factor=1 if lr_factor is None else lr_factor, **kwargs)
         if self._derives_factor:
             self.lr_factor = self._factor_of_a_dense_step()
-        self.optimizer.param_groups[1]["lr_factor"] = self.lr_factor  # which saves it
 
     def _factor_of_a_dense_step(self) -> float:
         actor = *self.mlp_extractor.policy_net, self.action_net
@@ -162,13 +164,15 @@ class KamaPolicy(_StructuredPolicy):
 
     def _add_hooks(self) -> None:
         super()._add_hooks()
+        self.optimizer.register_state_dict_pre_hook(self._save_factor)
         self.optimizer.register_load_state_dict_post_hook(self._follow_saved_factor)
 
+    def _save_factor(self, optimizer: torch.optim.Optimizer) -> None:
+        optimizer.param_groups[1]["lr_factor"] = self.lr_factor
+
     def _follow_saved_factor(self, optimizer: torch.optim.Optimizer) -> None:
-        group = optimizer.param_groups[1]
         if self._derives_factor:
-            self.lr_factor = group.get("lr_factor", _FORMAT_1_FACTOR)
-        group["lr_factor"] = self.lr_factor
+            self.lr_factor = optimizer.param_groups[1].get("lr_factor", _FORMAT_1_FACTOR)
 
     def _layers(self, shapes: list[tuple[int, int]]) -> Sequence[nn.Module]:
         counts: Any = self.n_rotations

@@ -1,11 +1,13 @@
 """A state dict loads under any map, and an optimiser's state only under its own."""
 
 import copy
+import pickle
 from itertools import permutations
 
 import pytest
 import torch
 from torch import nn
+from torch.optim.swa_utils import AveragedModel
 from torch.testing import assert_close
 
 import orthogon.nn as onn
@@ -86,6 +88,77 @@ def test_another_maps_optimiser_is_refused_before_it_moves_anything(built, kind,
     assert_close(weights(new), weights(old))
     resume(same)
     train(new, train(new, kind(new[0].parameters(), **settings)))
+
+
+def converted():
+    """Return a layer that was loaded from "exp", and the state of its old optimiser."""
+    old, new = onn.OrthogonalLinear(4, 4, False, map="exp"), onn.OrthogonalLinear(4, 4, False)
+    saved = train([old], torch.optim.Adam(old.parameters())).state_dict()
+    new.load_state_dict(old.state_dict())
+    return new, saved
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_that_has_trained_refuses_the_old_optimiser_and_takes_its_own(duplicate):
+    layer, saved = converted()
+    layer = duplicate(layer)
+    optimizer = train([layer], torch.optim.Adam(layer.parameters()))
+    own = copy.deepcopy(optimizer.state_dict())
+    optimizer.load_state_dict(saved)
+    with pytest.raises(RuntimeError, match="start a new optimiser"):
+        train([layer], optimizer)
+    optimizer.load_state_dict(own)
+    assert train([layer], optimizer).state_dict()["state"][0]["step"] == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # torch raises it about its own code
+def test_a_compiled_step_is_checked_as_an_eager_one_is():
+    layer, saved = converted()
+    optimizer = torch.optim.Adam(layer.parameters())
+    step = torch.compile(optimizer.step, backend="eager")
+    layer.weight.sum().backward()
+    step()
+    step()
+    optimizer.step()
+    optimizer.load_state_dict(saved)
+    with pytest.raises(RuntimeError, match="start a new optimiser"):
+        step()
+
+
+@pytest.mark.parametrize(("saved", "built"), [("exp", "householder"), ("householder", "cayley")])
+@pytest.mark.parametrize("filtered", [False, True])
+def test_a_state_that_mixes_two_maps_is_refused(saved, built, filtered):
+    old, new = (onn.OrthogonalLinear(4, 4, map=map) for map in (saved, built))
+    own = new.state_dict()
+    given = {k: v for k, v in old.state_dict().items() if k in own or not filtered}
+    with pytest.raises(ValueError, match="mixes the tensors of two maps"):
+        new.load_state_dict(own | given, strict=False)
+
+
+def test_an_average_of_checkpoints_keeps_their_map():
+    old, new, other = (onn.OrthogonalLinear(4, 4, map=m) for m in ("cayley", "cayley", "exp"))
+    train([old], torch.optim.Adam(old.parameters(), 0.5))
+    state = old.state_dict()
+    new.load_state_dict({k: sum([v / 12] * 12) for k, v in state.items()})
+    assert_close(new.weight, old.weight)
+    with pytest.raises(ValueError, match=r"map_code is 0\.5"):
+        new.load_state_dict({k: (v + state[k]) / 2 for k, v in other.state_dict().items()})
+
+
+def test_an_average_over_two_starts_is_orthogonal():
+    layers = [onn.OrthogonalLinear(16, 16, False) for _ in range(2)]
+    average = AveragedModel(layers[0], use_buffers=True)
+    for layer in layers:
+        average.update_parameters(layer)
+    for W in average.module.weight, average(torch.eye(16)):
+        assert_close(W @ W.T, torch.eye(16))
+
+
+@pytest.mark.parametrize(("saved", "built"), list(permutations(MAPS, 2)))
+def test_an_rnn_names_the_map_that_it_needs(saved, built):
+    state = onn.OrthogonalRNN(3, 4, map=saved).state_dict()
+    with pytest.raises(ValueError, match=f"Build the layer with .*{saved}"):
+        onn.OrthogonalRNN(3, 4, map=built).load_state_dict(state)
 
 
 def test_what_cannot_be_converted_is_an_error():

@@ -11,10 +11,7 @@ from orthogon.nn.backends._interfaces import HasOrthogonalParameters
 from orthogon.nn.backends._precision import full_precision, is_traced_coarsely, widened_for_map
 from orthogon.nn.backends._tensors import cast, plus, widened
 from orthogon.nn.backends._torch_private import HookedModule
-from orthogon.nn.manifold import _householder, _reflections, _stale_state, _stiefel
-
-# The maps whose tensors look alike. A state dict names one by its place here, in `map_code`.
-_RETRACTIONS = ("exp", "cayley")
+from orthogon.nn.manifold import _householder, _reflections, _stale_state, _stiefel, _stored_maps
 
 
 class OrthogonalWeight(HasOrthogonalParameters, HookedModule):
@@ -51,11 +48,16 @@ class MatrixWeight(OrthogonalWeight):
 
     base: Tensor
     tall: bool
+    converted_from: str | None = None  # the map of the last state dict loaded, if it was another
 
     def __init__(self, like: Tensor, map: str) -> None:
         super().__init__()
         self.map = map
         self.shape = tuple(like.shape)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        _stale_state.watch(self)
 
     def _layout(self, flatten: bool) -> tuple[bool, tuple[int, ...]]:
         """Return whether the weight's matrices are tall, and their shape once they are made so."""
@@ -69,7 +71,7 @@ class MatrixWeight(OrthogonalWeight):
         return rows >= columns, (*batch, max(rows, columns), min(rows, columns))
 
     def _before_loading(self, state: dict[str, Any], prefix: str) -> None:
-        stored = _stored_map(state, prefix, self.map)
+        stored = _stored_maps.take_map(state, prefix, self.map)
         base = state.get(prefix + "base")
         converting = stored != self.map
         if base is None and converting:
@@ -79,6 +81,7 @@ class MatrixWeight(OrthogonalWeight):
             )
         if not isinstance(base, Tensor):
             return
+        _stored_maps.check_unmixed(state, prefix, stored)
         # In format 1 every weight was flattened. Such a state brings its layout with it.
         flatten = base.ndim == 2
         source = make_weight(base.new_empty(self.shape, device="meta"), stored, flatten)
@@ -88,7 +91,8 @@ class MatrixWeight(OrthogonalWeight):
             self._flatten()
         if converting:
             _convert(state, prefix, source, self.map)
-        _stale_state.note_loading(self, stored if converting else None)
+        self.converted_from = stored if converting else None
+        _stale_state.watch(self)
 
     def _flatten(self) -> None:
         flat = make_weight(self.base.new_empty(self.shape), self.map, flatten=True)
@@ -152,7 +156,7 @@ class MatrixWeight(OrthogonalWeight):
         return f"shape={self.shape}, map={self.map!r}"
 
 
-class MappedWeight(MatrixWeight):
+class MappedWeight(MatrixWeight, _stored_maps.NamesItsMap):
     """A weight that is the retraction of the parameter `generator` at the fixed matrix `base`.
 
     Both are stored tall; `_stiefel` has the formula.
@@ -164,22 +168,11 @@ class MappedWeight(MatrixWeight):
         zeros = like.new_zeros(stored)
         self.generator = nn.Parameter(zeros, like.requires_grad)
         self.register_buffer("base", zeros.clone())
-        self.register_buffer("map_code", self._code(like))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self.register_buffer("map_code", self._code(self.base))  # which format 1 lacks
-
-    def _code(self, like: Tensor) -> Tensor:
-        return like.new_full((1,), _RETRACTIONS.index(self.map), dtype=torch.uint8)
+        self._register_code()
 
     def _before_loading(self, state: dict[str, Any], prefix: str) -> None:
         super()._before_loading(state, prefix)
-        state[prefix + "map_code"] = self._code(state.get(prefix + "base", self.base))
-
-    def _after_saving(self, state: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        if not keep_vars:  # `to_empty` leaves the buffer undefined
-            state[prefix + "map_code"] = self._code(self.base)
+        self._put_code(state, prefix)
 
     def _like_columns(self) -> Tensor:
         return self.base
@@ -220,7 +213,7 @@ class ReflectedWeight(MatrixWeight):
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Hugging Face's loader sets each tensor that it knows, and would drop `generator`.
-        if name == "base" and _has_unit_columns(value):
+        if name == "base" and _stored_maps.is_of_another_map(value, self.map):
             raise ValueError(
                 "This checkpoint is of map='exp' or 'cayley', and its loader cannot convert it to "
                 "map='householder'. Build the layer with its own map, or use load_state_dict."
@@ -236,13 +229,17 @@ class ReflectedWeight(MatrixWeight):
         self.signs.copy_(signs)
         self.offset.zero_()
 
+    def _unit_signs(self, dtype: torch.dtype) -> Tensor:
+        """Return ±1, even if the buffer is an average over weights that started apart."""
+        return cast(torch.where(torch.real(self.signs) < 0, -1.0, 1.0), dtype)
+
     def _columns(self) -> Tensor:
         vectors = widened_for_map(self.base) + widened_for_map(self.offset)
-        return _householder.columns(vectors, cast(self.signs, vectors.dtype))
+        return _householder.columns(vectors, self._unit_signs(vectors.dtype))
 
     def _times(self, rows: Tensor, bias: Tensor | None) -> Tensor:
         vectors = cast(self.base, rows.dtype) + cast(self.offset, rows.dtype)
-        return _householder.times(rows, vectors, cast(self.signs, rows.dtype), bias, self.tall)
+        return _householder.times(rows, vectors, self._unit_signs(rows.dtype), bias, self.tall)
 
 
 _WEIGHTS = {"exp": MappedWeight, "cayley": MappedWeight, "householder": ReflectedWeight}
@@ -252,23 +249,6 @@ def make_weight(like: Tensor, map: str, flatten: bool = False) -> MatrixWeight:
     """Make the named map's weight in the shape of `like`. Assign to it before use."""
     weight: MatrixWeight = _WEIGHTS[_stiefel.check_map(map, tuple(_WEIGHTS))](like, map, flatten)
     return weight
-
-
-def _has_unit_columns(base: Tensor) -> bool:
-    """A square `base` of the other maps does. The vectors of reflections are longer."""
-    if base.is_meta or base.shape[-1] != base.shape[-2]:
-        return False
-    return bool(((torch.linalg.vector_norm(base, dim=-2) - 1).abs() < 0.05).all())
-
-
-def _stored_map(state: dict[str, Any], prefix: str, own: str) -> str:
-    """Take the map's name out of `state`. Format 1 has none, and its default was "exp"."""
-    code = state.pop(prefix + "map_code", None)
-    if prefix + "offset" in state:
-        return "householder"
-    if code is not None and not code.is_meta:
-        return _RETRACTIONS[int(code)]
-    return "exp" if prefix + "generator" in state and own not in _RETRACTIONS else own
 
 
 @torch.no_grad()

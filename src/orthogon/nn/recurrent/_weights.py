@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from orthogon.nn.backends import _modes
 from orthogon.nn.backends._precision import full_precision, widened_for_map
 from orthogon.nn.backends._tensors import widened
-from orthogon.nn.manifold import _stiefel
+from orthogon.nn.manifold import _stiefel, _stored_maps
 from orthogon.nn.manifold._exponential import exponential
 from orthogon.nn.manifold._weights import OrthogonalWeight, ReflectedWeight
 from orthogon.nn.structured._pairs import choose_pairs
@@ -48,12 +48,24 @@ class RecurrentWeight(OrthogonalWeight):
         self._draw()
 
 
-class ExpWeight(RecurrentWeight):
+class ExpWeight(RecurrentWeight, _stored_maps.NamesItsMap):
     """expRNN: exp(A), where A is the skew part of `generator`."""
+
+    map = "exp"
 
     def __init__(self, size: int, device: Any, dtype: torch.dtype | None) -> None:
         super().__init__()
         self.generator = nn.Parameter(torch.empty(size, size, device=device, dtype=dtype))
+        self._register_code()
+
+    def _before_loading(self, state: dict[str, Any], prefix: str) -> None:
+        stored = _stored_maps.take_map(state, prefix, self.map)
+        if stored != self.map:
+            raise ValueError(
+                f"{prefix}* was saved under map={stored!r}, and a recurrent matrix cannot be "
+                f"converted to map={self.map!r}. Build the layer with map={stored!r}."
+            )
+        self._put_code(state, prefix)
 
     def _draw(self) -> None:
         self.generator.copy_(_draw_blocks(self.generator, self.init))
@@ -64,6 +76,8 @@ class ExpWeight(RecurrentWeight):
 
 class CayleyWeight(ExpWeight):
     """scoRNN: (I + A)⁻¹(I − A)·D, where the last half of the signs D are negative."""
+
+    map = "cayley"
 
     def forward(self) -> Tensor:
         W = _stiefel.cayley(-2 * _stiefel.skew_part(widened_for_map(self.generator)))
