@@ -57,7 +57,7 @@ docs: .venv/.test
 lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers auto
 	$(BIN)/lint-imports
 	$(BIN)/python checks/docstrings.py
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
