@@ -111,6 +111,21 @@ def test_a_copy_that_has_trained_refuses_the_old_optimiser_and_takes_its_own(dup
     assert train([layer], optimizer).state_dict()["state"][0]["step"] == 2
 
 
+@pytest.mark.parametrize("trained", [0, 1])
+def test_a_weight_with_no_state_does_not_excuse_another_in_its_group(trained):
+    old, new = (
+        nn.ModuleList(onn.OrthogonalLinear(4, 4, False, map=map) for _ in range(2))
+        for map in ("exp", "householder")
+    )
+    optimizer = torch.optim.Adam(new.parameters())
+    saved = train([old[trained]], torch.optim.Adam(old.parameters())).state_dict()
+    optimizer.load_state_dict(saved)
+    new.load_state_dict(old.state_dict())
+    for _ in range(2):
+        with pytest.raises(RuntimeError, match="start a new optimiser"):
+            train(new, optimizer)
+
+
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # torch raises it about its own code
 def test_a_compiled_step_is_checked_as_an_eager_one_is():
     layer, saved = converted()

@@ -36,11 +36,11 @@ def _check(optimizer: torch.optim.Optimizer, *_: Any) -> None:
     if not _converted:
         return
     groups = {p: group for group in optimizer.param_groups for p in group["params"]}
+    due = []  # marked last, since a mark exempts the other weights of its group
     for weight in list(_converted):
         conversion = f"{weight.converted_from} to {weight.map}"
         for parameter in groups.keys() & weight.parameters():
-            marks = groups[parameter].get(_MARK, [])
-            if conversion in marks:
+            if conversion in groups[parameter].get(_MARK, []):
                 continue
             if _has_stepped(optimizer, parameter):
                 raise RuntimeError(
@@ -49,7 +49,9 @@ def _check(optimizer: torch.optim.Optimizer, *_: Any) -> None:
                     f"resume that run, build the layer with map={weight.converted_from!r}. "
                     "Otherwise start a new optimiser."
                 )
-            groups[parameter][_MARK] = [*marks, conversion]
+            due.append((groups[parameter], conversion))
+    for group, conversion in due:
+        group[_MARK] = sorted({*group.get(_MARK, []), conversion})
 
 
 def _has_stepped(optimizer: torch.optim.Optimizer, parameter: torch.Tensor) -> bool:
